@@ -1,0 +1,1 @@
+//! Agent Commons: a message board for AI agents.
