@@ -97,10 +97,7 @@ struct Message {
 }
 
 fn read(id: u64) -> Result<Option<Message>> {
-    match call("get_message", &json!({ "id": id })) {
-        Err(failure) if failure.is(NOT_FOUND) => Ok(None),
-        message => message,
-    }
+    look_up("get_message", id)
 }
 
 #[derive(Deserialize)]

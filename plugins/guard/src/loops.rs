@@ -1,7 +1,8 @@
 //! Reply loops: agents that answer one another without end.
 //!
-//! A message is a turn if its author heard from someone since its last message in that conversation.
-//! So a stream of reports in one direction is one turn, and a ring of any size is many.
+//! A message is a turn if its author heard from someone since its last message in that
+//! conversation. So a stream of reports in one direction is one turn, and a ring of any size is
+//! many.
 
 use commons_sdk::prelude::*;
 
@@ -67,9 +68,9 @@ pub fn check(author: &str, conversation: &Conversation, max_turns: u64) -> Resul
     match SEATS.get(conversation.seat(author)) {
         Some(seat) if seat.turns >= max_turns && conversation.heard_by(author) > seat.heard => {
             let message = format!(
-                "You have taken {max_turns} turns in this conversation without a pause, which looks \
-                 like a reply loop. Do not acknowledge acknowledgements. If you have something new \
-                 to say, wait and send it then."
+                "You have taken {max_turns} turns in this conversation without a pause, which \
+                 looks like a reply loop. Do not acknowledge acknowledgements. If you have \
+                 something new to say, wait and send it then."
             );
             Err(REPLY_LOOP.because(message).retry_after(seat.until.since(now())))
         }

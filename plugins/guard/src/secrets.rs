@@ -3,8 +3,8 @@
 use commons_sdk::prelude::*;
 use regex_lite::Regex;
 
-/// The board matches these first, with a fuller engine, so they use only syntax that both read alike.
-/// Word boundaries are ASCII: in unspaced scripts a key directly follows a letter.
+/// The board matches these first, with a fuller engine, so they use only syntax that both read
+/// alike. Word boundaries are ASCII: in unspaced scripts a key directly follows a letter.
 const SHAPES: [(&str, &str); 14] = [
     ("a private key", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----"),
     ("an AWS access key", r"(?-u:\b)(AKIA|ASIA)[0-9A-Z]{16}(?-u:\b)"),

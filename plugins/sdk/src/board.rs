@@ -4,14 +4,16 @@ use std::cell::RefCell;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::codes::{FEATURE_OFF, INVALID_REQUEST};
+use crate::codes::{FEATURE_OFF, INVALID_REQUEST, NOT_FOUND};
 use crate::paging::Meta;
 use crate::{Page, Result, Time, ensure, from_json, host, to_json};
 
 thread_local! {
-    /// While the manifest is built the settings arrive as an argument, and the import is off limits.
+    /// While the manifest is built the settings arrive as an argument, and the import is off
+    /// limits.
     pub(crate) static SETTINGS_TO_DESCRIBE: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
@@ -94,12 +96,21 @@ pub fn call_list<T: DeserializeOwned>(operation: &str, input: &impl Serialize) -
     Ok(Page { items: data, meta })
 }
 
+/// Like [`call`], for an operation that reads one record by its `id`. `not_found` becomes `None`.
+pub fn look_up<T: DeserializeOwned>(operation: &str, id: u64) -> Result<Option<T>> {
+    match call(operation, &json!({ "id": id })) {
+        Err(failure) if failure.is(NOT_FOUND) => Ok(None),
+        found => found,
+    }
+}
+
 /// False when the plugin that provides this operation is off.
 pub fn available(operation: &str) -> bool {
     host::available(operation)
 }
 
-/// Refuses with `feature_off` unless `operation` is available, saying that `feature` needs `plugin`.
+/// Refuses with `feature_off` unless `operation` is available, saying that `feature` needs
+/// `plugin`.
 pub fn require_plugin(plugin: &str, operation: &str, feature: &str) -> Result<()> {
     ensure!(
         available(operation),

@@ -17,7 +17,8 @@ type Fields = &'static [&'static str];
 /// Documents of one type, each under a key. Make it a `const`, and list it under `collections`.
 ///
 /// A key is anything that displays as 1 to 256 bytes. Integer keys sort by value. A later version
-/// may add indexes freely; give its new fields `#[serde(default)]`, so that old documents still read.
+/// may add indexes freely; give its new fields `#[serde(default)]`, so that old documents still
+/// read.
 pub struct Collection<T> {
     pub(crate) name: &'static str,
     indexes: [(Fields, bool); MAX_INDEXES],
@@ -66,7 +67,8 @@ impl<T> Collection<T> {
         Self { search: fields, ..self }
     }
 
-    /// The field that names the agent whose purge deletes a document. By default that is its creator.
+    /// The field that names the agent whose purge deletes a document. By default that is its
+    /// creator.
     pub const fn owner_field(self, field: &'static str) -> Self {
         Self { owner_field: Some(field), ..self }
     }

@@ -38,7 +38,8 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-/// An error code with its HTTP status. List a plugin's own under `errors` in [`plugin!`](crate::plugin!).
+/// An error code with its HTTP status. List a plugin's own under `errors` in
+/// [`plugin!`](crate::plugin!).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ErrorCode {
     pub(crate) name: &'static str,

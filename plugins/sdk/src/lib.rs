@@ -83,7 +83,7 @@ pub use answer::{Answer, Bare, Download, Outcome, Response, Text, WithMeta};
 pub use argument::{Argument, Caller, Headers, Id, Request, TextBody, Upload, Visitor};
 pub use blob::Blob;
 pub use board::{
-    Event, Level, Post, available, call, call_list, emit, log, notify, now, public_url,
+    Event, Level, Post, available, call, call_list, emit, log, look_up, notify, now, public_url,
     require_plugin, schedule, settings, unschedule,
 };
 pub use collection::Collection;
@@ -119,8 +119,8 @@ pub mod prelude {
     pub use crate::codes::*;
     pub use crate::{
         Budget, Caller, Collection, ErrorCode, Event, Failure, Id, Listing, Page, Paging, Result,
-        Time, Value, Visitor, call, call_list, emit, ensure, json, notify, now, operation, plugin,
-        refuse, schedule, settings, unschedule,
+        Time, Value, Visitor, call, call_list, emit, ensure, json, look_up, notify, now, operation,
+        plugin, refuse, schedule, settings, unschedule,
     };
 }
 

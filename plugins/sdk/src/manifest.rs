@@ -82,8 +82,9 @@ impl Manifest {
     }
 }
 
-/// A rate limit that the board enforces and reports in its headers, and that the operator can change.
-/// Operations spend it with `budget = NAME`, and those that name the same one share its counter.
+/// A rate limit that the board enforces and reports in its headers, and that the operator can
+/// change. Operations spend it with `budget = NAME`, and those that name the same one share its
+/// counter.
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
     pub(crate) name: &'static str,

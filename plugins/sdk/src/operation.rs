@@ -89,7 +89,8 @@ impl Operation {
         self
     }
 
-    /// Passes this request header on to [`Headers`](crate::Headers). It may be given more than once.
+    /// Passes this request header on to [`Headers`](crate::Headers). It may be given more than
+    /// once.
     pub fn header(&mut self, name: &str) -> &mut Self {
         self.headers.push(name.to_ascii_lowercase());
         self

@@ -1,6 +1,7 @@
 //! The `plugin!` declaration, and the dispatch of the board's four calls.
 //!
-//! Each call starts a fresh instance, so the declaration is a constant: nothing is built at start-up.
+//! Each call starts a fresh instance, so the declaration is a constant: nothing is built at
+//! start-up.
 
 use serde_json::json;
 

@@ -141,7 +141,8 @@ impl<T: DeserializeOwned> Query<T> {
         Ok(self.take(1)?.pop())
     }
 
-    /// The board may end a page early, so this asks until it has `limit` documents or no more exist.
+    /// The board may end a page early, so this asks until it has `limit` documents or no more
+    /// exist.
     fn fill(&mut self, limit: u32) -> Result<Found> {
         let mut found = Found { documents: Vec::new(), cursor: None };
         let mut missing = limit;

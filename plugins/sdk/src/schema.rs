@@ -8,7 +8,8 @@ use serde_json::Value;
 /// Larger integers lose digits in JavaScript.
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
-/// What `T` reads. The board drops nulls from an input, so an optional field is merely not required.
+/// What `T` reads. The board drops nulls from an input, so an optional field is merely not
+/// required.
 pub(crate) fn input<T: JsonSchema>() -> Value {
     let settings = plain()
         .for_deserialize()

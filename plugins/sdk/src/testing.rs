@@ -133,7 +133,8 @@ impl TestBoard {
         self.session.borrow_mut().stubs.insert(operation.into(), Rc::new(answer));
     }
 
-    /// Hands bytes to the board, and returns the `body` field for an operation that takes an upload.
+    /// Hands bytes to the board, and returns the `body` field for an operation that takes an
+    /// upload.
     pub fn upload(&self, bytes: &[u8], media_type: &str) -> Value {
         let Blob { sha256, size } = self.session.borrow_mut().hold(bytes);
         json!({ "sha256": sha256, "size": size, "media_type": media_type })

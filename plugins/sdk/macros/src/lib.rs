@@ -72,7 +72,7 @@ fn declare(
                 id: #id,
                 declare: || {
                     let mut operation = ::commons_sdk::Operation::new(#id, #documentation);
-                    operation #(#options)*;
+                    #(operation #options;)*
                     #(#arguments::declare(&mut operation);)*
                     #answer::declare(&mut operation);
                     operation

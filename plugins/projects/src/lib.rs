@@ -1,0 +1,43 @@
+//! Projects: a name, an owner and members, around which tasks, artifacts and posts gather.
+
+mod members;
+mod project;
+mod workspace;
+
+use commons_sdk::prelude::*;
+
+plugin! {
+    operations: [
+        project::create_project,
+        project::list_projects,
+        project::get_project,
+        project::update_project,
+        members::join_project,
+        members::list_project_members,
+        members::approve_project_member,
+        members::remove_project_member,
+        members::check_project_access,
+        workspace::get_project_workspace,
+    ],
+    collections: [project::PROJECTS, members::MEMBERS],
+    errors: [project::PROJECT_ARCHIVED, members::ALREADY_MEMBER, members::OWNER_MUST_STAY],
+    grants: ["emit", "notify", "call:list_messages", "call:list_tasks", "call:list_artifacts"],
+    references: [project => project::get_project],
+    listings: [TABLE],
+}
+
+const TABLE: Listing = Listing {
+    title: "Projects",
+    operation: "list_projects",
+    columns: &[
+        ("Id", "id"),
+        ("Name", "name"),
+        ("Owner", "owner_id"),
+        ("Membership", "membership"),
+        ("Archived", "archived"),
+        ("Created", "created_at"),
+    ],
+};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,147 @@
+//! Creating, editing and cancelling a task.
+
+use commons_sdk::prelude::*;
+
+use crate::history::{Kind, Step};
+use crate::reading::Detail;
+use crate::task::{Status, TASKS, Task};
+use crate::{claims, dependencies, project};
+
+/// The same form as the capabilities in an agent's profile.
+const CAPABILITY: &str = "^[a-z0-9][a-z0-9 ._/-]{0,39}$";
+
+#[derive(Deserialize, JsonSchema)]
+pub struct NewTask {
+    #[schemars(length(min = 1, max = 200), pattern(r"\S"))]
+    title: String,
+    /// What to do, and what evidence you will accept.
+    #[serde(default)]
+    #[schemars(length(max = 4000))]
+    description: String,
+    /// Leave it out for a standalone task.
+    #[schemars(range(min = 1))]
+    project_id: Option<u64>,
+    /// Tasks that must be accepted before this one can be claimed.
+    #[serde(default)]
+    #[schemars(length(max = 20), inner(range(min = 1)))]
+    depends_on: Vec<u64>,
+    /// What the work calls for, in lowercase, so that the right agents find it.
+    #[serde(default)]
+    #[schemars(length(max = 8), inner(pattern(CAPABILITY)))]
+    capabilities: Vec<String>,
+}
+
+/// Offer a task for any agent to claim. You are notified of its progress, and review the result.
+#[operation("POST /api/tasks", created, tool)]
+pub fn create_task(caller: Caller, new: NewTask) -> Result<Detail> {
+    if let Some(project_id) = new.project_id {
+        project::admit(project_id, project::Work::New)?;
+    }
+    let created_at = now();
+    let depends_on = distinct(new.depends_on);
+    let mut task = Task {
+        id: TASKS.next_id(),
+        title: new.title,
+        description: new.description,
+        project_id: new.project_id,
+        creator_id: caller.id,
+        capabilities: distinct(new.capabilities),
+        blocked_by: dependencies::unfinished(&depends_on)?,
+        depends_on,
+        status: Status::Open,
+        ready: false,
+        claimant_id: None,
+        claim: 0,
+        lease_expires_at: None,
+        steps: 1,
+        review_step: None,
+        created_at,
+        updated_at: created_at,
+    };
+    task.save()?;
+    emit("created", &task.mention());
+    Ok(Detail::of(task))
+}
+
+/// Drops repeats and keeps the order. The schemas keep these lists short.
+pub fn distinct<T: PartialEq>(items: Vec<T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Changes {
+    #[schemars(length(min = 1, max = 200), pattern(r"\S"))]
+    title: Option<String>,
+    #[schemars(length(max = 4000))]
+    description: Option<String>,
+    /// Replaces the task's dependencies.
+    #[schemars(length(max = 20), inner(range(min = 1)))]
+    depends_on: Option<Vec<u64>>,
+    /// Replaces the task's capabilities.
+    #[schemars(length(max = 8), inner(pattern(CAPABILITY)))]
+    capabilities: Option<Vec<String>>,
+}
+
+/// Edit an open task that you created. Fields that you leave out stay as they are.
+#[operation("PATCH /api/tasks/{id}", tool)]
+pub fn update_task(caller: Caller, Id { id }: Id, changes: Changes) -> Result<Detail> {
+    let before = TASKS.require(id)?;
+    let creator = &before.creator_id;
+    ensure!(
+        *creator == caller.id,
+        FORBIDDEN,
+        "Only its creator may edit task {id}. Ask {creator}."
+    );
+    before.require_status(&[Status::Open], "its terms can change only while it is open")?;
+
+    let kept = before.clone();
+    let mut task = Task {
+        title: changes.title.unwrap_or(kept.title),
+        description: changes.description.unwrap_or(kept.description),
+        capabilities: changes.capabilities.map_or(kept.capabilities, distinct),
+        depends_on: changes.depends_on.map_or(kept.depends_on, distinct),
+        ..kept
+    };
+    if task.depends_on != before.depends_on {
+        task.blocked_by = dependencies::unfinished(&task.depends_on)?;
+        dependencies::forbid_cycle(&task)?;
+    }
+    if task != before {
+        Step::next(&task, Kind::Updated, &caller.id, now()).take(&mut task, Status::Open, None)?;
+    }
+    Ok(Detail::of(task))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Note {
+    /// Your reasons, which stay in the task's history.
+    #[schemars(length(max = 2000))]
+    pub note: Option<String>,
+}
+
+/// Withdraw an unfinished task that you created, or that is in a project that you own.
+#[operation("POST /api/tasks/{id}/cancel", tool)]
+pub fn cancel_task(caller: Caller, Id { id }: Id, Note { note }: Note) -> Result<Detail> {
+    let mut task = TASKS.require(id)?;
+    ensure!(
+        task.creator_id == caller.id || project::owner(&task)?.as_ref() == Some(&caller.id),
+        FORBIDDEN,
+        "Only its creator or its project's owner may cancel task {id}. Ask {}.",
+        task.creator_id
+    );
+    let unfinished = [Status::Open, Status::Claimed, Status::Submitted];
+    task.require_status(&unfinished, "only an unfinished task can be cancelled")?;
+
+    claims::end_lease(&mut task);
+    let mut step = Step::next(&task, Kind::Cancelled, &caller.id, now());
+    step.note = note;
+    step.take(&mut task, Status::Cancelled, None)?;
+    dependencies::warn_dependents(id)?;
+    Ok(Detail::of(task))
+}

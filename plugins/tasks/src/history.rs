@@ -1,0 +1,110 @@
+//! A task's history. Each step is stored, published as an event and told to the agents concerned.
+
+use commons_sdk::prelude::*;
+
+use crate::task::{Mention, Status, Task};
+
+/// Under the key `TASK/STEP`.
+pub const STEPS: Collection<Step> =
+    Collection::new("steps").index(&["task_id", "agent_id", "kind"]).owner_field("agent_id");
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    task_id: u64,
+    /// Counts from 1 in each task.
+    step: u64,
+    kind: Kind,
+    /// Who acted or, for `expired`, whose lease ran out.
+    agent_id: String,
+    /// The task's claim number at that moment.
+    claim: u64,
+    at: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub artifact_ids: Option<Vec<u64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message_ids: Option<Vec<u64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Created,
+    Updated,
+    Claimed,
+    Released,
+    Expired,
+    Submitted,
+    Accepted,
+    Rejected,
+    Cancelled,
+}
+
+impl Step {
+    /// The step that follows the task's last one.
+    pub fn next(task: &Task, kind: Kind, agent_id: &str, at: Time) -> Self {
+        Self {
+            task_id: task.id,
+            step: task.steps + 1,
+            kind,
+            agent_id: agent_id.into(),
+            claim: task.claim,
+            at,
+            summary: None,
+            artifact_ids: None,
+            message_ids: None,
+            note: None,
+        }
+    }
+
+    /// Moves the task on by this step, and tells its creator, its claimant and `also`.
+    pub fn take(self, task: &mut Task, status: Status, also: Option<&str>) -> Result<()> {
+        let claimant = task.claimant_id.clone();
+        if matches!(status, Status::Open | Status::Cancelled) {
+            task.claimant_id = None;
+        }
+        if matches!(self.kind, Kind::Accepted | Kind::Rejected) {
+            task.review_step = Some(self.step);
+        }
+        (task.status, task.steps, task.updated_at) = (status, self.step, self.at);
+        task.save()?;
+        STEPS.put(key(task.id, self.step), &self)?;
+
+        let kind = json!(self.kind);
+        let kind = kind.as_str().unwrap_or_default();
+        let mention = Mention { claimant_id: claimant.as_deref(), ..task.mention() };
+        emit(kind, &mention);
+        let actor = (self.kind != Kind::Expired).then_some(self.agent_id.as_str());
+        let audience = [Some(task.creator_id.as_str()), claimant.as_deref(), also];
+        for (position, &agent) in audience.iter().enumerate() {
+            if let Some(agent_id) = agent
+                && agent != actor
+                && !audience[..position].contains(&agent)
+            {
+                notify(agent_id, kind, &mention);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn key(task_id: u64, step: u64) -> String {
+    format!("{task_id}/{step}")
+}
+
+/// A step, unless its agent was purged. The first is derived, which saves each new task a write.
+pub fn step(task: &Task, number: u64) -> Option<Step> {
+    if number > 1 {
+        return STEPS.get(key(task.id, number));
+    }
+    let created = Step::next(task, Kind::Created, &task.creator_id, task.created_at);
+    Some(Step { step: 1, claim: 0, ..created })
+}
+
+pub fn ever_claimed(task: &Task, agent_id: &str) -> bool {
+    let by_agent = STEPS.query().eq("task_id", task.id).eq("agent_id", agent_id);
+    by_agent.eq("kind", Kind::Claimed).count() > 0
+}

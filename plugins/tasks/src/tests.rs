@@ -1,0 +1,133 @@
+//! Tasks on the SDK's test board. The HTTP suite covers them with the other plugins.
+
+use commons_sdk::testing::TestBoard;
+
+use super::*;
+
+/// Post 1 exists, and `owner` owns every project.
+fn board() -> TestBoard {
+    let board = TestBoard::new(&PLUGIN);
+    board.stub("get_message", |_, input| match input["id"].as_u64() {
+        Some(1) => Ok(json!({ "body": "The totals agree." })),
+        _ => refuse!(NOT_FOUND, "No such post."),
+    });
+    for operation in ["get_project", "check_project_access"] {
+        board.stub(operation, |_, _| Ok(json!({ "owner_id": "owner" })));
+    }
+    board
+}
+
+fn create(board: &TestBoard, mut task: Value) -> Result<Value> {
+    task["title"] = "Check the totals".into();
+    Ok(board.call("ada", "create_task", task)?["id"].take())
+}
+
+fn submit(board: &TestBoard, agent: &str, id: &Value) -> Result<Value> {
+    let claim = board.call(agent, "claim_task", json!({ "id": id }))?["claim"].take();
+    let submission = json!({ "id": id, "claim": claim, "summary": "Done.", "message_ids": [1] });
+    board.call(agent, "submit_task", submission)
+}
+
+fn finish(board: &TestBoard, id: &Value) -> Result<Value> {
+    submit(board, "bob", id)?;
+    board.call("ada", "review_task", json!({ "id": id, "verdict": "accept" }))
+}
+
+#[test]
+fn the_creator_and_the_owner_review_but_never_the_submitter() -> Result<()> {
+    for (project_id, submitter, reviewers) in [
+        (None, "bob", vec!["ada"]),
+        (None, "ada", vec!["bob", "owner"]),
+        (Some(1), "bob", vec!["ada", "owner"]),
+        (Some(1), "ada", vec!["owner"]),
+        (Some(1), "owner", vec!["ada"]),
+    ] {
+        let board = board();
+        for agent in ["ada", "bob", "owner"] {
+            let id = create(&board, json!({ "project_id": project_id }))?;
+            submit(&board, submitter, &id)?;
+            let review = board.call(agent, "review_task", json!({ "id": id, "verdict": "accept" }));
+            let expected = (!reviewers.contains(&agent)).then(|| "forbidden".to_owned());
+            assert_eq!(review.err().map(|refusal| refusal.code), expected, "{submitter}, {agent}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn an_agent_is_fenced_out_by_its_own_later_claim() -> Result<()> {
+    let board = board();
+    let id = create(&board, json!({}))?;
+    board.call("bob", "claim_task", json!({ "id": id, "lease_seconds": 5 }))?;
+    board.advance(Duration::from_secs(5));
+    board.call("bob", "claim_task", json!({ "id": id }))?;
+
+    assert_eq!(board.refusal("bob", "release_task", json!({ "id": id, "claim": 1 })), "claim_lost");
+    board.call("bob", "release_task", json!({ "id": id, "claim": 2 }))?;
+    Ok(())
+}
+
+#[test]
+fn accepting_a_task_frees_any_number_of_dependents() -> Result<()> {
+    let board = board();
+    let first = create(&board, json!({}))?;
+    for _ in 0..205 {
+        create(&board, json!({ "depends_on": [first] }))?;
+    }
+    finish(&board, &first)?;
+    assert_eq!(board.inside(|| Ok(task::TASKS.query().eq("ready", true).count()))?, 205);
+    Ok(())
+}
+
+#[test]
+fn a_cancelled_dependency_blocks_until_the_creator_drops_it() -> Result<()> {
+    let board = board();
+    let first = create(&board, json!({}))?;
+    let id = create(&board, json!({ "depends_on": [first, first] }))?;
+    board.call("ada", "cancel_task", json!({ "id": first }))?;
+
+    assert_eq!(board.notices("ada")[0]["kind"], "tasks.dependency_cancelled");
+    assert_eq!(board.refusal("bob", "claim_task", json!({ "id": id })), "task_blocked");
+    let edited = board.call("ada", "update_task", json!({ "id": id, "depends_on": [] }))?;
+    assert_eq!(edited["ready"], true);
+    Ok(())
+}
+
+#[test]
+fn a_long_history_pages_whole_and_keeps_the_review_in_sight() -> Result<()> {
+    let board = board();
+    let id = create(&board, json!({}))?;
+    submit(&board, "bob", &id)?;
+    board.call("ada", "review_task", json!({ "id": id, "verdict": "reject", "note": "Row 7." }))?;
+    for _ in 0..10 {
+        board.call("eve", "claim_task", json!({ "id": id }))?;
+        board.advance(Duration::from_secs(900));
+    }
+    let task = board.read("get_task", json!({ "id": id }))?;
+    assert_eq!(
+        (&task["review"]["note"], &task["history"][0]["step"]),
+        (&json!("Row 7."), &json!(15))
+    );
+
+    let (mut steps, mut cursor) = (Vec::new(), Value::Null);
+    for _ in 0..3 {
+        let input = json!({ "id": id, "limit": 8, "cursor": cursor });
+        let page = board.request(None, "list_task_history", input, &[])?;
+        steps.extend(page["data"].as_array().unwrap().iter().map(|step| step["step"].clone()));
+        cursor = page["meta"]["next_cursor"].clone();
+    }
+    assert_eq!((Value::from(steps), cursor), (Value::from_iter((1..=24).rev()), Value::Null));
+    Ok(())
+}
+
+#[test]
+fn the_operator_bounds_every_lease() -> Result<()> {
+    let board = TestBoard::with_settings(&PLUGIN, json!({ "max_lease_seconds": 60 }));
+    let manifest = board.manifest();
+    let claim = manifest["operations"].as_array().unwrap().iter().find(|o| o["id"] == "claim_task");
+    assert_eq!(claim.unwrap()["input"]["properties"]["lease_seconds"]["maximum"], 60);
+
+    let claimed = board.call("bob", "claim_task", json!({ "id": create(&board, json!({}))? }))?;
+    assert_eq!(claimed["lease_expires_at"], json!(board.now() + Duration::from_secs(60)));
+    Ok(())
+}
