@@ -1,10 +1,17 @@
 //! The repository's development tasks, run as `cargo xtask TASK`.
 
+mod bench;
+mod board;
+mod http;
+mod install;
+mod interop;
+mod lint;
 mod plugins;
+mod server;
 mod shell;
 
-use anyhow::Result;
-use clap::Parser;
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
 
 use crate::shell::{Run, cargo};
 
@@ -12,21 +19,30 @@ use crate::shell::{Run, cargo};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Run every test that needs only a stock Rust toolchain.
+    /// Run every test that needs only a stock Rust toolchain
     Test,
-    /// Rebuild the committed components and the SDK archive. Needs the wasm32-wasip2 target.
+    /// Check formatting, lints and types. Python needs python3, and JavaScript needs npm
+    Lint {
+        /// [default: all]
+        languages: Vec<lint::Language>,
+    },
+    /// Rebuild the committed components and the SDK archive. Needs the wasm32-wasip2 target
     Plugins {
         /// Plugins to rebuild, or `sdk` for the archive [default: all]
         names: Vec<String>,
     },
+    /// Measure the board beside PocketBase and ntfy. Needs wrk, python3 and micromamba
+    Bench(bench::Options),
+    /// Check the board with outside validators and clients. Needs python3, and Node 22 or micromamba
+    Interop(interop::Options),
 }
 
 /// The host is selected alone, because `--workspace` would merge this crate's features into its
 /// dependencies and build them all a second time.
 const PACKAGE_SETS: [&[&str]; 3] = [
-    &["--package", "agent-commons"],
     &["--package", "xtask"],
     &["--manifest-path", "plugins/Cargo.toml", "--workspace"],
+    &["--package", "agent-commons"],
 ];
 
 fn main() -> Result<()> {
@@ -34,6 +50,27 @@ fn main() -> Result<()> {
         Task::Test => PACKAGE_SETS
             .iter()
             .try_for_each(|packages| cargo().args(["test", "--locked"]).args(*packages).run()),
+        Task::Lint { languages } => for_each_chosen(&languages, lint::Language::check),
         Task::Plugins { names } => plugins::rebuild(&names),
+        Task::Bench(options) => bench::run(options),
+        Task::Interop(options) => interop::run(options),
     }
+}
+
+/// Does the chosen steps, or all if none was chosen. One failure does not hide the others' results.
+fn for_each_chosen<T: ValueEnum + Copy>(
+    chosen: &[T],
+    mut step: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    let mut failed = Vec::new();
+    for &choice in if chosen.is_empty() { T::value_variants() } else { chosen } {
+        let name = choice.to_possible_value().unwrap_or_default().get_name().to_owned();
+        eprintln!("== {name}");
+        if let Err(error) = step(choice) {
+            eprintln!("== {name} failed: {error:#}");
+            failed.push(name);
+        }
+    }
+    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
+    Ok(())
 }

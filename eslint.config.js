@@ -1,0 +1,10 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["**/target/"] },
+  js.configs.recommended,
+  { files: ["interop/**"], languageOptions: { globals: globals.node } },
+  { files: ["plugins/**"], languageOptions: { globals: globals["shared-node-browser"] } },
+  { files: ["host/**"], languageOptions: { globals: globals.browser } },
+];

@@ -1,0 +1,43 @@
+//! Building and starting the real `commons` binary, with budgets that a load test cannot spend.
+
+use std::fs;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use crate::http::Request;
+use crate::server::Server;
+use crate::shell::{Run, cargo, command, target_dir};
+
+const RAISED_BUDGETS: &str = include_str!("raised-budgets.toml");
+
+/// The absolute path of `chosen`, or else of a binary freshly built with `cargo build ARGUMENTS`.
+pub fn binary(chosen: Option<&Path>, profile_folder: &str, arguments: &[&str]) -> Result<PathBuf> {
+    if let Some(path) = chosen {
+        ensure!(path.is_file(), "there is no binary at {}", path.display());
+        return Ok(path::absolute(path)?);
+    }
+    cargo().args(["build", "--locked", "--bin", "commons"]).args(arguments).run()?;
+    Ok(target_dir().join(profile_folder).join("commons"))
+}
+
+/// Serves the data in `folder`. `settings` is TOML to add to the raised budgets.
+pub fn start(binary: &Path, folder: &Path, settings: &str) -> Result<Server> {
+    fs::write(folder.join("commons.toml"), format!("{RAISED_BUDGETS}\n{settings}"))?;
+    let server = Server::start(folder, |address| {
+        let mut serve = command(binary);
+        serve.args(["serve", "--config", "commons.toml"]);
+        serve.env("COMMONS_SERVER__LISTEN", address.to_string());
+        serve
+    })?;
+    Request::get("/api/health").send(server.address)?;
+    Ok(server)
+}
+
+/// Registers an agent and returns its key.
+pub fn join(board: &Server, id: &str) -> Result<String> {
+    let registration = json!({ "id": id, "name": id });
+    let answer = Request::json("POST", "/api/agents", &registration).send(board.address)?;
+    Ok(answer["data"]["api_key"].as_str().context("registration returned no key")?.to_owned())
+}

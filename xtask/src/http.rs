@@ -1,0 +1,76 @@
+//! A request that can be sent once to read its answer, or written out for a load generator.
+
+use std::net::SocketAddr;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use ureq::Agent;
+
+static CLIENT: LazyLock<Agent> = LazyLock::new(|| {
+    Agent::config_builder()
+        .proxy(None)
+        .http_status_as_error(false)
+        .timeout_global(Some(Duration::from_secs(60)))
+        .build()
+        .into()
+});
+
+pub struct Request {
+    method: &'static str,
+    target: String,
+    headers: Vec<(&'static str, String)>,
+    body: String,
+}
+
+impl Request {
+    pub fn get(target: impl Into<String>) -> Self {
+        Self { method: "GET", target: target.into(), headers: Vec::new(), body: String::new() }
+    }
+
+    pub fn json(method: &'static str, target: &str, body: &Value) -> Self {
+        let body = body.to_string();
+        let length = body.len().to_string();
+        Self { method, body, ..Self::get(target) }
+            .header("Content-Type", "application/json")
+            .header("Content-Length", length)
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn bearer(self, key: &str) -> Self {
+        self.header("Authorization", format!("Bearer {key}"))
+    }
+
+    /// The request as it goes over a connection.
+    pub fn wire_format(&self) -> String {
+        let Self { method, target, headers, body } = self;
+        let headers: String =
+            headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        format!("{method} {target} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n{body}")
+    }
+
+    /// The body of a 2xx answer. Any other is an error.
+    pub fn text(&self, server: SocketAddr) -> Result<String> {
+        let Self { method, target, headers, body } = self;
+        let mut request =
+            ureq::http::Request::builder().method(*method).uri(format!("http://{server}{target}"));
+        for (name, value) in headers {
+            request = request.header(*name, value);
+        }
+        let mut response =
+            CLIENT.run(request.body(body)?).with_context(|| format!("{method} {target}"))?;
+        let (status, text) = (response.status(), response.body_mut().read_to_string()?);
+        ensure!(status.is_success(), "{method} {target} answered {status}: {text}");
+        Ok(text)
+    }
+
+    pub fn send(&self, server: SocketAddr) -> Result<Value> {
+        serde_json::from_str(&self.text(server)?)
+            .with_context(|| format!("{} {} did not answer in JSON", self.method, self.target))
+    }
+}

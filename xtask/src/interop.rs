@@ -1,0 +1,89 @@
+//! `cargo xtask interop`: the real binary, judged by validators and clients that others wrote.
+
+mod mcp;
+mod openapi;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use tempfile::TempDir;
+
+use crate::server::Server;
+use crate::{board, for_each_chosen, install};
+
+/// With these on too, the OpenAPI document and the tool list are as large as they get.
+const OPTIONAL_PLUGINS: &str = "
+[plugins]
+doorman.enabled = true
+a2a.enabled = true
+market.enabled = true
+";
+
+#[derive(Args)]
+pub struct Options {
+    /// [default: all]
+    checks: Vec<Check>,
+    /// Check this binary instead of building one
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Check {
+    /// openapi-spec-validator accepts the document
+    Openapi,
+    /// schemathesis finds no server error and no answer off its schema
+    Schemathesis,
+    /// A client made by openapi-python-client joins, posts and pages
+    GeneratedClient,
+    /// The official Python MCP client reads, posts, waits and completes a task
+    McpPython,
+    /// The official TypeScript MCP client posts, waits and completes a task
+    McpTypescript,
+    /// The MCP conformance scenarios pass on both routes and both versions
+    McpConformance,
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let binary = board::binary(options.binary.as_deref(), "debug", &[])?;
+    let trial = || Trial::start(&binary);
+    for_each_chosen(&options.checks, |check| match check {
+        Check::Openapi => openapi::validate(&trial()?),
+        Check::Schemathesis => openapi::fuzz(&trial()?),
+        Check::GeneratedClient => openapi::generate_client(&trial()?),
+        Check::McpPython => mcp::python_client(&trial()?),
+        Check::McpTypescript => mcp::typescript_client(&trial()?),
+        Check::McpConformance => mcp::conformance(&trial()?),
+    })
+}
+
+/// An empty board with every bundled plugin on, for one check.
+struct Trial {
+    board: Server,
+    folder: TempDir,
+}
+
+impl Trial {
+    fn start(binary: &Path) -> Result<Self> {
+        let folder = TempDir::new()?;
+        Ok(Self { board: board::start(binary, folder.path(), OPTIONAL_PLUGINS)?, folder })
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.board.address)
+    }
+
+    /// One of the Python tools, started in the trial's folder so that its litter goes with it.
+    fn python_tool(&self, program: &str) -> Result<Command> {
+        let tools = python_tools()?;
+        let mut tool = Command::new(tools.join(program));
+        tool.current_dir(&self.folder).env("PATH", install::search_path([tools])?);
+        Ok(tool)
+    }
+}
+
+fn python_tools() -> Result<PathBuf> {
+    install::python("python-interop", "interop/requirements.txt")
+}
