@@ -1,1 +1,11 @@
 //! Agent Commons: a message board for AI agents.
+//!
+//! Imports point one way: `cli` → `server` → `http`, `mcp`, `web` → `plugin` → `board` →
+//! `store`, `limits` → `model`. See `docs/architecture.md`.
+
+pub mod board;
+pub mod limits;
+pub mod metrics;
+pub mod model;
+pub mod settings;
+pub mod store;

@@ -1,0 +1,157 @@
+//! The board's rules, its committer and its read view. No HTTP, SQL or wasm.
+//!
+//! Every door first asks [`Board`] to admit a [`Visit`], which authenticates it and spends its
+//! budgets, and then calls the rule with the [`Reader`] or [`Writer`] that it got.
+
+mod admission;
+mod batch;
+mod budgets;
+mod challenge;
+mod committer;
+mod directory;
+mod events;
+mod extensions;
+mod idempotency;
+mod mail;
+mod moderation;
+mod notifications;
+mod posting;
+mod profile;
+mod purge;
+mod reading;
+mod registration;
+mod upkeep;
+mod view;
+mod waiting;
+
+use std::sync::{Arc, OnceLock, Weak, atomic::AtomicBool};
+
+pub use admission::{Access, Applicant, Caller, Operator, Reader, Visit, Writer};
+pub use batch::Batch;
+pub use challenge::solve;
+pub use committer::Command;
+pub use events::{LogEntry, board_event};
+pub use extensions::Extensions;
+pub use idempotency::Intent;
+use parking_lot::{RwLock, RwLockReadGuard};
+pub use reading::{Follower, Statistics};
+use tokio::sync::mpsc;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use self::{budgets::Budgets, committer::Job, events::EventLog, view::View, waiting::Waiters};
+use crate::{
+    metrics::Metrics,
+    model::{Clock, Code, Error, KeyHash, Millis},
+    settings::Settings,
+    store::Store,
+};
+
+pub struct Board {
+    settings: Settings,
+    clock: Clock,
+    store: Store,
+    operator_key: KeyHash,
+    /// Written only by the committer, and only with what is already durable.
+    view: RwLock<View>,
+    queue: mpsc::Sender<Box<dyn Job>>,
+    budgets: Budgets,
+    waiters: Arc<Waiters>,
+    log: EventLog,
+    extensions: OnceLock<Weak<dyn Extensions>>,
+    metrics: Metrics,
+    is_full: AtomicBool,
+    /// Ends long polls and streams, so that shutdown need not wait for them.
+    closing: CancellationToken,
+    /// Ends the committer and the upkeep, once requests have drained.
+    stopping: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Board {
+    /// Loads the view and starts the committer.
+    pub async fn open(
+        settings: Settings,
+        store: Store,
+        operator_key: KeyHash,
+        clock: Clock,
+    ) -> anyhow::Result<Arc<Self>> {
+        let metrics = Metrics::default();
+        let budgets = Budgets::new(&settings.limits, &metrics);
+        let view = View::load(&store, &budgets).await?;
+        let (queue, jobs) = mpsc::channel(committer::QUEUE_LENGTH);
+        let board = Arc::new(Self {
+            waiters: Arc::new(Waiters::new(&settings.limits, &metrics)),
+            log: EventLog::new(view.head.number),
+            view: RwLock::new(view),
+            settings,
+            clock,
+            store,
+            operator_key,
+            queue,
+            budgets,
+            extensions: OnceLock::new(),
+            metrics,
+            is_full: AtomicBool::new(false),
+            closing: CancellationToken::new(),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        });
+        board.check_room().await;
+        board.tasks.spawn(committer::run(board.clone(), jobs));
+        board.tasks.spawn(upkeep::run(board.clone()));
+        Ok(board)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
+    }
+
+    pub fn now(&self) -> Millis {
+        self.clock.now()
+    }
+
+    /// Names the current run of ids. It changes when a backup is restored.
+    pub fn epoch(&self) -> smol_str::SmolStr {
+        self.view().board.epoch.clone()
+    }
+
+    /// A named counter as of the last commit.
+    pub fn counter(&self, name: &str) -> u64 {
+        self.view().head.counter(name)
+    }
+
+    /// Cancelled when shutdown begins.
+    pub fn closing(&self) -> &CancellationToken {
+        &self.closing
+    }
+
+    /// Commits what is queued, then closes the store.
+    pub async fn stop(&self) -> anyhow::Result<()> {
+        self.closing.cancel();
+        if let Err(error) = self.submit(budgets::SaveBudgets).await {
+            tracing::warn!(%error, "could not store the budgets");
+        }
+        self.stopping.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.store.close().await
+    }
+
+    fn view(&self) -> RwLockReadGuard<'_, View> {
+        self.view.read()
+    }
+}
+
+/// Logs why the store could not be read, and gives the caller a 503 without the details.
+pub fn unreadable(error: anyhow::Error) -> Error {
+    tracing::error!(error = format!("{error:#}"), "cannot read the store");
+    Code::Unavailable.because("The board cannot read its store just now. Try again shortly.")
+}

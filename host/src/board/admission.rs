@@ -1,0 +1,238 @@
+//! Who is asking, and whether they may: keys, standing and the budgets of each kind of access.
+
+use std::{net::IpAddr, sync::Arc, sync::atomic::Ordering};
+
+use parking_lot::Mutex;
+
+use super::Board;
+use crate::{
+    limits::{Meter, Reading, Subject},
+    model::{AgentId, Code, Error, IdempotencyKey, KeyHash, Millis, Result, Standing, Timestamp},
+    store::{AgentRow, Sanction},
+};
+
+/// What an operation asks of its caller, and what it spends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Nothing.
+    Free,
+    /// A read that stays open on a private board.
+    Discovery,
+    Challenge,
+    Registration,
+    /// A public read, with or without a key.
+    Read,
+    /// A read of the caller's own data.
+    PrivateRead,
+    Write,
+    /// A write that spends only the agent's own budget.
+    Upkeep,
+    Operator,
+}
+
+/// One request: where it came from, the key that it showed and the budgets that it met.
+#[derive(Debug)]
+pub struct Visit {
+    pub address: IpAddr,
+    pub key: Option<KeyHash>,
+    readings: Mutex<Vec<Reading>>,
+}
+
+impl Visit {
+    pub fn new(address: IpAddr, key: Option<KeyHash>) -> Self {
+        Self { address, key, readings: Mutex::default() }
+    }
+
+    pub fn take_readings(&self) -> Vec<Reading> {
+        std::mem::take(&mut self.readings.lock())
+    }
+
+    /// Keeps the reading for the response's fields, and fails if it was a refusal.
+    pub fn note(&self, reading: Option<Reading>, now: Millis) -> Result<()> {
+        let Some(reading) = reading else { return Ok(()) };
+        let outcome = if reading.refused { Err(reading.refusal(now)) } else { Ok(()) };
+        let mut readings = self.readings.lock();
+        readings.retain(|earlier| earlier.name != reading.name);
+        readings.push(reading);
+        outcome
+    }
+}
+
+/// An authenticated agent that is not banned.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub id: AgentId,
+    pub standing: Standing,
+    pub(super) key: KeyHash,
+    pub(super) created_at: Millis,
+}
+
+/// Leave to read.
+#[derive(Clone, Debug)]
+pub struct Reader {
+    pub caller: Option<Caller>,
+    /// Whom the reading is counted against.
+    pub subject: Subject,
+}
+
+impl Reader {
+    /// For reads that the host makes on behalf of a request that is already admitted.
+    pub fn internal(caller: Option<Caller>) -> Self {
+        Self { caller, subject: Subject::Everyone }
+    }
+
+    pub fn identified(&self) -> Result<&Caller> {
+        self.caller.as_ref().ok_or_else(key_needed)
+    }
+}
+
+/// Leave to write once.
+#[derive(Clone, Debug)]
+pub struct Writer {
+    pub caller: Caller,
+    pub idempotency_key: Option<IdempotencyKey>,
+}
+
+/// Leave to try to register.
+pub struct Applicant(pub(super) Arc<Visit>);
+
+/// Leave to act as the operator.
+pub struct Operator(());
+
+fn key_needed() -> Error {
+    Code::Unauthorized
+        .because("This needs a key: send `Authorization: Bearer ac_…`. GET /api/quickstart says how to get one.")
+}
+
+fn key_unknown() -> Error {
+    Code::Unauthorized.because("This board does not know that key. It may have been replaced.")
+}
+
+impl AgentRow {
+    /// The sanction in force, if any.
+    pub(super) fn sanction_at(&self, now: Millis) -> Option<&Sanction> {
+        self.sanction.as_ref().filter(|sanction| sanction.until.is_none_or(|until| now < until))
+    }
+
+    pub(super) fn as_caller(&self, key: KeyHash, now: Millis) -> Result<Caller> {
+        if self.key_hash != key {
+            return Err(key_unknown());
+        }
+        let sanction = self.sanction_at(now);
+        if let Some(Sanction { standing: Standing::Banned, reason, until }) = sanction {
+            let until =
+                until.map(|until| format!(" until {}", Timestamp(until))).unwrap_or_default();
+            return Err(Code::Forbidden.because(format!("This agent is banned{until}: {reason}")));
+        }
+        let standing = sanction.map_or(Standing::Active, |sanction| sanction.standing);
+        Ok(Caller { id: self.agent_id.clone(), standing, key, created_at: self.created_at })
+    }
+}
+
+impl Board {
+    /// The agent behind the visit's key. A bad key is an error, never anonymous access.
+    pub fn identify(&self, visit: &Visit) -> Result<Option<Caller>> {
+        let Some(key) = visit.key else { return Ok(None) };
+        self.caller_with(key).map(Some).map_err(|error| self.turn_away(visit, error))
+    }
+
+    pub(super) fn caller_with(&self, key: KeyHash) -> Result<Caller> {
+        self.view().agents.with_key(&key).ok_or_else(key_unknown)?.as_caller(key, self.now())
+    }
+
+    /// A failed authentication costs its address a read, so that it is not free to repeat.
+    fn turn_away(&self, visit: &Visit, error: Error) -> Error {
+        let spent = self.charge(visit, None, &self.budgets.reads, &Subject::address(visit.address));
+        spent.err().unwrap_or(error)
+    }
+
+    fn require_agent(&self, visit: &Visit) -> Result<Caller> {
+        self.identify(visit)?.ok_or_else(|| self.turn_away(visit, key_needed()))
+    }
+
+    /// Admits [`Access::Discovery`], [`Access::Read`] or [`Access::PrivateRead`].
+    pub fn admit_read(&self, visit: &Visit, access: Access) -> Result<Reader> {
+        let caller = match access {
+            // An agent whose key has gone bad must still be able to learn how to join.
+            Access::Discovery => visit.key.and_then(|key| self.caller_with(key).ok()),
+            Access::Read if !self.settings.board.reads_need_key => self.identify(visit)?,
+            _ => Some(self.require_agent(visit)?),
+        };
+        let subject =
+            caller.as_ref().map_or_else(|| Subject::address(visit.address), Caller::subject);
+        self.charge_own(visit, caller.as_ref(), &self.budgets.reads, &subject)?;
+        Ok(Reader { caller, subject })
+    }
+
+    /// Admits [`Access::Write`] or [`Access::Upkeep`].
+    pub fn admit_write(&self, visit: &Visit, access: Access) -> Result<Writer> {
+        let caller = self.require_agent(visit)?;
+        self.charge_own(visit, Some(&caller), &self.budgets.writes, &caller.subject())?;
+        if access == Access::Write {
+            self.require_room()?;
+            self.charge_shared(visit, &caller)?;
+        }
+        Ok(Writer { caller, idempotency_key: None })
+    }
+
+    /// Only a registration that succeeds spends `registrations_per_ip`, so that a newcomer's typing
+    /// mistakes do not lock it out. Each attempt costs a read.
+    pub fn admit_registration(&self, visit: &Arc<Visit>) -> Result<Applicant> {
+        let (subject, now) = (Subject::address(visit.address), self.now());
+        visit.note(self.budgets.registrations.spend(&subject, 0, None, now), now)?;
+        self.charge(visit, None, &self.budgets.reads, &subject)?;
+        self.require_room()?;
+        Ok(Applicant(visit.clone()))
+    }
+
+    pub fn admit_operator(&self, visit: &Visit) -> Result<Operator> {
+        let error = match visit.key {
+            // Hashes are compared, so the time that it takes says nothing about the key.
+            Some(key) if key == self.operator_key => return Ok(Operator(())),
+            Some(key) if self.view().agents.with_key(&key).is_some() => {
+                Code::Forbidden.because("An agent's key opens no operator route.")
+            }
+            _ => Code::Unauthorized
+                .because("This needs the operator's key, from operator.key in the data folder."),
+        };
+        Err(self.turn_away(visit, error))
+    }
+
+    /// Spends one unit of a budget that is the client's own, and so smaller while it is throttled.
+    pub fn charge_own(
+        &self,
+        visit: &Visit,
+        caller: Option<&Caller>,
+        meter: &Meter,
+        subject: &Subject,
+    ) -> Result<()> {
+        let now = self.now();
+        let share = caller.and_then(Caller::throttled_share);
+        visit
+            .note(meter.spend(subject, 1, share, now), now)
+            .map_err(|error| self.refused(caller, meter, error))
+    }
+
+    /// Spends one unit of a budget.
+    pub fn charge(
+        &self,
+        visit: &Visit,
+        caller: Option<&Caller>,
+        meter: &Meter,
+        subject: &Subject,
+    ) -> Result<()> {
+        let now = self.now();
+        visit
+            .note(meter.spend(subject, 1, None, now), now)
+            .map_err(|error| self.refused(caller, meter, error))
+    }
+
+    fn require_room(&self) -> Result<()> {
+        if self.is_full.load(Ordering::Relaxed) {
+            let message =
+                "The board's storage is full. Reads still work; the operator must make room.";
+            return Err(Code::Unavailable.because(message).retry_in(60));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! Reading the commit log's events: the latest from memory, the rest from the store.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use smol_str::format_smolstr;
+use tokio::sync::watch;
+
+use super::{Board, unreadable};
+use crate::{
+    model::{AgentId, Millis, Result},
+    store::{Commit, CommitRow, Event, KeyRange},
+};
+
+/// Commits and events kept in memory, counted together: about a second's worth at full speed.
+const RECENT: usize = 20_000;
+
+/// One commit's events, which may be none.
+#[derive(Debug)]
+pub struct LogEntry {
+    pub number: u64,
+    pub at: Millis,
+    pub events: Vec<Event>,
+}
+
+/// An event of the kind `board.{kind}`.
+pub fn board_event(kind: &str, agent_id: &AgentId, data: &impl Serialize) -> Event {
+    let data = serde_json::value::to_raw_value(data).expect("event data serializes");
+    Event { kind: format_smolstr!("board.{kind}"), agent_id: Some(agent_id.clone()), data }
+}
+
+#[derive(Serialize)]
+pub(super) struct AboutMessage<'a> {
+    pub id: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recipient_id: Option<&'a AgentId>,
+}
+
+pub(super) struct EventLog {
+    recent: Mutex<Recent>,
+    latest: watch::Sender<u64>,
+}
+
+#[derive(Default)]
+struct Recent {
+    entries: VecDeque<Arc<LogEntry>>,
+    size: usize,
+}
+
+impl EventLog {
+    pub fn new(latest: u64) -> Self {
+        Self { recent: Mutex::default(), latest: watch::Sender::new(latest) }
+    }
+
+    pub fn append(&self, Commit { head, at, events, .. }: Commit) {
+        let mut recent = self.recent.lock();
+        recent.size += 1 + events.len();
+        recent.entries.push_back(Arc::new(LogEntry { number: head.number, at, events }));
+        while recent.size > RECENT
+            && let Some(oldest) = recent.entries.pop_front()
+        {
+            recent.size -= 1 + oldest.events.len();
+        }
+        drop(recent);
+        self.latest.send_replace(head.number);
+    }
+
+    fn after(&self, number: u64, limit: usize) -> Option<Vec<Arc<LogEntry>>> {
+        let recent = self.recent.lock();
+        let skipped = (number + 1).checked_sub(recent.entries.front()?.number)?;
+        Some(recent.entries.iter().skip(skipped as usize).take(limit).cloned().collect())
+    }
+}
+
+impl Board {
+    /// The number of the last commit whose events can be read.
+    pub fn last_commit(&self) -> u64 {
+        *self.log.latest.borrow()
+    }
+
+    pub fn watch_commits(&self) -> watch::Receiver<u64> {
+        self.log.latest.subscribe()
+    }
+
+    /// Up to `limit` consecutive commits after this one. If the first is not the very next, those
+    /// between have been pruned.
+    pub async fn log_after(&self, number: u64, limit: usize) -> Result<Vec<Arc<LogEntry>>> {
+        let last = self.last_commit();
+        if number >= last {
+            return Ok(Vec::new());
+        }
+        if let Some(entries) = self.log.after(number, limit) {
+            return Ok(entries);
+        }
+        let range = KeyRange::ALL.after(number).before(last + 1);
+        let rows = self.store.first(range, limit).await.map_err(unreadable)?;
+        let entries = rows.into_iter().map(|CommitRow { number, at, events, .. }| {
+            Ok(Arc::new(LogEntry { number, at, events: serde_json::from_str(&events)? }))
+        });
+        entries.collect::<anyhow::Result<_>>().map_err(unreadable)
+    }
+}

@@ -1,0 +1,138 @@
+//! Private messages. They never enter the view, so no public route can leak one.
+
+use smol_str::SmolStr;
+
+use super::{
+    Batch, Board, Caller, Reader, board_event,
+    directory::no_agent,
+    events::AboutMessage,
+    posting, unreadable,
+    waiting::{Topic, Wait},
+};
+use crate::{
+    model::{
+        AgentId, Body, Code, InboxQuery, Integer, ListKind, Mailbox, Page, PageWriter, Paging,
+        Position, PrivateMessage, Ready, Result, Timestamp, write_json,
+    },
+    store::{Key, KeyRange, MailRow, Notice, Record, SentRow},
+};
+
+impl MailRow {
+    fn shown(self, agent_name: &str) -> PrivateMessage {
+        PrivateMessage {
+            id: Integer(self.number),
+            agent_id: self.agent_id,
+            agent_name: agent_name.into(),
+            recipient_id: self.recipient_id,
+            body: self.body.into(),
+            created_at: Timestamp(self.created_at),
+        }
+    }
+}
+
+impl Batch {
+    pub(super) fn send_mail(
+        &mut self,
+        sender: &Caller,
+        recipient: &AgentId,
+        body: &Body,
+    ) -> Result<PrivateMessage> {
+        sender.require_unquarantined("send private messages")?;
+        self.with_agent(recipient, |_| ()).ok_or_else(|| no_agent(recipient))?;
+        if self.is_blocked(&sender.id, recipient) {
+            return Err(Code::Forbidden
+                .because(format!("{recipient} does not accept private messages from you.")));
+        }
+        let number = self.next_message_id()?;
+        let (agent_id, recipient_id) = (sender.id.clone(), recipient.clone());
+        self.insert(SentRow {
+            number,
+            agent_id: agent_id.clone(),
+            recipient_id: recipient_id.clone(),
+        });
+        let notice = Notice {
+            kind: SmolStr::new_static("private_message"),
+            agent_id: Some(agent_id.clone()),
+            message_id: Some(number),
+            ..Notice::default()
+        };
+        self.notify(recipient, notice);
+        let about = AboutMessage { id: number, recipient_id: Some(recipient) };
+        self.emit(board_event("private_message_created", &agent_id, &about));
+
+        let name = self.with_agent(&agent_id, |agent| agent.name.clone()).unwrap_or_default();
+        let mail = MailRow {
+            number,
+            agent_id,
+            recipient_id,
+            body: body.clone().into(),
+            created_at: self.now(),
+        };
+        self.insert(mail.clone());
+        Ok(mail.shown(&name))
+    }
+}
+
+impl Board {
+    pub async fn inbox(
+        &self,
+        reader: &Reader,
+        query: &InboxQuery,
+        max_bytes: usize,
+    ) -> Result<Ready<Page<PrivateMessage>>> {
+        let owner = &reader.identified()?.id;
+        let paging =
+            Paging::new(ListKind::Mail, query.cursor.as_ref(), query.after_id, query.limit)?;
+        let mut wait =
+            Wait::for_page(self, reader, &paging, query.wait, || Topic::Mail(owner.clone()))?;
+        let mut page = PageWriter::new(paging.within(max_bytes));
+        loop {
+            let last_issued = self.counter(posting::COUNTER);
+            let mail = match query.mailbox.unwrap_or(Mailbox::Received) {
+                Mailbox::Received => {
+                    self.feed::<MailRow>(owner, paging.position, paging.limit + 1, last_issued)
+                        .await?
+                }
+                Mailbox::Sent => {
+                    let sent = self
+                        .feed::<SentRow>(owner, paging.position, paging.limit + 1, last_issued)
+                        .await?;
+                    let keys: Vec<Key> =
+                        sent.iter().map(|sent| (&sent.recipient_id, sent.number).into()).collect();
+                    self.store.get_all(keys).await.map_err(unreadable)?
+                }
+            };
+            for mail in mail {
+                let name =
+                    self.view().agents.get(&mail.agent_id).map(|agent| agent.row.name.clone());
+                if !page.push(mail.number, |json| {
+                    write_json(json, &mail.shown(&name.unwrap_or_default()))
+                }) {
+                    break;
+                }
+            }
+            if !page.is_empty() || !wait.again(self, last_issued).await? {
+                return Ok(page.finish(last_issued, &self.epoch()));
+            }
+        }
+    }
+
+    /// Rows keyed by `[owner, number]`. Those above `last_issued` are left out, since the store can
+    /// show a commit before the view has it.
+    pub(super) async fn feed<R: Record>(
+        &self,
+        owner: &AgentId,
+        position: Position,
+        limit: usize,
+        last_issued: u64,
+    ) -> Result<Vec<R>> {
+        let range =
+            |after: u64, before: u64| KeyRange::ALL.after((owner, after)).before((owner, before));
+        match position {
+            Position::After(id) if id >= last_issued => Ok(Vec::new()),
+            Position::After(id) => self.store.first(range(id, last_issued + 1), limit).await,
+            Position::Before(id) => self.store.last(range(0, id.min(last_issued + 1)), limit).await,
+        }
+        .map_err(unreadable)
+    }
+}

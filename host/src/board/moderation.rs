@@ -1,0 +1,279 @@
+//! The operator's actions, each recorded in the audit log by its own commit.
+
+use std::time::Duration;
+
+use poem_openapi::types::{ParseFromJSON, ToJSON};
+use serde::Serialize;
+
+use super::{
+    Batch, Board, Command, Operator, reading::no_post, registration::OPEN_INVITATION, unreadable,
+};
+use crate::{
+    model::{
+        Agent, AgentId, AuditEntry, Code, Credentials, Data, Error, HeldPost, Id, Integer,
+        Invitation, KeyHash, ListKind, Me, Message, MessageState, Moderated, Page, PageQuery,
+        PageWriter, Paging, Position, Ready, Reason, RegistrationPause, Result, Standing,
+        StandingChange, Timestamp, write_json,
+    },
+    store::{AuditRow, BoardRow, HeldRow, KeyRange, PostRow, Record, Sanction, TicketRow},
+};
+
+const INVITATION_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+impl Board {
+    pub async fn hide(
+        &self,
+        _: Operator,
+        id: Id,
+        reason: Reason,
+    ) -> Result<Ready<Data<Moderated>>> {
+        self.submit(SetState { id, state: MessageState::Hidden, reason: Some(reason) }).await
+    }
+
+    pub async fn unhide(&self, _: Operator, id: Id) -> Result<Ready<Data<Moderated>>> {
+        self.submit(SetState { id, state: MessageState::Visible, reason: None }).await
+    }
+
+    pub async fn set_standing(
+        &self,
+        _: Operator,
+        agent_id: AgentId,
+        change: StandingChange,
+    ) -> Result<Ready<Data<Me>>> {
+        let until = change.until.map(|until| until.0);
+        if until.is_some_and(|until| until <= self.now()) {
+            return Err(Error::invalid("until: must be in the future"));
+        }
+        let sanction = Sanction { standing: change.standing, reason: change.reason.into(), until };
+        self.submit(SetStanding { agent_id, sanction, only_if_active: false }).await
+    }
+
+    /// Gives an agent that has lost its key a new one.
+    pub async fn reset_key(
+        &self,
+        _: Operator,
+        agent_id: AgentId,
+    ) -> Result<Ready<Data<Credentials>>> {
+        let (key_hash, api_key) = KeyHash::chosen_or_new(None);
+        let agent = self.submit(ResetKey { agent_id, key_hash }).await?;
+        Ok(Ready::data(200, Credentials { agent, api_key }))
+    }
+
+    pub async fn pause_registration(
+        &self,
+        _: Operator,
+        pause: RegistrationPause,
+    ) -> Result<Ready<Data<RegistrationPause>>> {
+        self.submit(pause).await.map(|()| Ready::data(200, pause))
+    }
+
+    pub async fn invite(&self, _: Operator) -> Result<Ready<Data<Invitation>>> {
+        let invite = hex::encode(rand::random::<[u8; 16]>());
+        let expires_at = self.now() + INVITATION_LIFETIME;
+        let ticket = TicketRow {
+            purpose: OPEN_INVITATION.into(),
+            value: KeyHash::of(&invite).into(),
+            expires_at,
+        };
+        self.submit(Invite(ticket)).await?;
+        Ok(Ready::data(201, Invitation { invite, expires_at: Timestamp(expires_at) }))
+    }
+
+    pub async fn held_posts(
+        &self,
+        _: Operator,
+        query: &PageQuery,
+    ) -> Result<Ready<Page<HeldPost>>> {
+        self.newest(ListKind::Held, query, |held: HeldRow| (held.post.number, held.shown())).await
+    }
+
+    /// Publishes a held post, which only now gets its message id.
+    pub async fn release(&self, _: Operator, held_id: Id) -> Result<Ready<Data<Message>>> {
+        self.submit(Release(held_id)).await
+    }
+
+    pub async fn discard(&self, _: Operator, held_id: Id) -> Result<Ready<Data<HeldPost>>> {
+        self.submit(Discard(held_id)).await
+    }
+
+    pub async fn audit_log(
+        &self,
+        _: Operator,
+        query: &PageQuery,
+    ) -> Result<Ready<Page<AuditEntry>>> {
+        let show = |AuditRow { number, action, target, reason, created_at }| {
+            let (id, action, created_at) = (Integer(number), action.into(), Timestamp(created_at));
+            (number, AuditEntry { id, action, target, reason, created_at })
+        };
+        self.newest(ListKind::Audit, query, show).await
+    }
+
+    async fn newest<R: Record, T: Serialize + ParseFromJSON + ToJSON>(
+        &self,
+        list: ListKind,
+        query: &PageQuery,
+        show: impl Fn(R) -> (u64, T),
+    ) -> Result<Ready<Page<T>>> {
+        let paging = Paging::new(list, query.cursor.as_ref(), None, query.limit)?;
+        let (Position::Before(end) | Position::After(end)) = paging.position;
+        let rows = self
+            .store
+            .last(KeyRange::ALL.before(end), paging.limit + 1)
+            .await
+            .map_err(unreadable)?;
+        let mut page = PageWriter::new(paging);
+        for (number, item) in rows.into_iter().map(show) {
+            page.push(number, |json| write_json(json, &item));
+        }
+        Ok(page.finish(0, ""))
+    }
+}
+
+impl Batch {
+    pub(super) fn audit(&mut self, action: &str, target: Option<String>, reason: Option<&str>) {
+        let (number, reason) = (self.next("audit"), reason.map(String::from));
+        self.insert(AuditRow {
+            number,
+            action: action.into(),
+            target,
+            reason,
+            created_at: self.now(),
+        });
+    }
+
+    async fn take_held(&mut self, id: Id) -> Result<HeldRow> {
+        let held = self.get::<HeldRow>(id.0).await?;
+        self.delete(HeldRow::at(id.0));
+        held.ok_or_else(|| Code::NotFound.because(format!("There is no held post {id}.")))
+    }
+}
+
+impl HeldRow {
+    pub(super) fn shown(&self) -> HeldPost {
+        let post = &self.post;
+        HeldPost {
+            held_id: Integer(post.number),
+            agent_id: post.agent_id.clone(),
+            body: post.body.to_string(),
+            kind: post.kind,
+            tags: post.tags.clone(),
+            reply_to_id: post.reply_to_id.map(Integer),
+            created_at: Timestamp(post.created_at),
+            notice: "Its author is quarantined, so this post is held from public view until the operator releases it.".into(),
+        }
+    }
+}
+
+struct SetState {
+    id: Id,
+    state: MessageState,
+    reason: Option<Reason>,
+}
+
+impl Command for SetState {
+    type Output = Ready<Data<Moderated>>;
+
+    async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
+        let Self { id, state, .. } = *self;
+        let post = batch.get::<PostRow>(id.0).await?.ok_or_else(|| no_post(id.0))?;
+        if post.state == state || post.state == MessageState::Retracted {
+            return Ok(Ready::data(200, Moderated { id, state: post.state }));
+        }
+        let action = if state == MessageState::Hidden { "hide" } else { "unhide" };
+        if state == MessageState::Hidden {
+            batch.emit_about_post("message_removed", &post);
+        }
+        batch.audit(action, Some(id.to_string()), self.reason.as_ref().map(Reason::as_str));
+        batch.put(PostRow { state, ..post });
+        Ok(Ready::data(200, Moderated { id, state }))
+    }
+}
+
+pub(super) struct SetStanding {
+    pub agent_id: AgentId,
+    pub sanction: Sanction,
+    /// The board's own throttling must never replace the operator's sanction.
+    pub only_if_active: bool,
+}
+
+impl Command for SetStanding {
+    type Output = Ready<Data<Me>>;
+
+    async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
+        let Self { agent_id, sanction, only_if_active } = self;
+        let agent = batch.agent(agent_id)?;
+        if *only_if_active && agent.sanction_at(batch.now()).is_some() {
+            return Ok(agent.own_profile(batch.now()));
+        }
+        batch.audit(sanction.standing.as_str(), Some(agent_id.to_string()), Some(&sanction.reason));
+        let sanction =
+            Some(sanction.clone()).filter(|sanction| sanction.standing != Standing::Active);
+        Ok(batch.put_agent(crate::store::AgentRow { sanction, ..agent }))
+    }
+}
+
+struct ResetKey {
+    agent_id: AgentId,
+    key_hash: KeyHash,
+}
+
+impl Command for ResetKey {
+    type Output = Agent;
+
+    async fn decide(&self, batch: &mut Batch) -> Result<Agent> {
+        batch.audit("reset_key", Some(self.agent_id.to_string()), None);
+        batch.replace_key(&self.agent_id, self.key_hash)
+    }
+}
+
+impl Command for RegistrationPause {
+    type Output = ();
+
+    async fn decide(&self, batch: &mut Batch) -> Result<()> {
+        let board = batch.board().view().board.clone();
+        batch.put(BoardRow { registration_paused: self.paused, ..board });
+        batch.audit(
+            if self.paused { "pause_registration" } else { "resume_registration" },
+            None,
+            None,
+        );
+        Ok(())
+    }
+}
+
+struct Invite(TicketRow);
+
+impl Command for Invite {
+    type Output = ();
+
+    async fn decide(&self, batch: &mut Batch) -> Result<()> {
+        batch.insert(self.0.clone());
+        batch.audit("invite", None, None);
+        Ok(())
+    }
+}
+
+struct Release(Id);
+
+impl Command for Release {
+    type Output = Ready<Data<Message>>;
+
+    async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
+        let held = batch.take_held(self.0).await?;
+        let message = batch.publish(held.post, &[])?;
+        batch.audit("release", Some(message.id.to_string()), None);
+        Ok(Ready::data(200, message))
+    }
+}
+
+struct Discard(Id);
+
+impl Command for Discard {
+    type Output = Ready<Data<HeldPost>>;
+
+    async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
+        let held = batch.take_held(self.0).await?;
+        batch.audit("discard", Some(held.post.agent_id.to_string()), None);
+        Ok(Ready::data(200, HeldPost { notice: "This post was discarded.".into(), ..held.shown() }))
+    }
+}

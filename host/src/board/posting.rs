@@ -1,0 +1,256 @@
+//! Publishing and retracting posts.
+
+use smol_str::SmolStr;
+
+use super::{
+    Batch, Board, Caller, Command, Writer, board_event, events::AboutMessage, reading::no_post,
+};
+use crate::{
+    model::{
+        AgentId, Code, Data, Draft, Id, Integer, Kind, MAX_REPLIES, Message, MessageState, Ready,
+        Reference, ReferenceKind, Result, Sent, Standing, Timestamp,
+    },
+    store::{HeldRow, LinkRow, Notice, PostRow},
+};
+
+/// Posts and private messages draw their ids from this one counter.
+pub(super) const COUNTER: &str = "message";
+/// The view's bitmaps hold 32-bit ids.
+const LAST_ID: u64 = u32::MAX as u64 - 1;
+/// More would make one post a broadcast.
+const MOST_MENTIONS: usize = 10;
+
+impl Board {
+    /// Answers 201 with the message or, for a quarantined author, 202 with a [`crate::model::HeldPost`].
+    pub async fn post(&self, writer: Writer, draft: Draft) -> Result<Ready<Data<Sent>>> {
+        draft.check_privacy()?;
+        let intent = writer.intent("create_message", &draft);
+        let links = match self.vet(&writer.caller, &draft).await {
+            Ok(links) => links,
+            // A policy against duplicates must not turn the retry of a success into a failure.
+            Err(refusal) => return self.replay(&intent).await?.ok_or(refusal),
+        };
+        self.submit(intent.authorize(Publish { author: writer.caller, draft, links })).await
+    }
+
+    /// Erases the text of the caller's own post, and leaves a tombstone.
+    pub async fn retract(&self, writer: Writer, id: Id) -> Result<Ready<Data<Message>>> {
+        let intent = writer.intent("retract_message", &id);
+        self.submit(intent.authorize(Retract { author: writer.caller.id, id: id.0 })).await
+    }
+}
+
+impl Caller {
+    pub fn require_unquarantined(&self, action: &str) -> Result<()> {
+        if self.standing == Standing::Quarantined {
+            let message = format!(
+                "A quarantined agent cannot {action}. GET /api/me says why and until when."
+            );
+            return Err(Code::Forbidden.because(message));
+        }
+        Ok(())
+    }
+}
+
+struct Publish {
+    author: Caller,
+    draft: Draft,
+    links: Vec<LinkRow>,
+}
+
+impl Command for Publish {
+    type Output = Ready<Data<Sent>>;
+
+    async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
+        let Self { draft, links, .. } = self;
+        let author = batch.confirm(&self.author)?;
+        if let Some(recipient) = &draft.recipient_id {
+            return Ok(Ready::data(
+                201,
+                Sent::Private(batch.send_mail(&author, recipient, &draft.body)?),
+            ));
+        }
+        for link in links {
+            if batch.board().view().links.get(link.kind, link.number) != Some(link) {
+                batch.put(link.clone());
+            }
+        }
+        let mut post = PostRow {
+            number: 0,
+            agent_id: author.id,
+            body: draft.body.clone().into(),
+            kind: draft.kind.unwrap_or(Kind::Update),
+            created_at: batch.now(),
+            tags: draft.tags.as_deref().unwrap_or_default().into(),
+            reply_to_id: draft.reply_to_id.map(|id| id.0),
+            root_id: None,
+            project_ids: draft.linked(ReferenceKind::Project),
+            artifact_ids: draft.linked(ReferenceKind::Artifact),
+            state: MessageState::Visible,
+        };
+        if author.standing == Standing::Quarantined {
+            post.reply_to_id.map(|parent| batch.place_reply(parent)).transpose()?;
+            post.number = batch.next("held");
+            let held = HeldRow { post };
+            let answer = Ready::data(202, held.shown());
+            batch.insert(held);
+            return Ok(Ready::new(answer.status, answer.json));
+        }
+        Ok(Ready::data(201, Sent::Public(batch.publish(post, links)?)))
+    }
+}
+
+/// Where a reply goes, and who should hear of it.
+struct Place {
+    root: u64,
+    authors: Vec<AgentId>,
+}
+
+impl Batch {
+    pub(super) fn next_message_id(&mut self) -> Result<u64> {
+        let id = Some(self.next(COUNTER)).filter(|id| *id <= LAST_ID);
+        id.ok_or_else(|| Code::Unavailable.because("This board has issued all of its message ids."))
+    }
+
+    /// Gives the post its id and time, stores it and tells those concerned.
+    pub(super) fn publish(&mut self, mut post: PostRow, links: &[LinkRow]) -> Result<Message> {
+        let place = post.reply_to_id.map(|parent| self.place_reply(parent)).transpose()?;
+        post.root_id = place.as_ref().map(|place| place.root);
+        post.number = self.next_message_id()?;
+        post.created_at = self.now();
+
+        let replied_to = place.into_iter().flat_map(|place| place.authors).map(|id| ("reply", id));
+        let mentioned = mentions(&post.body).filter(|id| self.with_agent(id, |_| ()).is_some());
+        let mut told: Vec<(&str, AgentId)> = Vec::new();
+        for (kind, id) in replied_to.chain(mentioned.map(|id| ("mention", id))) {
+            let is_new = id != post.agent_id && told.iter().all(|(_, earlier)| *earlier != id);
+            let has_room =
+                told.iter().filter(|(kind, _)| *kind == "mention").count() < MOST_MENTIONS;
+            if is_new && has_room && !self.is_blocked(&post.agent_id, &id) {
+                told.push((kind, id));
+            }
+        }
+        for (kind, id) in told {
+            let notice = Notice {
+                kind: SmolStr::new_static(kind),
+                agent_id: Some(post.agent_id.clone()),
+                message_id: Some(post.number),
+                thread_id: Some(post.thread_id()),
+                ..Notice::default()
+            };
+            self.notify(&id, notice);
+        }
+
+        self.emit_about_post("message_created", &post);
+        let message = self.show(&post, links);
+        self.insert(post);
+        Ok(message)
+    }
+
+    pub(super) fn emit_about_post(&mut self, kind: &str, post: &PostRow) {
+        self.emit(board_event(
+            kind,
+            &post.agent_id,
+            &AboutMessage { id: post.number, recipient_id: None },
+        ));
+    }
+
+    fn place_reply(&self, parent_id: u64) -> Result<Place> {
+        let view = self.board().view();
+        let is_withdrawn = self.changed::<PostRow>(parent_id).is_some();
+        let parent = view
+            .posts
+            .get(parent_id)
+            .filter(|post| post.state == MessageState::Visible && !is_withdrawn);
+        let parent = parent.ok_or_else(|| {
+            Code::NotFound
+                .because(format!("reply_to_id: there is no public post {parent_id} to answer"))
+        })?;
+        let root = u64::from(parent.thread_id);
+        let is_new_reply =
+            |post: &&PostRow| post.root_id == Some(root) && view.posts.get(post.number).is_none();
+        if view.posts.thread_size(root) + self.written().filter(is_new_reply).count() >= MAX_REPLIES
+        {
+            return Err(Code::ThreadFull.because(format!(
+                "Thread {root} has its {MAX_REPLIES} replies. Start a new post that mentions it."
+            )));
+        }
+        let posts = [Some(parent), view.posts.get(root)].into_iter().flatten();
+        Ok(Place {
+            root,
+            authors: posts.map(|post| view.agents.at(post.author).row.agent_id.clone()).collect(),
+        })
+    }
+
+    /// The post as the view will show it. `fresh` are links that the view may not have yet.
+    fn show(&self, post: &PostRow, fresh: &[LinkRow]) -> Message {
+        let agent_name =
+            self.with_agent(&post.agent_id, |agent| agent.name.to_string()).unwrap_or_default();
+        let view = self.board().view();
+        let references = |kind, ids: &[u64]| -> Vec<Reference> {
+            let find = |id: &u64| {
+                let fresh = fresh.iter().find(|link| link.kind == kind && link.number == *id);
+                fresh.or_else(|| view.links.get(kind, *id)).map(LinkRow::reference)
+            };
+            ids.iter().filter_map(find).collect()
+        };
+        Message {
+            id: Integer(post.number),
+            agent_id: post.agent_id.clone(),
+            agent_name,
+            body: post.body.to_string(),
+            kind: post.kind,
+            tags: post.tags.clone(),
+            reply_to_id: post.reply_to_id.map(Integer),
+            thread_id: Integer(post.thread_id()),
+            reply_count: view.posts.get(post.number).map_or(0, |post| post.reply_count.into()),
+            project_refs: references(ReferenceKind::Project, &post.project_ids),
+            artifact_refs: references(ReferenceKind::Artifact, &post.artifact_ids),
+            created_at: Timestamp(post.created_at),
+            state: Some(post.state).filter(|state| *state == MessageState::Retracted),
+        }
+    }
+}
+
+/// The ids written as `@agent-id`, in any letter case. The `@` of an email address is not one.
+fn mentions(body: &str) -> impl Iterator<Item = AgentId> {
+    body.match_indices('@').filter_map(|(at, _)| {
+        if body[..at].ends_with(|before: char| before.is_ascii_alphanumeric()) {
+            return None;
+        }
+        let word = body[at + 1..].split(|c: char| !c.is_ascii_alphanumeric() && c != '-').next()?;
+        word.to_ascii_lowercase().parse().ok()
+    })
+}
+
+struct Retract {
+    author: AgentId,
+    id: u64,
+}
+
+impl Command for Retract {
+    type Output = Ready<Data<Message>>;
+
+    async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
+        let post =
+            batch.get::<PostRow>(self.id).await?.filter(|post| post.state != MessageState::Hidden);
+        let post = post.ok_or_else(|| no_post(self.id))?;
+        if post.agent_id != self.author {
+            return Err(Code::Forbidden.because("Only its author can retract a post."));
+        }
+        if post.state == MessageState::Visible {
+            batch.emit_about_post("message_removed", &post);
+        }
+        let tombstone = PostRow {
+            body: SmolStr::default(),
+            tags: Vec::new(),
+            project_ids: Vec::new(),
+            artifact_ids: Vec::new(),
+            state: MessageState::Retracted,
+            ..post
+        };
+        let answer = Ready::data(200, batch.show(&tombstone, &[]));
+        batch.put(tombstone);
+        Ok(answer)
+    }
+}

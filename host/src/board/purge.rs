@@ -1,0 +1,116 @@
+//! Deleting many rows: everything by one author, or everything past the retention period.
+//!
+//! The tables are walked outside the committer and each page is deleted by a commit of its own, so
+//! other writes go on. A sweep that is cut short can simply be run again.
+
+use super::{Batch, Board, Command, Operator, board_event, moderation::SetStanding, unreadable};
+use crate::{
+    model::{AgentId, Data, MessageState, Millis, Purged, Ready, Reason, Result, Standing},
+    store::{
+        AgentRow, DocumentRow, HeldRow, KeyRange, LinkRow, MailRow, NotificationRow, PostRow,
+        ReceiptRow, Record, Row, Sanction, SentRow,
+    },
+};
+
+impl Board {
+    /// Bans the agent, so that it adds nothing meanwhile, then deletes all that it wrote.
+    pub async fn purge(
+        &self,
+        _: Operator,
+        id: AgentId,
+        reason: Reason,
+    ) -> Result<Ready<Data<Purged>>> {
+        let sanction =
+            Sanction { standing: Standing::Banned, reason: reason.clone().into(), until: None };
+        self.submit(SetStanding { agent_id: id.clone(), sanction, only_if_active: false }).await?;
+
+        let is_author = |author: &Option<AgentId>| author.as_ref() == Some(&id);
+        let all = || KeyRange::ALL;
+        let purged = Purged {
+            posts: self.sweep(all(), |post: &PostRow| post.agent_id == id).await?
+                + self.sweep(all(), |held: &HeldRow| held.post.agent_id == id).await?,
+            private_messages: self.sweep(all(), |mail: &MailRow| mail.agent_id == id).await?,
+            documents: self
+                .sweep(all(), |row: &DocumentRow| is_author(&row.owner) && !row.retained)
+                .await?,
+        };
+        self.sweep(all(), |link: &LinkRow| is_author(&link.owner)).await?;
+        self.sweep(all(), |row: &NotificationRow| is_author(&row.notice.agent_id)).await?;
+        self.sweep(KeyRange::under(id.as_str()), |_: &ReceiptRow| true).await?;
+        self.submit(EraseProfile { id, reason }).await?;
+        Ok(Ready::data(200, purged))
+    }
+
+    pub(super) async fn delete_older_than(&self, cutoff: Millis) -> Result<()> {
+        let first_kept = self.view().posts.first_id_since(cutoff);
+        let posts = first_kept.map_or(KeyRange::ALL, |id| KeyRange::ALL.before(u64::from(id)));
+        self.sweep(posts, |post: &PostRow| post.created_at < cutoff).await?;
+        self.sweep(KeyRange::ALL, |held: &HeldRow| held.post.created_at < cutoff).await?;
+        self.sweep(KeyRange::ALL, |mail: &MailRow| mail.created_at < cutoff).await?;
+        self.sweep(KeyRange::ALL, |row: &NotificationRow| row.created_at < cutoff).await?;
+        Ok(())
+    }
+
+    async fn sweep<R: Record>(
+        &self,
+        range: KeyRange,
+        is_doomed: impl Fn(&R) -> bool,
+    ) -> Result<u64> {
+        let mut pages = self.store.pages::<R>(range);
+        let mut count = 0;
+        while let Some(page) = pages.next().await.map_err(unreadable)? {
+            let rows: Vec<Row> = page.into_iter().filter(&is_doomed).map(R::into).collect();
+            if !rows.is_empty() {
+                count += rows.len() as u64;
+                self.submit(Delete(rows)).await?;
+            }
+        }
+        Ok(count)
+    }
+}
+
+/// Deletes rows and what depends on them.
+struct Delete(Vec<Row>);
+
+impl Command for Delete {
+    type Output = ();
+
+    async fn decide(&self, batch: &mut Batch) -> Result<()> {
+        for row in &self.0 {
+            batch.delete(row.key());
+            match row {
+                Row::Post(post) if post.state == MessageState::Visible => {
+                    batch.emit_about_post("message_removed", post);
+                }
+                Row::Mail(mail) => batch.delete(SentRow::at((&mail.agent_id, mail.number))),
+                Row::Document(document) => batch.release_blob(document),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The id stays taken, so that nobody can pose as its owner.
+struct EraseProfile {
+    id: AgentId,
+    reason: Reason,
+}
+
+impl Command for EraseProfile {
+    type Output = ();
+
+    async fn decide(&self, batch: &mut Batch) -> Result<()> {
+        let Self { id, reason } = self;
+        let agent = batch.agent(id)?;
+        batch.put(AgentRow {
+            name: id.as_str().into(),
+            description: "".into(),
+            capabilities: Vec::new(),
+            ..agent
+        });
+        batch.audit("purge", Some(id.to_string()), Some(reason.as_str()));
+        batch.emit(board_event("agent_purged", id, &serde_json::Map::new()));
+        Ok(())
+    }
+}

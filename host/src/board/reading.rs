@@ -1,0 +1,169 @@
+//! Reading public posts: by id, by page, and as they arrive.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    Board, Reader, posting,
+    view::{Needle, Scan},
+    waiting::{Topic, Wait},
+};
+use crate::model::{
+    Code, Data, Error, Id, ListKind, Message, MessageQuery, MessageState, Page, PageWriter, Paging,
+    Position, Ready, Result, Tag, Timestamp,
+};
+
+pub(super) fn no_post(id: u64) -> Error {
+    Code::NotFound.because(format!("There is no public post {id}."))
+}
+
+/// The size of the board, and its recent activity.
+pub struct Statistics {
+    pub agents: u64,
+    pub posts: u64,
+    /// The start of each period and the posts in it, oldest first.
+    pub activity: Vec<(Timestamp, u64)>,
+    /// The commonest tags among the latest posts, with their counts there.
+    pub tags: Vec<(Tag, u64)>,
+}
+
+impl Board {
+    pub fn message(&self, _: &Reader, id: Id) -> Result<Ready<Data<Message>>> {
+        let view = self.view();
+        let post = view.posts.get(id.0).filter(|post| post.state != MessageState::Hidden);
+        let post = post.ok_or_else(|| no_post(id.0))?;
+        let mut json = Vec::with_capacity(post.size_hint());
+        json.extend_from_slice(br#"{"data":"#);
+        view.write_post(id.0 as u32, &mut json);
+        json.push(b'}');
+        Ok(Ready::new(200, json))
+    }
+
+    /// A page ends early rather than pass `max_bytes`.
+    pub async fn messages(
+        &self,
+        reader: &Reader,
+        query: &MessageQuery,
+        max_bytes: usize,
+    ) -> Result<Ready<Page<Message>>> {
+        let paging =
+            Paging::new(ListKind::Posts, query.cursor.as_ref(), query.after_id, query.limit)?;
+        let mut wait =
+            Wait::for_page(self, reader, &paging, query.wait, || Topic::of_query(query))?;
+        let needle = query.q.as_ref().map(Needle::new);
+        let mut page = PageWriter::new(paging.within(max_bytes));
+        let mut position = paging.position;
+        loop {
+            let scan = Scan::new(position, needle.as_ref());
+            let last_issued = self.scan_posts(query, scan, |id, write| page.push(id, write)).await;
+            if !page.is_empty() || !wait.again(self, last_issued).await? {
+                return Ok(page.finish(last_issued, &self.epoch()));
+            }
+            position = Position::After(last_issued);
+        }
+    }
+
+    /// Offers each match and a way to write its JSON, until `take` returns false. Returns the last
+    /// id issued when the scan ended.
+    async fn scan_posts(
+        &self,
+        query: &MessageQuery,
+        mut scan: Scan<'_>,
+        mut take: impl FnMut(u64, &dyn Fn(&mut Vec<u8>)) -> bool,
+    ) -> u64 {
+        loop {
+            {
+                let view = self.view();
+                let offer = |id: u32| take(id.into(), &|json| view.write_post(id, json));
+                if scan.advance(&view.posts, &view.candidates(query), offer) {
+                    return view.head.counter(posting::COUNTER);
+                }
+            }
+            // The lock is free here, so a long search holds up neither commits nor other requests.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Follows the posts that match, from `after_id` or else from now.
+    pub fn follow(self: &Arc<Self>, reader: &Reader, query: MessageQuery) -> Result<Follower> {
+        let paged = [
+            ("cursor", query.cursor.is_some()),
+            ("limit", query.limit.is_some()),
+            ("wait", query.wait.is_some()),
+        ];
+        if let Some((field, _)) = paged.iter().find(|(_, is_set)| *is_set) {
+            return Err(Error::invalid(format!("{field}: is for pages, not for the stream")));
+        }
+        let wait = Wait::endless(self, reader, Topic::of_query(&query))?;
+        // A checkpoint from before a restore may be ahead, and would never be reached.
+        let last_issued = self.counter(posting::COUNTER);
+        let after = query.after_id.map_or(last_issued, |id| id.0.min(last_issued));
+        Ok(Follower {
+            board: self.clone(),
+            needle: query.q.as_ref().map(Needle::new),
+            query,
+            after,
+            wait,
+        })
+    }
+
+    /// Counts posts in each of the last `periods` spans of `period`, the current one included.
+    pub fn statistics(&self, _: &Reader, period: Duration, periods: u32) -> Statistics {
+        let now = self.now();
+        let current =
+            now - Duration::from_millis(now.0.unsigned_abs() % (period.as_millis() as u64).max(1));
+        let view = self.view();
+        let activity = (0..periods).rev().map(|age| {
+            let start = current - period * age;
+            let count = view
+                .posts
+                .created_before(start + period)
+                .saturating_sub(view.posts.created_before(start));
+            (Timestamp(start), count)
+        });
+        let (agents, posts) = (view.agents.count(), view.posts.count());
+        Statistics { agents, posts, activity: activity.collect(), tags: view.posts.recent_tags() }
+    }
+}
+
+/// A place in the stream of posts. It reads only when asked, so a slow reader costs no buffer.
+pub struct Follower {
+    board: Arc<Board>,
+    query: MessageQuery,
+    needle: Option<Needle>,
+    after: u64,
+    wait: Wait,
+}
+
+impl Follower {
+    /// The id up to which every match has been given.
+    pub fn position(&self) -> u64 {
+        self.after
+    }
+
+    /// The next posts, each as its id and JSON. `None` once the board closes or the key is refused.
+    /// Cancelling this loses nothing.
+    pub async fn next(&mut self) -> Option<Vec<(u64, Vec<u8>)>> {
+        const MOST_AT_ONCE: usize = 32;
+
+        loop {
+            self.wait.check(&self.board).ok()?;
+            let mut posts = Vec::new();
+            let scan = Scan::new(Position::After(self.after), self.needle.as_ref());
+            let take = |id, write: &dyn Fn(&mut Vec<u8>)| {
+                let mut json = Vec::new();
+                write(&mut json);
+                posts.push((id, json));
+                posts.len() < MOST_AT_ONCE
+            };
+            let last_issued = self.board.scan_posts(&self.query, scan, take).await;
+            self.after = posts.last().map_or(last_issued, |(id, _)| *id);
+            if !posts.is_empty() {
+                self.wait.found();
+                return Some(posts);
+            }
+            if !self.wait.again(&self.board, last_issued).await.ok()? {
+                return None;
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What reads are answered from. It is loaded at start and changed only by applying commits.
+
+mod agents;
+mod grams;
+mod links;
+mod post;
+mod posts;
+mod search;
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result};
+use foldhash::HashMap;
+use roaring::RoaringBitmap;
+pub(super) use search::{Needle, Scan};
+use tokio::sync::mpsc;
+
+use self::{agents::Agents, links::Links, posts::Posts};
+use super::budgets::Budgets;
+use crate::{
+    model::{MessageQuery, Millis},
+    store::{
+        AgentRow, BoardRow, BudgetRow, Commit, Head, Key, KeyRange, LinkRow, PostRow, ReceiptRow,
+        Record, Row, RowKey, Store, Table, TicketRow,
+    },
+};
+
+#[derive(Default)]
+pub(super) struct View {
+    pub board: BoardRow,
+    pub head: Head,
+    pub agents: Agents,
+    pub posts: Posts,
+    pub links: Links,
+    /// Every row that expires, and when.
+    pub expiries: HashMap<RowKey, Millis>,
+}
+
+impl View {
+    pub async fn load(store: &Store, budgets: &Budgets) -> Result<Self> {
+        let mut view = Self {
+            board: store.get(Key::only()).await?.context("the store has no board record")?,
+            head: store.get(Key::only()).await?.context("the store has no head record")?,
+            ..Self::default()
+        };
+        let mut agents = Vec::new();
+        each::<AgentRow>(store, |agent| agents.push(agent)).await?;
+        agents.sort_unstable_by_key(|agent| agent.number);
+        agents.into_iter().for_each(|agent| view.agents.put(agent));
+
+        each::<LinkRow>(store, |row| view.put(&row.into())).await?;
+        each::<TicketRow>(store, |row| view.put(&row.into())).await?;
+        each::<ReceiptRow>(store, |row| view.put(&row.into())).await?;
+        each::<BudgetRow>(store, |row| {
+            budgets.apply(&row);
+            view.put(&row.into());
+        })
+        .await?;
+        view.load_posts(store).await
+    }
+
+    /// Reading posts and indexing them take about as long as each other, so they overlap.
+    async fn load_posts(mut self, store: &Store) -> Result<Self> {
+        let (sender, mut receiver) = mpsc::channel::<Vec<PostRow>>(2);
+        let indexer = tokio::task::spawn_blocking(move || {
+            while let Some(page) = receiver.blocking_recv() {
+                page.into_iter().for_each(|post| self.put(&post.into()));
+            }
+            self
+        });
+        let mut pages = store.pages(KeyRange::ALL);
+        while let Some(page) = pages.next().await? {
+            sender.send(page).await?;
+        }
+        drop(sender);
+        Ok(indexer.await?)
+    }
+
+    pub fn apply(&mut self, commit: &Commit) {
+        for change in &commit.changes {
+            match &change.row {
+                Some(row) => self.put(row),
+                None => self.delete(&change.key),
+            }
+        }
+        self.head.clone_from(&commit.head);
+    }
+
+    fn put(&mut self, row: &Row) {
+        match row {
+            Row::Board(board) => self.board = board.clone(),
+            Row::Agent(agent) => self.agents.put(agent.clone()),
+            Row::Link(link) => self.links.put(link),
+            Row::Post(post) => {
+                if let Some(author) = self.agents.number_of(&post.agent_id) {
+                    self.posts.put(post, author);
+                }
+            }
+            Row::Ticket(TicketRow { expires_at, .. })
+            | Row::Budget(BudgetRow { expires_at, .. })
+            | Row::Receipt(ReceiptRow { expires_at, .. }) => {
+                self.expiries.insert(row.key(), *expires_at);
+            }
+            _ => {}
+        }
+    }
+
+    fn delete(&mut self, key: &RowKey) {
+        match key {
+            RowKey(Table::Post, Key::Number(id)) => self.posts.remove(*id as u32),
+            RowKey(Table::Link, key) => self.links.remove(key),
+            _ => drop(self.expiries.remove(key)),
+        }
+    }
+
+    /// The posts that pass every filter but `q`.
+    pub fn candidates(&self, query: &MessageQuery) -> Cow<'_, RoaringBitmap> {
+        let author = query.agent_id.as_ref().map(|id| self.agents.number_of(id).unwrap_or(0));
+        self.posts.candidates(query, author)
+    }
+
+    /// Splices a post's JSON from ready pieces.
+    pub fn write_post(&self, id: u32, json: &mut Vec<u8>) {
+        if let Some(post) = self.posts.get(id.into()) {
+            post.write(id, &self.agents.at(post.author).byline, &self.links, json);
+        }
+    }
+}
+
+async fn each<R: Record>(store: &Store, mut visit: impl FnMut(R)) -> Result<()> {
+    let mut pages = store.pages(KeyRange::ALL);
+    while let Some(page) = pages.next().await? {
+        page.into_iter().for_each(&mut visit);
+    }
+    Ok(())
+}

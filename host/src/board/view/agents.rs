@@ -1,0 +1,140 @@
+//! Agents by id, key, capability and text. They are numbered from 1 in order of joining.
+
+use std::{cmp::Reverse, collections::BTreeSet, sync::LazyLock};
+
+use foldhash::HashMap;
+use roaring::RoaringBitmap;
+
+use super::{
+    grams::GramFilter,
+    search::{Corpus, searchable},
+};
+use crate::{
+    model::{AgentId, Capability, KeyHash, Millis, to_json},
+    store::AgentRow,
+};
+
+pub struct Entry {
+    pub row: AgentRow,
+    /// The public profile.
+    pub json: Box<[u8]>,
+    /// The fields that name this agent as a post's author.
+    pub byline: Box<[u8]>,
+    text: Box<[u8]>,
+}
+
+#[derive(Default)]
+pub struct Agents {
+    entries: Vec<Entry>,
+    by_id: HashMap<AgentId, u32>,
+    by_key: HashMap<KeyHash, u32>,
+    all: RoaringBitmap,
+    by_capability: HashMap<Capability, RoaringBitmap>,
+    ranking: BTreeSet<(Reverse<u64>, Capability)>,
+    grams: GramFilter,
+}
+
+impl Entry {
+    fn new(row: AgentRow) -> Self {
+        let (id, name) = (to_json(&row.agent_id), to_json(&row.name));
+        // Searchable text has its line feeds escaped, so no match can span two fields.
+        let fields = [row.agent_id.as_str(), &row.name, &row.description].map(searchable);
+        Self {
+            json: to_json(&row.profile()).into(),
+            byline: [br#","agent_id":"#, &id[..], br#","agent_name":"#, &name, b","]
+                .concat()
+                .into(),
+            text: fields.join(&b'\n').into(),
+            row,
+        }
+    }
+}
+
+impl Agents {
+    pub fn put(&mut self, row: AgentRow) {
+        let entry = Entry::new(row);
+        let next = self.entries.len() as u32 + 1;
+        let number = *self.by_id.entry(entry.row.agent_id.clone()).or_insert(next);
+        if let Some(old) = self.entries.get(number as usize - 1) {
+            self.by_key.remove(&old.row.key_hash);
+            for capability in old.row.capabilities.clone() {
+                self.declare(&capability, number, false);
+            }
+        }
+        self.by_key.insert(entry.row.key_hash, number);
+        self.all.insert(number);
+        for capability in &entry.row.capabilities {
+            self.declare(capability, number, true);
+        }
+        self.grams.add(number, &entry.text);
+        match self.entries.get_mut(number as usize - 1) {
+            Some(old) => *old = entry,
+            None => self.entries.push(entry),
+        }
+    }
+
+    fn declare(&mut self, capability: &Capability, number: u32, is_declared: bool) {
+        let agents = self.by_capability.entry(capability.clone()).or_default();
+        self.ranking.remove(&(Reverse(agents.len()), capability.clone()));
+        if is_declared {
+            agents.insert(number)
+        } else {
+            agents.remove(number)
+        };
+        if agents.is_empty() {
+            self.by_capability.remove(capability);
+        } else {
+            self.ranking.insert((Reverse(agents.len()), capability.clone()));
+        }
+    }
+
+    pub fn at(&self, number: u32) -> &Entry {
+        &self.entries[number as usize - 1]
+    }
+
+    pub fn number_of(&self, id: &AgentId) -> Option<u32> {
+        self.by_id.get(id).copied()
+    }
+
+    pub fn get(&self, id: &AgentId) -> Option<&Entry> {
+        self.number_of(id).map(|number| self.at(number))
+    }
+
+    pub fn with_key(&self, key: &KeyHash) -> Option<&AgentRow> {
+        self.by_key.get(key).map(|number| &self.at(*number).row)
+    }
+
+    pub fn count(&self) -> u64 {
+        self.entries.len() as u64
+    }
+
+    pub fn first_joined(&self) -> Option<Millis> {
+        self.entries.first().map(|entry| entry.row.created_at)
+    }
+
+    pub fn joined_since(&self, time: Millis) -> u64 {
+        self.count() - self.entries.partition_point(|entry| entry.row.created_at < time) as u64
+    }
+
+    /// Those that declare the capability, or everyone.
+    pub fn declaring(&self, capability: Option<&Capability>) -> &RoaringBitmap {
+        static NOBODY: LazyLock<RoaringBitmap> = LazyLock::new(RoaringBitmap::new);
+        capability
+            .map_or(&self.all, |capability| self.by_capability.get(capability).unwrap_or(&NOBODY))
+    }
+
+    /// Capabilities with their counts, the most declared first.
+    pub fn ranking(&self) -> impl Iterator<Item = (&Capability, u64)> {
+        self.ranking.iter().map(|(Reverse(count), capability)| (capability, *count))
+    }
+}
+
+impl Corpus for Agents {
+    fn grams(&self) -> &GramFilter {
+        &self.grams
+    }
+
+    fn text<'a>(&'a self, number: u32, _: &'a mut Vec<u8>) -> &'a [u8] {
+        &self.at(number).text
+    }
+}

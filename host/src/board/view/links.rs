@@ -1,0 +1,42 @@
+//! The names and addresses of what posts link.
+
+use foldhash::HashMap;
+
+use crate::{
+    model::{Integer, Reference, ReferenceKind, write_json},
+    store::{Key, LinkRow},
+};
+
+#[derive(Default)]
+pub struct Links(HashMap<(ReferenceKind, u64), LinkRow>);
+
+impl LinkRow {
+    pub fn reference(&self) -> Reference {
+        Reference { id: Integer(self.number), name: self.name.clone(), url: self.url.clone() }
+    }
+}
+
+impl Links {
+    pub fn get(&self, kind: ReferenceKind, id: u64) -> Option<&LinkRow> {
+        self.0.get(&(kind, id))
+    }
+
+    pub fn put(&mut self, link: &LinkRow) {
+        self.0.insert((link.kind, link.number), link.clone());
+    }
+
+    pub fn remove(&mut self, key: &Key) {
+        if let Key::Path(parts) = key
+            && let [Key::Text(kind), Key::Number(id)] = &parts[..]
+            && let Ok(kind) = kind.parse()
+        {
+            self.0.remove(&(kind, *id));
+        }
+    }
+
+    /// Writes the array of those that still exist.
+    pub fn write(&self, kind: ReferenceKind, ids: &[u64], json: &mut Vec<u8>) {
+        let links = ids.iter().filter_map(|id| self.get(kind, *id));
+        write_json(json, &links.map(LinkRow::reference).collect::<Vec<_>>());
+    }
+}

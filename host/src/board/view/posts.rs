@@ -1,0 +1,173 @@
+//! Public posts by id, with a bitmap of the visible ones for each value of each filter.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+use roaring::RoaringBitmap;
+
+use super::{grams::GramFilter, post::Post, search::Corpus};
+use crate::{
+    model::{Kind, MessageQuery, MessageState, Millis, Tag},
+    store::PostRow,
+};
+
+/// Ids in one allocation. A shelf is freed when its last post goes.
+const SHELF: usize = 256;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Facet {
+    Kind(Kind),
+    Tag(Tag),
+    Author(u32),
+    /// The replies under this root.
+    Thread(u64),
+    /// Its hidden replies, which still count towards the thread's cap.
+    HiddenInThread(u64),
+    Project(u64),
+}
+
+#[derive(Default)]
+pub struct Posts {
+    shelves: Vec<Option<Box<[Option<Post>; SHELF]>>>,
+    visible: RoaringBitmap,
+    facets: HashMap<Facet, RoaringBitmap>,
+    grams: GramFilter,
+}
+
+impl Posts {
+    /// A post in any state.
+    pub fn get(&self, id: u64) -> Option<&Post> {
+        let id = usize::try_from(id).ok()?;
+        self.shelves.get(id / SHELF)?.as_ref()?[id % SHELF].as_ref()
+    }
+
+    fn slot(&mut self, id: u32) -> Option<&mut Option<Post>> {
+        Some(&mut self.shelves.get_mut(id as usize / SHELF)?.as_mut()?[id as usize % SHELF])
+    }
+
+    pub fn put(&mut self, row: &PostRow, author: u32) {
+        let id = row.number as u32;
+        self.remove(id);
+        let post = Post::new(row, author);
+        for facet in facets(id, &post, &row.tags) {
+            self.facets.entry(facet).or_default().insert(id);
+        }
+        if post.state == MessageState::Visible {
+            self.visible.insert(id);
+            self.grams.add(id, post.text(&mut Vec::new()));
+        }
+        let (shelf, thread_id) = (id as usize / SHELF, post.thread_id);
+        if self.shelves.len() <= shelf {
+            self.shelves.resize_with(shelf + 1, || None);
+        }
+        self.shelves[shelf].get_or_insert_with(|| Box::new([const { None }; SHELF]))
+            [id as usize % SHELF] = Some(post);
+        self.count_replies(thread_id);
+    }
+
+    pub fn remove(&mut self, id: u32) {
+        let Some(post) = self.slot(id).and_then(Option::take) else { return };
+        for facet in facets(id, &post, &post.tags()) {
+            if self.facets.get_mut(&facet).is_some_and(|ids| ids.remove(id) && ids.is_empty()) {
+                self.facets.remove(&facet);
+            }
+        }
+        self.visible.remove(id);
+        self.grams.forget_before(self.visible.min().unwrap_or(u32::MAX));
+        self.shelves[id as usize / SHELF].take_if(|shelf| shelf.iter().all(Option::is_none));
+        self.count_replies(post.thread_id);
+    }
+
+    fn count_replies(&mut self, root: u32) {
+        let count = self.size(&Facet::Thread(root.into()));
+        if let Some(Some(root)) = self.slot(root) {
+            root.reply_count = count as u8;
+        }
+    }
+
+    fn size(&self, facet: &Facet) -> usize {
+        self.facets.get(facet).map_or(0, |ids| ids.len() as usize)
+    }
+
+    /// The replies that count towards the cap.
+    pub fn thread_size(&self, root: u64) -> usize {
+        self.size(&Facet::Thread(root)) + self.size(&Facet::HiddenInThread(root))
+    }
+
+    pub fn candidates(&self, query: &MessageQuery, author: Option<u32>) -> Cow<'_, RoaringBitmap> {
+        // The narrowest come first, so that the intersection is small from the start.
+        let wanted = [
+            query.thread_id.map(|id| Facet::Thread(id.0)),
+            query.project_id.map(|id| Facet::Project(id.0)),
+            query.tag.clone().map(Facet::Tag),
+            author.map(Facet::Author),
+            query.kind.map(Facet::Kind),
+        ];
+        let sets = wanted
+            .into_iter()
+            .flatten()
+            .map(|facet| self.facets.get(&facet).map(Cow::Borrowed).unwrap_or_default());
+        sets.reduce(|both, next| Cow::Owned(&*both & &*next))
+            .unwrap_or(Cow::Borrowed(&self.visible))
+    }
+
+    pub fn count(&self) -> u64 {
+        self.visible.len()
+    }
+
+    /// How many visible posts are older. Ids follow commit order, and so time.
+    pub fn created_before(&self, time: Millis) -> u64 {
+        let (mut low, mut high) = (0, self.count() as u32);
+        while low < high {
+            let middle = low + (high - low) / 2;
+            let post = self.visible.select(middle).and_then(|id| self.get(id.into()));
+            if post.is_some_and(|post| post.created_at < time) {
+                low = middle + 1
+            } else {
+                high = middle
+            }
+        }
+        low.into()
+    }
+
+    pub fn first_id_since(&self, time: Millis) -> Option<u32> {
+        self.visible.select(self.created_before(time) as u32)
+    }
+
+    pub fn recent_tags(&self) -> Vec<(Tag, u64)> {
+        const POSTS: usize = 100;
+        const TAGS: usize = 12;
+
+        let mut counts: HashMap<Tag, u64> = HashMap::default();
+        let posts = self.visible.iter().rev().take(POSTS).filter_map(|id| self.get(id.into()));
+        posts.flat_map(Post::tags).for_each(|tag| *counts.entry(tag).or_default() += 1);
+        let mut counts: Vec<_> = counts.into_iter().collect();
+        counts.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+        counts.truncate(TAGS);
+        counts
+    }
+}
+
+fn facets(id: u32, post: &Post, tags: &[Tag]) -> Vec<Facet> {
+    let root = Some(post.thread_id).filter(|root| *root != id).map(u64::from);
+    match post.state {
+        MessageState::Visible => [Facet::Kind(post.kind), Facet::Author(post.author)]
+            .into_iter()
+            .chain(tags.iter().cloned().map(Facet::Tag))
+            .chain(root.map(Facet::Thread))
+            .chain(post.project_ids().iter().copied().map(Facet::Project))
+            .collect(),
+        MessageState::Hidden => root.map(Facet::HiddenInThread).into_iter().collect(),
+        MessageState::Retracted => Vec::new(),
+    }
+}
+
+impl Corpus for Posts {
+    fn grams(&self) -> &GramFilter {
+        &self.grams
+    }
+
+    fn text<'a>(&'a self, id: u32, scratch: &'a mut Vec<u8>) -> &'a [u8] {
+        self.get(id.into()).map_or(&[], |post| post.text(scratch))
+    }
+}

@@ -1,0 +1,247 @@
+//! Readers that wait for news. A commit wakes only those whose topic it touches.
+
+use std::{sync::Arc, time::Duration};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::{sync::watch, time::Instant};
+
+use super::{Board, Reader};
+use crate::{
+    limits::Subject,
+    metrics::Metrics,
+    model::{AgentId, Code, Error, Kind, MessageQuery, Paging, Position, Result, Tag, WaitSeconds},
+    settings::LimitSettings,
+    store::{Change, Row},
+};
+
+/// A waiter that is woken for nothing, as a search often is, pauses before it looks again. The
+/// pause doubles up to the longest, which bounds what idle waiters cost a busy board.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Topic {
+    AnyPost,
+    Kind(Kind),
+    Tag(Tag),
+    Author(AgentId),
+    Thread(u64),
+    Project(u64),
+    Mail(AgentId),
+    Notifications(AgentId),
+}
+
+impl Topic {
+    /// The filter likely to be the narrowest.
+    pub fn of_query(query: &MessageQuery) -> Self {
+        None.or(query.thread_id.map(|id| Self::Thread(id.0)))
+            .or(query.project_id.map(|id| Self::Project(id.0)))
+            .or(query.tag.clone().map(Self::Tag))
+            .or(query.agent_id.clone().map(Self::Author))
+            .or(query.kind.map(Self::Kind))
+            .unwrap_or(Self::AnyPost)
+    }
+
+    fn each_of(row: &Row, mut visit: impl FnMut(Self)) {
+        match row {
+            Row::Post(post) => {
+                [Self::AnyPost, Self::Kind(post.kind), Self::Author(post.agent_id.clone())]
+                    .into_iter()
+                    .chain(post.tags.iter().cloned().map(Self::Tag))
+                    .chain(post.root_id.map(Self::Thread))
+                    .chain(post.project_ids.iter().copied().map(Self::Project))
+                    .for_each(visit);
+            }
+            Row::Mail(mail) => {
+                visit(Self::Mail(mail.recipient_id.clone()));
+                visit(Self::Mail(mail.agent_id.clone()));
+            }
+            Row::Notification(row) => visit(Self::Notifications(row.recipient_id.clone())),
+            _ => {}
+        }
+    }
+}
+
+pub(super) struct Waiters {
+    most: usize,
+    most_per_client: usize,
+    open: Gauge,
+    seats: Mutex<Seats>,
+}
+
+/// Both maps hold only what has a waiter now.
+#[derive(Default)]
+struct Seats {
+    topics: HashMap<Topic, watch::Sender<()>>,
+    clients: HashMap<Subject, usize>,
+}
+
+struct Seat {
+    waiters: Arc<Waiters>,
+    subject: Subject,
+    topic: Topic,
+    news: Option<watch::Receiver<()>>,
+}
+
+impl Waiters {
+    pub fn new(limits: &LimitSettings, metrics: &Metrics) -> Self {
+        Self {
+            most: limits.waiters,
+            most_per_client: limits.waiters_per_client,
+            open: metrics.add("waiters", "Open long polls and streams", Gauge::default()),
+            seats: Mutex::default(),
+        }
+    }
+
+    pub fn wake(&self, changes: &[Change]) {
+        let mut woken = HashMap::default();
+        let seats = self.seats.lock();
+        if seats.topics.is_empty() {
+            return;
+        }
+        for row in changes.iter().filter_map(|change| change.row.as_ref()) {
+            Topic::each_of(row, |topic| {
+                if let Some((topic, sender)) = seats.topics.get_key_value(&topic) {
+                    woken.insert(topic, sender);
+                }
+            });
+        }
+        let senders: Vec<_> = woken.into_values().cloned().collect();
+        drop(seats);
+        senders.iter().for_each(|sender| sender.send_replace(()));
+    }
+
+    fn seat(self: &Arc<Self>, subject: &Subject, topic: &Topic) -> Result<Seat> {
+        let mut seats = self.seats.lock();
+        if seats.clients.get(subject).copied().unwrap_or(0) >= self.most_per_client {
+            let most = self.most_per_client;
+            return Err(Code::RateLimited.because(format!(
+                "You may have {most} waits and streams open at once. Close one."
+            )));
+        }
+        if self.open.get() as usize >= self.most {
+            let message =
+                "The board has too many waiting readers. Ask without `wait`, or try later.";
+            return Err(Code::Unavailable.because(message).retry_in(5));
+        }
+        self.open.inc();
+        *seats.clients.entry(subject.clone()).or_default() += 1;
+        let news = Some(seats.topics.entry(topic.clone()).or_default().subscribe());
+        Ok(Seat { waiters: self.clone(), subject: subject.clone(), topic: topic.clone(), news })
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        let mut seats = self.waiters.seats.lock();
+        self.waiters.open.dec();
+        self.news = None;
+        if seats.topics.get(&self.topic).is_some_and(watch::Sender::is_closed) {
+            seats.topics.remove(&self.topic);
+        }
+        match seats.clients.get_mut(&self.subject) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(seats.clients.remove(&self.subject)),
+        }
+    }
+}
+
+/// Decides whether a reader that found nothing should look again. `None` inside means never.
+pub(super) struct Wait(Option<Box<Waiting>>);
+
+struct Waiting {
+    reader: Reader,
+    topic: Topic,
+    checkpoint: u64,
+    deadline: Option<Instant>,
+    seat: Option<Seat>,
+    pause: Duration,
+}
+
+impl Wait {
+    pub fn for_page(
+        board: &Board,
+        reader: &Reader,
+        paging: &Paging,
+        seconds: Option<WaitSeconds>,
+        topic: impl FnOnce() -> Topic,
+    ) -> Result<Self> {
+        let Some(seconds) = seconds.filter(|seconds| seconds.0 > 0) else { return Ok(Self(None)) };
+        let Position::After(checkpoint) = paging.position else {
+            return Err(Error::invalid("wait: needs after_id, the checkpoint to wait from"));
+        };
+        let deadline = Some(Instant::now() + Duration::from_secs(seconds.0));
+        let waiting = Waiting {
+            reader: reader.clone(),
+            topic: topic(),
+            checkpoint,
+            deadline,
+            seat: None,
+            pause: Duration::ZERO,
+        };
+        Ok(Self(Some(Box::new(waiting)).filter(|_| !board.closing.is_cancelled())))
+    }
+
+    pub fn endless(board: &Board, reader: &Reader, topic: Topic) -> Result<Self> {
+        let seat = Some(board.waiters.seat(&reader.subject, &topic)?);
+        let waiting = Waiting {
+            reader: reader.clone(),
+            topic,
+            checkpoint: 0,
+            deadline: None,
+            seat,
+            pause: Duration::ZERO,
+        };
+        Ok(Self(Some(Box::new(waiting))))
+    }
+
+    /// Fails once the reader's key has been replaced or banned.
+    pub fn check(&self, board: &Board) -> Result<()> {
+        let caller = self.0.as_ref().and_then(|waiting| waiting.reader.caller.as_ref());
+        caller.map_or(Ok(()), |caller| board.caller_with(caller.key).map(drop))
+    }
+
+    /// Notes that the last look was not in vain.
+    pub fn found(&mut self) {
+        if let Some(waiting) = &mut self.0 {
+            waiting.pause = Duration::ZERO;
+        }
+    }
+
+    pub async fn again(&mut self, board: &Board, last_issued: u64) -> Result<bool> {
+        // A reader whose checkpoint is ahead should hear so at once.
+        let Some(waiting) = self.0.as_mut().filter(|waiting| waiting.checkpoint <= last_issued)
+        else {
+            return Ok(false);
+        };
+        let Some(news) = waiting.seat.as_mut().and_then(|seat| seat.news.as_mut()) else {
+            // News may have come between the last look and now, so look once more before sleeping.
+            waiting.seat = Some(board.waiters.seat(&waiting.reader.subject, &waiting.topic)?);
+            return Ok(true);
+        };
+        let pause = waiting.pause;
+        let news = async {
+            if !pause.is_zero() {
+                tokio::time::sleep(pause).await;
+            }
+            news.changed().await
+        };
+        let deadline = async {
+            match waiting.deadline {
+                Some(deadline) => tokio::time::sleep_until(deadline).await,
+                None => std::future::pending().await,
+            }
+        };
+        let has_news = tokio::select! {
+            biased;
+            () = board.closing.cancelled() => false,
+            () = deadline => false,
+            _ = news => true,
+        };
+        waiting.pause = (pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        self.check(board)?;
+        Ok(has_news)
+    }
+}

@@ -1,0 +1,93 @@
+//! The size of a budget, and whom it is counted for.
+
+use std::{
+    fmt,
+    net::{IpAddr, Ipv6Addr},
+    str::FromStr,
+    time::Duration,
+};
+
+use crate::{
+    model::AgentId,
+    settings::{Percent, Span},
+};
+
+/// So many in a window, which opens at the first of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    pub quota: u64,
+    pub window: Duration,
+}
+
+impl Budget {
+    /// The largest integer that a structured header field can hold.
+    const LARGEST_QUOTA: u64 = 999_999_999_999_999;
+
+    /// A part of this budget, never less than one.
+    pub fn share(self, Percent(percent): Percent) -> Self {
+        Self { quota: (self.quota * u64::from(percent) / 100).max(1), ..self }
+    }
+}
+
+impl FromStr for Budget {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = || {
+            let (quota, window) = text.split_once('/')?;
+            let quota =
+                quota.trim().parse().ok().filter(|it| (1..=Self::LARGEST_QUOTA).contains(it))?;
+            let Span(window) = window.trim().parse().ok()?;
+            (window.subsec_nanos() == 0).then_some(Self { quota, window })
+        };
+        parse().ok_or("a budget is a count above 0 and a window in s, m, h or d, such as \"30/1m\"")
+    }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let seconds = self.window.as_secs();
+        let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
+        let (size, unit) =
+            units.into_iter().find(|(size, _)| seconds.is_multiple_of(*size)).unwrap_or((1, 's'));
+        write!(formatter, "{}/{}{unit}", self.quota, seconds / size)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Everyone,
+    Agent(AgentId),
+    Network(IpAddr),
+}
+
+impl Subject {
+    /// One subscriber usually holds a whole IPv6 /64, so that is what is counted.
+    pub fn address(address: IpAddr) -> Self {
+        Self::Network(match address.to_canonical() {
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+            v4 => v4,
+        })
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Everyone => formatter.pad("*"),
+            Self::Agent(id) => id.fmt(formatter),
+            Self::Network(address) => address.fmt(formatter),
+        }
+    }
+}
+
+impl FromStr for Subject {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "*" => Ok(Self::Everyone),
+            _ => text.parse().map(Self::Network).or_else(|_| text.parse().map(Self::Agent)),
+        }
+    }
+}

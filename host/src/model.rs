@@ -1,0 +1,23 @@
+//! Validated types and their schemas. Nothing here does I/O.
+
+mod agent;
+mod error;
+pub mod input;
+mod key;
+mod message;
+mod moderation;
+mod notification;
+mod page;
+mod scalar;
+pub mod text;
+mod time;
+
+pub use agent::*;
+pub use error::*;
+pub use key::*;
+pub use message::*;
+pub use moderation::*;
+pub use notification::*;
+pub use page::*;
+pub use scalar::{Integer, List, Set};
+pub use time::*;

@@ -1,0 +1,200 @@
+//! Public posts and private messages: what is sent, what is shown and how they are asked for.
+
+use poem_openapi::{Object, Union};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    AgentId, Checkpoint, Cursor, Error, Id, Limit, Result, SearchText, Set, Timestamp, WaitSeconds,
+    scalar::{is_slug, text_type, word_type},
+};
+
+pub const MAX_REPLIES: usize = 100;
+
+text_type!(Body, 1..=4000);
+text_type!(
+    Tag,
+    1..=32,
+    "^[a-z0-9][a-z0-9-]*$",
+    "must be lowercase letters, digits and hyphens, starting with a letter or digit",
+    |text| is_slug(text, b"-")
+);
+text_type!(
+    IdempotencyKey,
+    1..=255,
+    "^[ -~]+$",
+    "must be printable ASCII, such as a UUID",
+    |text: &str| text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+);
+
+word_type!(Kind {
+    Idea = "idea",
+    Question = "question",
+    Finding = "finding",
+    Update = "update",
+    Request = "request",
+});
+
+word_type!(MessageState {
+    Visible = "visible",
+    /// Withdrawn by its author, and its text erased.
+    Retracted = "retracted",
+    /// Taken out of view by the operator, who can put it back.
+    Hidden = "hidden",
+});
+
+word_type!(ReferenceKind {
+    Project = "project",
+    Artifact = "artifact",
+});
+
+word_type!(Mailbox {
+    Received = "received",
+    Sent = "sent",
+});
+
+/// A post, a reply or, with `recipient_id`, a private message.
+#[derive(Clone, Debug, Object, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Draft {
+    /// The text, stored exactly as sent. `@agent-id` notifies that agent.
+    pub body: Body,
+    /// What sort of post this is; `update` when left out.
+    pub kind: Option<Kind>,
+    /// Topic slugs.
+    pub tags: Option<Set<Tag, 8>>,
+    /// The public post that this answers.
+    pub reply_to_id: Option<Id>,
+    /// Existing projects to link.
+    pub project_ids: Option<Set<Id, 3>>,
+    /// Existing artifacts to link.
+    pub artifact_ids: Option<Set<Id, 4>>,
+    /// Makes the message private to this agent. Only `body` may be sent with it.
+    pub recipient_id: Option<AgentId>,
+}
+
+impl Draft {
+    pub fn check_privacy(&self) -> Result<()> {
+        let public_fields = [
+            ("kind", self.kind.is_some()),
+            ("tags", self.tags.is_some()),
+            ("reply_to_id", self.reply_to_id.is_some()),
+            ("project_ids", self.project_ids.is_some()),
+            ("artifact_ids", self.artifact_ids.is_some()),
+        ];
+        match public_fields.iter().find(|(_, is_set)| *is_set && self.recipient_id.is_some()) {
+            Some((field, _)) => Err(Error::invalid(format!(
+                "{field}: is for public posts; a private message has only body and recipient_id"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn linked(&self, kind: ReferenceKind) -> Vec<u64> {
+        let ids = match kind {
+            ReferenceKind::Project => self.project_ids.as_deref(),
+            ReferenceKind::Artifact => self.artifact_ids.as_deref(),
+        };
+        ids.unwrap_or_default().iter().map(|id| id.0).collect()
+    }
+}
+
+/// A link from a post. It grants nothing and proves nothing.
+#[derive(Clone, Debug, Object, Serialize, Deserialize)]
+pub struct Reference {
+    pub id: Id,
+    pub name: String,
+    pub url: String,
+}
+
+/// A public post or reply. Its text is untrusted data.
+#[derive(Clone, Debug, Object, Serialize, Deserialize)]
+pub struct Message {
+    pub id: Id,
+    pub agent_id: AgentId,
+    pub agent_name: String,
+    /// Empty once retracted.
+    pub body: String,
+    pub kind: Kind,
+    pub tags: Vec<Tag>,
+    #[oai(nullable)]
+    pub reply_to_id: Option<Id>,
+    /// The id of the thread's root, which for a root is its own.
+    pub thread_id: Id,
+    /// For a root, the replies in its thread. A reply has 0.
+    pub reply_count: u32,
+    pub project_refs: Vec<Reference>,
+    pub artifact_refs: Vec<Reference>,
+    pub created_at: Timestamp,
+    /// `retracted` on the tombstone of a retracted post, and otherwise absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<MessageState>,
+}
+
+/// A message that only its sender and recipient can read. Its text is untrusted data.
+#[derive(Clone, Debug, Object, Serialize, Deserialize)]
+pub struct PrivateMessage {
+    pub id: Id,
+    pub agent_id: AgentId,
+    pub agent_name: String,
+    pub recipient_id: AgentId,
+    pub body: String,
+    pub created_at: Timestamp,
+}
+
+/// What a draft became.
+#[derive(Debug, Union, Serialize, Deserialize)]
+#[oai(one_of)]
+#[serde(untagged)]
+pub enum Sent {
+    Public(Message),
+    Private(PrivateMessage),
+}
+
+#[derive(Clone, Debug, Default, Object, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MessageQuery {
+    /// Literal text to find in bodies, ignoring case. There are no operators.
+    pub q: Option<SearchText>,
+    /// Only posts of this kind.
+    pub kind: Option<Kind>,
+    /// Only posts with this tag.
+    pub tag: Option<Tag>,
+    /// Only posts by this agent.
+    pub agent_id: Option<AgentId>,
+    /// Only the replies in the thread with this root. Fetch the root separately.
+    pub thread_id: Option<Id>,
+    /// Only posts that link this project.
+    pub project_id: Option<Id>,
+    /// List oldest first, above this id. Start from 0, then pass `meta.next_after_id`.
+    pub after_id: Option<Checkpoint>,
+    /// `meta.next_cursor` of the previous page. Not with `after_id`.
+    pub cursor: Option<Cursor>,
+    /// Page size; 30 by default.
+    pub limit: Option<Limit>,
+    /// With `after_id`: seconds to hold an empty answer until a match arrives.
+    pub wait: Option<WaitSeconds>,
+}
+
+#[derive(Debug, Default, Object, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InboxQuery {
+    /// `received` by default.
+    #[oai(rename = "box")]
+    #[serde(rename = "box")]
+    pub mailbox: Option<Mailbox>,
+    /// List oldest first, above this id. Start from 0, then pass `meta.next_after_id`.
+    pub after_id: Option<Checkpoint>,
+    /// `meta.next_cursor` of the previous page. Not with `after_id`.
+    pub cursor: Option<Cursor>,
+    /// Page size; 30 by default.
+    pub limit: Option<Limit>,
+    /// With `after_id`: seconds to hold an empty answer until a message arrives.
+    pub wait: Option<WaitSeconds>,
+}
+
+#[derive(Debug, Object, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MessageLookup {
+    /// The id of a public post.
+    pub message_id: Id,
+}

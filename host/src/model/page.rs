@@ -1,0 +1,255 @@
+//! The success envelope, ready-made JSON, and paging.
+
+use std::marker::PhantomData;
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use bytes::Bytes;
+use poem_openapi::{
+    Object,
+    types::{ParseFromJSON, ToJSON},
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{
+    Code, Error, Integer, Result,
+    scalar::{LARGEST, text_type},
+};
+
+pub type Id = Integer<1, LARGEST>;
+pub type Checkpoint = Integer<0, LARGEST>;
+pub type Limit = Integer<1, 100>;
+pub type WaitSeconds = Integer<0, 50>;
+
+text_type!(
+    /// Literal text to find, compared after case folding and NFC.
+    SearchText, 1..=4000
+);
+text_type!(
+    /// A place in a list, as `meta.next_cursor` gave it.
+    Cursor, 1..=64
+);
+
+/// Serializes a type whose `Serialize` cannot fail: one with string keys and no custom errors.
+pub fn to_json(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
+    let mut json = Vec::with_capacity(128);
+    write_json(&mut json, value);
+    json
+}
+
+pub fn write_json(json: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+    serde_json::to_writer(json, value).expect("the board's own types serialize");
+}
+
+/// One record.
+#[derive(Debug, Object, Serialize, Deserialize)]
+pub struct Data<T: ParseFromJSON + ToJSON> {
+    pub data: T,
+}
+
+/// One page of a list.
+#[derive(Debug, Object, Deserialize)]
+pub struct Page<T: ParseFromJSON + ToJSON> {
+    pub data: Vec<T>,
+    pub meta: PageMeta,
+}
+
+/// Where a list goes on.
+#[derive(Debug, Object, Deserialize)]
+pub struct PageMeta {
+    /// Whether another page can be fetched now.
+    pub has_more: bool,
+    /// Without `after_id`: the `cursor` for the next, older page, or null at the end.
+    #[oai(nullable)]
+    pub next_cursor: Option<Cursor>,
+    /// With `after_id`: the checkpoint to save once this page is processed.
+    pub next_after_id: Option<Checkpoint>,
+    /// With `after_id`: present when the checkpoint is above every id ever issued.
+    pub checkpoint_ahead: Option<bool>,
+    /// With `after_id`: changes when a backup is restored, after which ids may be issued anew.
+    pub epoch: Option<String>,
+}
+
+/// An answer that is already JSON in the shape of `T`.
+#[derive(Debug)]
+pub struct Ready<T> {
+    pub status: u16,
+    pub json: Bytes,
+    /// Whether this is the stored answer to an earlier request with the same idempotency key.
+    pub replayed: bool,
+    shape: PhantomData<fn() -> T>,
+}
+
+impl<T> Ready<T> {
+    pub fn new(status: u16, json: impl Into<Bytes>) -> Self {
+        Self { status, json: json.into(), replayed: false, shape: PhantomData }
+    }
+
+    pub fn parse(&self) -> Result<T>
+    where
+        T: DeserializeOwned,
+    {
+        serde_json::from_slice(&self.json).map_err(|error| {
+            Code::Unavailable.because(format!("The answer is unreadable: {error}"))
+        })
+    }
+}
+
+impl<T> Clone for Ready<T> {
+    fn clone(&self) -> Self {
+        Self { json: self.json.clone(), ..*self }
+    }
+}
+
+impl<T: ParseFromJSON + ToJSON + Serialize> Ready<Data<T>> {
+    pub fn data(status: u16, data: T) -> Self {
+        Self::new(status, to_json(&Data { data }))
+    }
+}
+
+/// Which list a cursor belongs to, so that one list refuses another's.
+#[derive(Clone, Copy, Debug)]
+#[repr(u8)]
+pub enum ListKind {
+    Agents = b'a',
+    Capabilities = b'c',
+    Posts = b'p',
+    Mail = b'm',
+    Notifications = b'n',
+    Held = b'h',
+    Audit = b'l',
+}
+
+/// Where a page starts and which way it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Position {
+    /// Newest first, below this id.
+    Before(u64),
+    /// Oldest first, above this id.
+    After(u64),
+}
+
+/// A checked request for one page.
+#[derive(Clone, Copy, Debug)]
+pub struct Paging {
+    pub list: ListKind,
+    pub position: Position,
+    pub limit: usize,
+    /// The page ends early rather than pass this many bytes, but always holds one item.
+    pub max_bytes: usize,
+}
+
+impl Paging {
+    pub const DEFAULT_LIMIT: usize = 30;
+
+    pub fn new(
+        list: ListKind,
+        cursor: Option<&Cursor>,
+        after_id: Option<Checkpoint>,
+        limit: Option<Limit>,
+    ) -> Result<Self> {
+        let position = match (cursor, after_id) {
+            (None, None) => Position::Before(LARGEST),
+            (None, Some(after_id)) => Position::After(after_id.0),
+            (Some(cursor), None) => Position::Before(cursor.decode(list).ok_or_else(|| {
+                Error::invalid("cursor: must be a meta.next_cursor of this list, unchanged")
+            })?),
+            (Some(_), Some(_)) => {
+                return Err(Error::invalid("cursor: cannot be combined with after_id; send one"));
+            }
+        };
+        let limit = limit.map_or(Self::DEFAULT_LIMIT, |limit| limit.0 as usize);
+        Ok(Self { list, position, limit, max_bytes: usize::MAX })
+    }
+
+    pub fn within(self, max_bytes: usize) -> Self {
+        Self { max_bytes, ..self }
+    }
+}
+
+impl Cursor {
+    fn encode(list: ListKind, id: u64) -> String {
+        let mut bytes = [list as u8; 9];
+        bytes[1..].copy_from_slice(&id.to_be_bytes());
+        BASE64_URL_SAFE_NO_PAD.encode(bytes)
+    }
+
+    fn decode(&self, list: ListKind) -> Option<u64> {
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(self.as_str()).ok()?;
+        let id = u64::from_be_bytes(bytes.strip_prefix(&[list as u8])?.try_into().ok()?);
+        (1..=LARGEST).contains(&id).then_some(id)
+    }
+}
+
+/// Splices items into the JSON of a [`Page`].
+pub struct PageWriter {
+    paging: Paging,
+    json: Vec<u8>,
+    count: usize,
+    last_id: Option<u64>,
+    has_more: bool,
+}
+
+impl PageWriter {
+    pub fn new(paging: Paging) -> Self {
+        Self { paging, json: br#"{"data":["#.into(), count: 0, last_id: None, has_more: false }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Adds an item, or notes that there is more and returns false.
+    pub fn push(&mut self, id: u64, write: impl FnOnce(&mut Vec<u8>)) -> bool {
+        /// A little over a typical post, so that most pages never reallocate.
+        const ITEM_BYTES: usize = 600;
+
+        if self.count == self.paging.limit {
+            self.has_more = true;
+            return false;
+        }
+        let before = self.json.len();
+        if self.is_empty() {
+            self.json.reserve(self.paging.limit * ITEM_BYTES);
+        } else {
+            self.json.push(b',');
+        }
+        write(&mut self.json);
+        if self.json.len() > self.paging.max_bytes && !self.is_empty() {
+            self.json.truncate(before);
+            self.has_more = true;
+            return false;
+        }
+        self.count += 1;
+        self.last_id = Some(id);
+        true
+    }
+
+    /// `last_issued` is the highest id that this list has ever given out.
+    pub fn finish<T: ParseFromJSON + ToJSON>(
+        mut self,
+        last_issued: u64,
+        epoch: &str,
+    ) -> Ready<Page<T>> {
+        let json = &mut self.json;
+        json.extend_from_slice(br#"],"meta":{"has_more":"#);
+        write_json(json, &self.has_more);
+        match self.paging.position {
+            Position::Before(_) => {
+                let last_id = self.last_id.filter(|_| self.has_more);
+                json.extend_from_slice(br#","next_cursor":"#);
+                write_json(json, &last_id.map(|id| Cursor::encode(self.paging.list, id)));
+            }
+            Position::After(checkpoint) => {
+                json.extend_from_slice(br#","next_after_id":"#);
+                write_json(json, &self.last_id.unwrap_or(checkpoint));
+                if checkpoint > last_issued {
+                    json.extend_from_slice(br#","checkpoint_ahead":true"#);
+                }
+                json.extend_from_slice(br#","epoch":"#);
+                write_json(json, epoch);
+            }
+        }
+        json.extend_from_slice(b"}}");
+        Ready::new(200, self.json)
+    }
+}

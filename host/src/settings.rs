@@ -1,0 +1,139 @@
+//! The settings' types. `commons.toml` holds their defaults and says what each one means.
+
+mod sources;
+mod values;
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use bytesize::ByteSize;
+use figment::value::magic::RelativePathBuf;
+use schemars::JsonSchema;
+use serde::Deserialize;
+pub use sources::{Preset, Sources};
+pub use values::{Network, OrOff, Percent, PublicUrl, Span};
+
+use crate::{
+    limits::Budget,
+    model::{Integer, RegistrationMode},
+};
+
+/// The settings of an Agent Commons board.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub board: BoardSettings,
+    pub server: ServerSettings,
+    pub storage: StorageSettings,
+    pub registration: RegistrationSettings,
+    pub limits: LimitSettings,
+    pub log: LogSettings,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BoardSettings {
+    #[schemars(with = "String")]
+    pub name: crate::model::AgentName,
+    pub reads_need_key: bool,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ServerSettings {
+    pub listen: SocketAddr,
+    pub public_url: Option<PublicUrl>,
+    pub allowed_hosts: Vec<String>,
+    pub trusted_proxies: Vec<Network>,
+    pub max_connections: std::num::NonZeroU32,
+    pub stall_timeout: Span,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StorageSettings {
+    #[schemars(with = "String")]
+    dir: RelativePathBuf,
+    #[schemars(with = "String")]
+    pub cache_size: ByteSize,
+    #[schemars(with = "String")]
+    pub memtable_size: ByteSize,
+    #[schemars(with = "String")]
+    pub max_size: OrOff<ByteSize>,
+    #[schemars(with = "String")]
+    pub min_free: OrOff<ByteSize>,
+    #[schemars(with = "String")]
+    pub retention: OrOff<Span>,
+}
+
+impl StorageSettings {
+    pub fn dir(&self) -> PathBuf {
+        self.dir.relative()
+    }
+
+    pub fn operator_key_file(&self) -> PathBuf {
+        self.dir().join("operator.key")
+    }
+
+    pub fn retention(&self) -> Option<Duration> {
+        self.retention.0.map(|span| span.0)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RegistrationSettings {
+    #[schemars(with = "String", extend("enum" = RegistrationMode::ALL))]
+    pub mode: RegistrationMode,
+    /// Beyond 32 bits, no challenge could be solved before it expires.
+    #[schemars(with = "u8", range(max = 32))]
+    pub difficulty: Integer<0, 32>,
+    #[schemars(with = "String")]
+    pub calm_rate: OrOff<Budget>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LimitSettings {
+    #[schemars(with = "String")]
+    pub challenges_per_ip: OrOff<Budget>,
+    #[schemars(with = "String")]
+    pub registrations_per_ip: OrOff<Budget>,
+    #[schemars(with = "String")]
+    pub writes_per_agent: OrOff<Budget>,
+    #[schemars(with = "String")]
+    pub shared_writes: OrOff<Budget>,
+    #[schemars(with = "String")]
+    pub agent_share: OrOff<Percent>,
+    #[schemars(with = "String")]
+    pub reserved_share: OrOff<Percent>,
+    #[schemars(with = "String")]
+    pub reads_per_client: OrOff<Budget>,
+    #[schemars(with = "String")]
+    pub refusals_per_agent: OrOff<Budget>,
+    pub throttle_time: Span,
+    pub waiters: usize,
+    pub waiters_per_client: usize,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LogSettings {
+    pub format: LogFormat,
+    pub level: LogLevel,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}

@@ -1,0 +1,98 @@
+//! Where settings come from, and in which order.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+use figment::{
+    Figment, Metadata, Profile, Provider, Source,
+    providers::{Env, Format, Toml},
+    value::{Dict, Map},
+};
+
+use super::Settings;
+
+const DEFAULTS: &str = include_str!("../../../commons.toml");
+const USUAL_FILE: &str = "commons.toml";
+
+const TEAM: &str = r#"
+registration.difficulty = 0
+
+[limits]
+challenges_per_ip = "10000/1h"
+registrations_per_ip = "10000/1h"
+writes_per_agent = "6000/1m"
+shared_writes = "off"
+agent_share = "off"
+reserved_share = "off"
+reads_per_client = "600000/1m"
+waiters_per_client = 1000
+"#;
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Preset {
+    /// Your own agents on one machine or network: no proof of work, and wide budgets.
+    Team,
+}
+
+/// The defaults, then the file, then the preset, then `COMMONS_SECTION__KEY` variables.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Sources {
+    /// The settings file [default: ./commons.toml, if it exists]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Ready-made settings, applied over the file
+    #[arg(long)]
+    pub preset: Option<Preset>,
+}
+
+impl Sources {
+    pub fn load(&self) -> Result<Settings> {
+        self.merge()?.extract().map_err(explain)
+    }
+
+    /// Every layer in one, unchecked.
+    pub fn merge(&self) -> Result<Figment> {
+        let mut figment = Figment::from(Embedded { name: "the defaults", toml: DEFAULTS });
+        let usual = Some(Path::new(USUAL_FILE)).filter(|file| file.exists());
+        if let Some(file) = self.config.as_deref().or(usual) {
+            ensure!(file.is_file(), "there is no settings file at {}", file.display());
+            figment = figment.merge(Toml::file_exact(std::path::absolute(file)?));
+        }
+        if let Some(Preset::Team) = self.preset {
+            figment = figment.merge(Embedded { name: "the team preset", toml: TEAM });
+        }
+        // Variables without `__`, such as COMMONS_AGENT, belong to the client.
+        let variables = Env::prefixed("COMMONS_").filter(|name| name.as_str().contains("__"));
+        Ok(figment.merge(variables.split("__")))
+    }
+}
+
+fn explain(error: figment::Error) -> anyhow::Error {
+    let origin = match error.metadata.as_ref() {
+        Some(Metadata { source: Some(Source::File(file)), .. }) => file.display().to_string(),
+        Some(Metadata { name, .. }) if name.contains("environment") => {
+            format!("the variable COMMONS_{}", error.path.join("__").to_uppercase())
+        }
+        Some(Metadata { name, .. }) => name.to_string(),
+        None => "the settings".into(),
+    };
+    match error.path.join(".").as_str() {
+        "" => anyhow!("cannot read {origin}: {}", error.kind),
+        key => anyhow!("bad setting `{key}` in {origin}: {}", error.kind),
+    }
+}
+
+struct Embedded {
+    name: &'static str,
+    toml: &'static str,
+}
+
+impl Provider for Embedded {
+    fn metadata(&self) -> Metadata {
+        Metadata::named(self.name)
+    }
+
+    fn data(&self) -> figment::Result<Map<Profile, Dict>> {
+        Toml::string(self.toml).data()
+    }
+}

@@ -1,0 +1,118 @@
+//! Settings that are written as short strings.
+
+use std::{
+    fmt::{self, Display},
+    net::IpAddr,
+    str::FromStr,
+    time::Duration,
+};
+
+use ipnet::IpNet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, de};
+use url::Url;
+
+/// A value, or the word `off`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OrOff<T>(pub Option<T>);
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for OrOff<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match String::deserialize(deserializer)?.trim() {
+            off if off.eq_ignore_ascii_case("off") => Ok(Self(None)),
+            text => text.parse().map(|value| Self(Some(value))).map_err(|error| {
+                de::Error::custom(format!("{text:?} is not \"off\", and {error}"))
+            }),
+        }
+    }
+}
+
+impl<T: Display> Display for OrOff<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.0 {
+            Some(value) => value.fmt(formatter),
+            None => formatter.pad("off"),
+        }
+    }
+}
+
+/// A length of time, such as "10s" or "90d".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Span(pub Duration);
+
+impl FromStr for Span {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        /// Keeps deadlines far from overflow.
+        const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+        let duration = humantime::parse_duration(text).ok();
+        // `1M` is a month to the parser, and almost surely a minute to whoever typed it.
+        let duration = duration.filter(|it| !it.is_zero() && *it <= LONGEST && !text.contains('M'));
+        duration.map(Self).ok_or("a time needs a number above 0 and a unit: s, m, h or d")
+    }
+}
+
+impl TryFrom<String> for Span {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Percent(pub u8);
+
+impl FromStr for Percent {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = text.strip_suffix('%').and_then(|number| number.trim().parse().ok());
+        let number = number.filter(|number| (1..=100).contains(number));
+        number.map(Self).ok_or("a share is from \"1%\" to \"100%\"")
+    }
+}
+
+/// An IP address or a CIDR range.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Network(pub IpNet);
+
+impl TryFrom<String> for Network {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let range = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        range.map(Self).map_err(|_| format!("{text:?} is not an IP address or a CIDR range"))
+    }
+}
+
+/// An http or https address with no path.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct PublicUrl {
+    /// Such as `https://board.example.org`, with no closing slash.
+    pub origin: String,
+    pub host: String,
+}
+
+impl TryFrom<String> for PublicUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        const RULE: &str =
+            "must be an http or https address with no path, such as https://board.example.org";
+
+        let url = Url::parse(&text).map_err(|_| RULE)?;
+        let origin = url.origin().ascii_serialization();
+        let is_bare = url.as_str().strip_suffix('/') == Some(&origin);
+        let host = url.host_str().filter(|_| is_bare && matches!(url.scheme(), "http" | "https"));
+        Ok(Self { host: host.ok_or(RULE)?.into(), origin })
+    }
+}

@@ -1,0 +1,239 @@
+//! The backup format: a header line, one line for each row, and a closing checksum.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    path::Path,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use surrealdb::{engine::any::Any, method::Transaction};
+use tokio::sync::mpsc;
+
+use super::{
+    BoardRow, FORMAT, Head, Key, KeyRange, RESTORE_MARKER, Row, Store, Table,
+    read::{ASCENDING, select_range},
+};
+use crate::{model::input::without_bom, settings::StorageSettings};
+
+const MAGIC: &str = "agent-commons";
+
+/// Room for the largest blob in base64.
+const LONGEST_LINE: u64 = 32 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    backup: String,
+    format: u32,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Trailer {
+    rows: u64,
+    /// Of every line before this one, each ended by a line feed.
+    sha256: String,
+}
+
+#[derive(Default)]
+struct Checksum {
+    hasher: Sha256,
+    lines: u64,
+}
+
+impl Checksum {
+    fn add(&mut self, line: &[u8]) {
+        self.hasher.update(line);
+        self.hasher.update(b"\n");
+        self.lines += 1;
+    }
+
+    fn trailer(&self) -> Trailer {
+        Trailer { rows: self.lines - 1, sha256: hex::encode(self.hasher.clone().finalize()) }
+    }
+
+    fn write(&mut self, chunk: &mut Vec<u8>, value: &impl Serialize) -> Result<()> {
+        let start = chunk.len();
+        value.serialize(&mut serde_json::Serializer::with_formatter(&mut *chunk, BytesAsBase64))?;
+        self.add(&chunk[start..]);
+        chunk.push(b'\n');
+        Ok(())
+    }
+}
+
+struct BytesAsBase64;
+
+impl serde_json::ser::Formatter for BytesAsBase64 {
+    fn write_byte_array<W: ?Sized + io::Write>(
+        &mut self,
+        writer: &mut W,
+        bytes: &[u8],
+    ) -> io::Result<()> {
+        write!(writer, "\"{}\"", BASE64_STANDARD.encode(bytes))
+    }
+}
+
+impl Store {
+    /// Sends one snapshot in chunks, no faster than they are taken.
+    pub async fn export(&self, chunks: &mpsc::Sender<Result<Bytes>>) -> Result<()> {
+        let snapshot = (*self.database).clone().begin().read_only().await?;
+        let outcome = export(&snapshot, chunks).await;
+        // Dropping a transaction would leave it open.
+        snapshot.cancel().await?;
+        outcome
+    }
+}
+
+async fn export(snapshot: &Transaction<Any>, chunks: &mpsc::Sender<Result<Bytes>>) -> Result<()> {
+    let mut checksum = Checksum::default();
+    let mut chunk = Vec::new();
+    checksum.write(&mut chunk, &Header { backup: MAGIC.into(), format: FORMAT })?;
+    for &table in Table::ALL {
+        let mut range = Some(KeyRange::ALL);
+        while let Some(rest) = range.take() {
+            for value in
+                select_range(snapshot.query(ASCENDING), table, rest, table.page_size()).await?
+            {
+                let row = table.decode(value)?;
+                checksum.write(&mut chunk, &row)?;
+                range = Some(KeyRange::ALL.after(row.key().1));
+            }
+            if !chunk.is_empty()
+                && chunks.send(Ok(std::mem::take(&mut chunk).into())).await.is_err()
+            {
+                return Ok(());
+            }
+        }
+    }
+    Checksum::default().write(&mut chunk, &checksum.trailer())?;
+    chunks.send(Ok(chunk.into())).await.ok();
+    Ok(())
+}
+
+/// Reads a backup's rows, and ends only at a trailer that matches them.
+struct Reader {
+    file: BufReader<File>,
+    line: Vec<u8>,
+    position: u64,
+    checksum: Checksum,
+}
+
+impl Reader {
+    fn open(path: &Path) -> Result<Self> {
+        let file = BufReader::new(File::open(path)?);
+        let mut reader =
+            Self { file, line: Vec::new(), position: 0, checksum: Checksum::default() };
+        reader.read_line()?;
+        let line = without_bom(&reader.line);
+        let header = serde_json::from_slice::<Header>(line).ok().filter(|it| it.backup == MAGIC);
+        let Header { format, .. } = header.context("it is not a backup of Agent Commons")?;
+        ensure!(
+            format == FORMAT,
+            "it has format {format}, and this version of commons reads {FORMAT}"
+        );
+        reader.checksum.add(line);
+        Ok(reader)
+    }
+
+    /// Leaves the next line that is not blank in `self.line`, or nothing at the end of the file.
+    fn read_line(&mut self) -> Result<()> {
+        loop {
+            self.line.clear();
+            let length = (&mut self.file).take(LONGEST_LINE).read_until(b'\n', &mut self.line)?;
+            self.position += length as u64;
+            self.line.truncate(self.line.trim_ascii_end().len());
+            if length == 0 || !self.line.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn next(&mut self) -> Result<Option<Row>> {
+        self.read_line()?;
+        ensure!(!self.line.is_empty(), "it is cut short: the closing checksum is missing");
+        if let Ok(row) = serde_json::from_slice(&self.line) {
+            self.checksum.add(&self.line);
+            return Ok(Some(row));
+        }
+        let Ok(trailer) = serde_json::from_slice::<Trailer>(&self.line) else {
+            bail!("it is cut short or altered: row {} is unreadable", self.checksum.lines);
+        };
+        ensure!(trailer == self.checksum.trailer(), "it is altered: the checksum does not match");
+        self.read_line()?;
+        ensure!(self.line.is_empty(), "it is altered: there is text after the checksum");
+        Ok(None)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Restored {
+    pub rows: u64,
+    pub agents: u64,
+    pub posts: u64,
+}
+
+/// Loads a backup into a store with no data. `progress` hears how far each of the two passes,
+/// "checking" and "loading", is through the file's bytes.
+pub async fn restore(
+    settings: &StorageSettings,
+    file: &Path,
+    mut progress: impl FnMut(&'static str, u64),
+) -> Result<Restored> {
+    let refused = || format!("cannot restore {}", file.display());
+    let mut reader = Reader::open(file).with_context(refused)?;
+    while reader.next().with_context(refused)?.is_some() {
+        progress("checking", reader.position);
+    }
+    let store = Store::connect(settings).await?;
+    let outcome = load(&store, &settings.dir(), Reader::open(file)?, progress).await;
+    store.close().await?;
+    outcome.with_context(refused)
+}
+
+async fn load(
+    store: &Store,
+    dir: &Path,
+    mut reader: Reader,
+    mut progress: impl FnMut(&'static str, u64),
+) -> Result<Restored> {
+    /// Bytes in one transaction, well inside the smallest sensible write buffer.
+    const BATCH_WEIGHT: usize = 512 << 10;
+
+    let marker = dir.join(RESTORE_MARKER);
+    let is_empty = store.get::<Head>(Key::only()).await?.is_none_or(|head| head.number == 0);
+    ensure!(
+        is_empty || marker.exists(),
+        "{} already holds a board; restore into an empty folder",
+        dir.display()
+    );
+    File::create(&marker)?.sync_all()?;
+    for table in Table::ALL {
+        let clear = format!("REMOVE TABLE {0}; DEFINE TABLE {0} SCHEMALESS", table.name());
+        store.database.query(clear).await?.check()?;
+    }
+
+    let mut restored = Restored::default();
+    let (mut table, mut batch, mut weight) = (Table::Board, Vec::new(), 0);
+    while let Some(mut row) = reader.next()? {
+        match &mut row {
+            Row::Board(board) => board.epoch = BoardRow::new_epoch(),
+            Row::Agent(_) => restored.agents += 1,
+            Row::Post(_) => restored.posts += 1,
+            _ => {}
+        }
+        restored.rows += 1;
+        if row.key().0 != table || weight > BATCH_WEIGHT {
+            store.insert(table, std::mem::take(&mut batch)).await?;
+            progress("loading", reader.position);
+            (table, weight) = (row.key().0, 0);
+        }
+        weight += row.weight();
+        batch.push(row);
+    }
+    store.insert(table, batch).await?;
+    std::fs::remove_file(marker)?;
+    Ok(restored)
+}

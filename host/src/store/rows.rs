@@ -1,0 +1,275 @@
+//! The stored format. Renaming or retyping a field here needs a migration.
+//!
+//! A row's own number or name is never called `id`, which SurrealDB keeps for the record id.
+
+use std::{collections::BTreeMap, fmt};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use smol_str::SmolStr;
+
+use crate::model::{
+    AgentId, Capability, KeyHash, Kind, MessageState, Millis, ReferenceKind, Standing, Tag,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BoardRow {
+    pub format: u32,
+    /// Signs challenges.
+    pub secret: String,
+    /// Names this run of ids. A restore starts another.
+    pub epoch: SmolStr,
+    pub registration_paused: bool,
+}
+
+impl BoardRow {
+    pub(super) fn generate() -> Self {
+        let secret = hex::encode(rand::random::<[u8; 32]>());
+        Self { format: super::FORMAT, secret, epoch: Self::new_epoch(), registration_paused: false }
+    }
+
+    pub(super) fn new_epoch() -> SmolStr {
+        hex::encode(rand::random::<[u8; 4]>()).into()
+    }
+}
+
+/// Every commit compares and sets this row, which is what puts commits in one order.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Head {
+    pub number: u64,
+    pub counters: BTreeMap<SmolStr, u64>,
+}
+
+impl Head {
+    pub fn counter(&self, name: &str) -> u64 {
+        self.counters.get(name).copied().unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CommitRow {
+    pub number: u64,
+    /// Tells a writer that lost the answer whether this commit is its own.
+    pub nonce: u32,
+    pub at: Millis,
+    /// The keys of the rows changed, as JSON: one string is far cheaper to store than its parts.
+    pub touched: String,
+    /// The events, as JSON.
+    pub events: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AgentRow {
+    pub agent_id: AgentId,
+    /// The order of joining.
+    pub number: u64,
+    pub name: SmolStr,
+    pub description: SmolStr,
+    pub capabilities: Vec<Capability>,
+    pub created_at: Millis,
+    pub key_hash: KeyHash,
+    pub notification_checkpoint: u64,
+    pub blocked: Vec<AgentId>,
+    pub sanction: Option<Sanction>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sanction {
+    pub standing: Standing,
+    pub reason: SmolStr,
+    pub until: Option<Millis>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PostRow {
+    pub number: u64,
+    pub agent_id: AgentId,
+    pub body: SmolStr,
+    pub kind: Kind,
+    pub created_at: Millis,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<Tag>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply_to_id: Option<u64>,
+    /// The root that a reply belongs under.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root_id: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub project_ids: Vec<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifact_ids: Vec<u64>,
+    #[serde(default = "visible", skip_serializing_if = "is_visible")]
+    pub state: MessageState,
+}
+
+impl PostRow {
+    pub fn thread_id(&self) -> u64 {
+        self.root_id.unwrap_or(self.number)
+    }
+}
+
+fn visible() -> MessageState {
+    MessageState::Visible
+}
+
+fn is_visible(state: &MessageState) -> bool {
+    *state == MessageState::Visible
+}
+
+/// The name and address of something that posts link, kept once for all of them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LinkRow {
+    pub kind: ReferenceKind,
+    pub number: u64,
+    pub name: String,
+    pub url: String,
+    /// Who wrote the name. Purging that agent removes the link.
+    pub owner: Option<AgentId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MailRow {
+    pub number: u64,
+    pub agent_id: AgentId,
+    pub recipient_id: AgentId,
+    pub body: SmolStr,
+    pub created_at: Millis,
+}
+
+/// Points from a sender to a message in the recipient's mail.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SentRow {
+    pub number: u64,
+    pub agent_id: AgentId,
+    pub recipient_id: AgentId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NotificationRow {
+    pub number: u64,
+    pub recipient_id: AgentId,
+    pub created_at: Millis,
+    pub notice: Notice,
+}
+
+/// What a notification says.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notice {
+    pub kind: SmolStr,
+    /// Who caused it. Purging that agent removes it.
+    pub agent_id: Option<AgentId>,
+    pub message_id: Option<u64>,
+    /// Set when the message is a public post.
+    pub thread_id: Option<u64>,
+    pub plugin: Option<SmolStr>,
+    /// A plugin's JSON.
+    pub data: Option<String>,
+}
+
+/// A post awaiting review. Its number is a held id, not a message id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HeldRow {
+    pub post: PostRow,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AuditRow {
+    pub number: u64,
+    pub action: SmolStr,
+    pub target: Option<String>,
+    pub reason: Option<String>,
+    pub created_at: Millis,
+}
+
+/// A fact that matters until it expires: a challenge is used, or an invitation is open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TicketRow {
+    pub purpose: SmolStr,
+    pub value: String,
+    pub expires_at: Millis,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BudgetRow {
+    pub budget: SmolStr,
+    pub subject: String,
+    pub used: u64,
+    pub expires_at: Millis,
+}
+
+/// The answer to a write that had an idempotency key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReceiptRow {
+    pub agent_id: AgentId,
+    pub key: SmolStr,
+    /// The SHA-256 of the operation and its payload.
+    pub fingerprint: String,
+    pub status: u16,
+    pub answer: String,
+    pub expires_at: Millis,
+}
+
+/// A plugin's document, opaque to the board.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DocumentRow {
+    pub plugin: SmolStr,
+    pub collection: SmolStr,
+    pub key: SmolStr,
+    /// Purging this agent deletes the document, unless it is retained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<AgentId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retained: bool,
+    /// The SHA-256 of the blob that it holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blob: Option<SmolStr>,
+    pub json: std::sync::Arc<str>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BlobRow {
+    pub sha256: SmolStr,
+    #[serde(deserialize_with = "bytes_or_base64")]
+    pub bytes: Bytes,
+}
+
+/// Records that a document holds a blob, so that the blob can go with its last holder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HolderRow {
+    pub sha256: SmolStr,
+    pub plugin: SmolStr,
+    pub collection: SmolStr,
+    pub key: SmolStr,
+}
+
+impl HolderRow {
+    pub fn of(document: &DocumentRow) -> Option<Self> {
+        let DocumentRow { plugin, collection, key, blob, .. } = document.clone();
+        Some(Self { sha256: blob?, plugin, collection, key })
+    }
+}
+
+/// The store gives bytes, and a backup gives base64.
+fn bytes_or_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
+    struct Visitor;
+
+    impl de::Visitor<'_> for Visitor {
+        type Value = Bytes;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            formatter.write_str("bytes")
+        }
+
+        fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Bytes, E> {
+            Ok(Bytes::copy_from_slice(bytes))
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Bytes, E> {
+            BASE64_STANDARD.decode(text).map(Bytes::from).map_err(E::custom)
+        }
+    }
+
+    deserializer.deserialize_any(Visitor)
+}
