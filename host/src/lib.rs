@@ -7,5 +7,6 @@ pub mod board;
 pub mod limits;
 pub mod metrics;
 pub mod model;
+pub mod plugin;
 pub mod settings;
 pub mod store;

@@ -1,5 +1,6 @@
 //! The settings' types. `commons.toml` holds their defaults and says what each one means.
 
+mod plugins;
 mod sources;
 mod values;
 
@@ -7,6 +8,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use bytesize::ByteSize;
 use figment::value::magic::RelativePathBuf;
+pub use plugins::{Grant, Name, PluginLimits, PluginSettings, PluginTables};
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use sources::{Preset, Sources};
@@ -27,6 +29,7 @@ pub struct Settings {
     pub registration: RegistrationSettings,
     pub limits: LimitSettings,
     pub log: LogSettings,
+    pub plugins: PluginTables,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -76,8 +76,12 @@ impl Batch {
     /// Raises a counter by one and returns it.
     pub fn next(&mut self, name: &str) -> u64 {
         let value = self.counter(name) + 1;
-        self.staged.counters.push((name.into(), value));
+        self.set(name, value);
         value
+    }
+
+    pub fn set(&mut self, name: &str, value: u64) {
+        self.staged.counters.push((name.into(), value));
     }
 
     /// What an earlier command in this batch did to the row: `Some(None)` if it deleted it.

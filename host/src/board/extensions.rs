@@ -12,11 +12,18 @@ use crate::{
 
 pub trait Extensions: Send + Sync {
     /// The policy hook. An error refuses the message.
-    fn before_post<'a>(&'a self, author: &'a Caller, draft: &'a Draft)
-    -> BoxFuture<'a, Result<()>>;
+    fn before_post<'a>(
+        self: Arc<Self>,
+        author: &'a Caller,
+        draft: &'a Draft,
+    ) -> BoxFuture<'a, Result<()>>;
 
     /// What a post's link points at, or `None` if there is no such thing.
-    fn resolve(&self, kind: ReferenceKind, id: u64) -> BoxFuture<'_, Result<Option<LinkRow>>>;
+    fn resolve(
+        self: Arc<Self>,
+        kind: ReferenceKind,
+        id: u64,
+    ) -> BoxFuture<'static, Result<Option<LinkRow>>>;
 
     /// Called by the committer once a commit is durable, before any of its commands is answered.
     fn committed(&self, commit: &Commit);
@@ -41,7 +48,7 @@ impl Board {
         let mut links = Vec::new();
         for &kind in ReferenceKind::ALL {
             for id in draft.linked(kind) {
-                let extensions = extensions.as_ref().ok_or_else(|| unknown_reference(kind, id))?;
+                let extensions = extensions.clone().ok_or_else(|| unknown_reference(kind, id))?;
                 links.push(
                     extensions
                         .resolve(kind, id)

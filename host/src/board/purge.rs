@@ -83,7 +83,10 @@ impl Command for Delete {
                     batch.emit_about_post("message_removed", post);
                 }
                 Row::Mail(mail) => batch.delete(SentRow::at((&mail.agent_id, mail.number))),
-                Row::Document(document) => batch.release_blob(document),
+                Row::Document(document) => {
+                    batch.release_blob(document);
+                    batch.next(&DocumentRow::version_counter(&document.plugin));
+                }
                 _ => {}
             }
         }

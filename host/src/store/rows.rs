@@ -228,6 +228,13 @@ pub struct DocumentRow {
     pub json: std::sync::Arc<str>,
 }
 
+impl DocumentRow {
+    /// The head's counter that every change to the plugin's documents must change too.
+    pub fn version_counter(plugin: &str) -> SmolStr {
+        smol_str::format_smolstr!("plugin/{plugin}")
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BlobRow {
     pub sha256: SmolStr,

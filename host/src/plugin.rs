@@ -1,0 +1,105 @@
+//! Plugins: loading, grants, the sandbox and host calls. The only place with wasmtime.
+//!
+//! A door finds an [`Operation`] in [`Plugins::set`], has [`Plugins::admit`] authenticate the visit
+//! and spend its budgets, checks the input with the operation's [`InputShape`], and calls it.
+
+mod bindings;
+pub mod bundle;
+mod call;
+mod commit;
+mod component;
+mod engine;
+mod events;
+mod figures;
+mod home;
+mod imports;
+mod input;
+mod load;
+pub mod manifest;
+mod operation;
+mod output;
+mod posts;
+mod running;
+mod schema;
+mod scope;
+mod set;
+mod storage;
+mod transaction;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use arc_swap::ArcSwap;
+use bytes::Bytes;
+pub use component::Component;
+pub use engine::Engine;
+pub use input::{Fields, IDEMPOTENCY_ARGUMENT, Input, InputShape};
+pub use operation::{Admitted, Operation};
+pub use output::Download;
+use parking_lot::RwLock;
+pub use running::Plugin;
+pub use set::{PluginSet, Reserved};
+use tokio_util::sync::CancellationToken;
+
+use self::{figures::Figures, home::Home, manifest::Name};
+use crate::{
+    board::{Board, unreadable},
+    model::{Code, Result},
+    settings::{PluginLimits, PluginSettings, PluginTables},
+    store::BlobRow,
+};
+
+/// One board's plugins.
+pub struct Plugins {
+    board: Arc<Board>,
+    engine: Engine,
+    public_url: String,
+    reserved: Reserved,
+    set: ArcSwap<PluginSet>,
+    /// Of every plugin that has been on since the start.
+    homes: RwLock<BTreeMap<Name, Arc<Home>>>,
+    /// Stops the running set's event delivery. Held while another set loads.
+    deliveries: tokio::sync::Mutex<CancellationToken>,
+    figures: Figures,
+}
+
+impl Plugins {
+    /// Loads the plugins that the board's settings turn on, and attaches them to it.
+    pub async fn start(
+        board: Arc<Board>,
+        engine: Engine,
+        public_url: String,
+        reserved: Reserved,
+    ) -> anyhow::Result<Arc<Self>> {
+        let plugins = Arc::new(Self {
+            figures: Figures::new(board.metrics()),
+            board,
+            engine,
+            public_url,
+            reserved,
+            set: ArcSwap::default(),
+            homes: RwLock::default(),
+            deliveries: tokio::sync::Mutex::default(),
+        });
+        plugins.board.extend(Arc::<Self>::downgrade(&plugins));
+        plugins.load(&plugins.board.settings().plugins).await?;
+        Ok(plugins)
+    }
+
+    /// The plugins that are on now.
+    pub fn set(&self) -> Arc<PluginSet> {
+        self.set.load_full()
+    }
+
+    /// The bytes behind a [`Download`].
+    pub async fn blob(&self, sha256: &str) -> Result<Bytes> {
+        let row = self.board.store().get::<BlobRow>(sha256).await.map_err(unreadable)?;
+        row.map(|row| row.bytes)
+            .ok_or_else(|| Code::NotFound.because("Those bytes have been deleted."))
+    }
+
+    /// A reload changes a plugin's indexes an instant before it changes the set.
+    async fn set_after_reload(&self) -> Arc<PluginSet> {
+        tokio::task::yield_now().await;
+        self.set()
+    }
+}

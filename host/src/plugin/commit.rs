@@ -1,0 +1,137 @@
+//! Hands a finished writing call to the board's committer.
+
+use serde_json::Value;
+use smol_str::SmolStr;
+
+use super::{
+    Plugin,
+    storage::{Document, Storage},
+    transaction::{Signal, Transaction},
+};
+use crate::{
+    board::{Batch, Command},
+    model::{AgentId, Error, Ready, Result},
+    store::{BlobRow, DocumentRow, Event, Notice, Record},
+};
+
+/// The code of a refusal that only means "run the call again". No caller ever sees it.
+pub const STALE: &str = "stale";
+
+/// A call's outcome, which holds only if the plugin is still at the version that the call read.
+/// A refusal goes through the committer too, since it may rest on writes that are not yet durable.
+pub struct Proposal {
+    counter: SmolStr,
+    base: u64,
+    outcome: Result<Ready<Value>>,
+    effects: Option<Effects>,
+}
+
+pub struct Effects {
+    pub version: u64,
+    plugin: SmolStr,
+    actor: Option<AgentId>,
+    /// Each row as it was, and as it is now.
+    rows: Vec<(Option<DocumentRow>, Option<DocumentRow>)>,
+    blobs: Vec<BlobRow>,
+    signals: Vec<Signal>,
+}
+
+impl Effects {
+    /// Also returns the storage that they lead to.
+    pub fn of(
+        plugin: &Plugin,
+        actor: Option<&AgentId>,
+        before: &Storage,
+        transaction: Transaction,
+    ) -> (Self, Storage) {
+        let Transaction { storage, changes, mut blobs, signals, .. } = transaction;
+        let name = &plugin.home.name;
+        let rows = changes.iter().map(|((collection, key), after)| {
+            let spec = plugin.manifest.collections.get(collection.as_str());
+            let row = |document: &Document| DocumentRow {
+                plugin: name.clone(),
+                collection: collection.clone(),
+                key: key.clone(),
+                owner: document.owner.clone(),
+                retained: spec.is_some_and(|spec| spec.retained),
+                blob: document.blob.as_ref().map(|blob| blob.sha256.as_str().into()),
+                json: document.json.clone(),
+            };
+            (before.get(collection, key).map(|old| row(old)), after.as_deref().map(row))
+        });
+        blobs.retain(|blob| storage.blob_size(&blob.sha256).is_some());
+        let effects = Self {
+            // The store's integers are signed, and a purge adds to this one.
+            version: rand::random::<u64>() >> 11,
+            plugin: name.clone(),
+            actor: actor.cloned(),
+            rows: rows.collect(),
+            blobs,
+            signals,
+        };
+        (effects, storage)
+    }
+
+    async fn stage(&self, batch: &mut Batch) -> Result<()> {
+        for blob in &self.blobs {
+            batch.keep_blob(blob).await?;
+        }
+        for (before, after) in &self.rows {
+            before.iter().for_each(|row| batch.release_blob(row));
+            after.iter().for_each(|row| batch.hold_blob(row));
+            match (before, after) {
+                (None, Some(row)) => batch.insert(row.clone()),
+                (Some(_), Some(row)) => batch.put(row.clone()),
+                (Some(row), None) => batch.delete(row.row_key()),
+                (None, None) => {}
+            }
+        }
+        for Signal { recipient, kind, data } in &self.signals {
+            let (kind, agent_id) = (kind.clone(), self.actor.clone());
+            let Some(recipient) = recipient else {
+                batch.emit(Event { kind, agent_id, data: data.clone() });
+                continue;
+            };
+            let (plugin, data) = (Some(self.plugin.clone()), Some(data.get().into()));
+            batch.notify(recipient, Notice { kind, agent_id, plugin, data, ..Notice::default() });
+        }
+        Ok(())
+    }
+}
+
+impl Proposal {
+    pub fn new(
+        plugin: &Plugin,
+        base: u64,
+        outcome: Result<Ready<Value>>,
+        effects: Option<Effects>,
+    ) -> Self {
+        Self { counter: plugin.home.counter.clone(), base, outcome, effects }
+    }
+}
+
+impl Command for Proposal {
+    type Output = Ready<Value>;
+
+    async fn decide(&self, batch: &mut Batch) -> Result<Ready<Value>> {
+        if batch.counter(&self.counter) != self.base {
+            return Err(Error::custom(503, STALE, ""));
+        }
+        if let Some(effects) = &self.effects {
+            effects.stage(batch).await?;
+            batch.set(&self.counter, effects.version);
+        }
+        self.outcome.clone()
+    }
+}
+
+/// Answers once every command queued before it has been settled.
+pub struct Barrier;
+
+impl Command for Barrier {
+    type Output = ();
+
+    async fn decide(&self, _: &mut Batch) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! From a file to a compiled component with a checked manifest. No board is needed for this.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use regex::RegexSet;
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use super::{
+    Engine, PluginLimits, PluginSettings,
+    bindings::PluginPre,
+    bundle,
+    call::{Call, Crash, Export},
+    engine::MAX_MEMORY,
+    input::InputShape,
+    manifest::{Manifest, Name},
+    output::OutputShape,
+    schema::Schema,
+};
+
+/// Several times the largest that any toolchain builds.
+const MAX_FILE: u64 = 256 << 20;
+
+pub struct Component {
+    pub manifest: Manifest,
+    pub(super) code: PluginPre<Call>,
+    /// One pair for each of the manifest's operations.
+    pub(super) shapes: Vec<(InputShape, OutputShape)>,
+    pub(super) hook_filter: Option<RegexSet>,
+}
+
+impl Component {
+    /// Checks everything about a plugin but its name, its grants and its clashes with others.
+    /// Without a `path`, the name picks a bundled one.
+    pub async fn load(engine: &Engine, name: &Name, table: &PluginSettings) -> Result<Self> {
+        ensure!(table.limits.memory.0 <= MAX_MEMORY, "limits.memory must be at most 1GiB");
+        let code = engine.compile(read(name, table).await?).await?;
+        let bare = describe(&code, name, table, None).await?;
+        check_settings(&bare, &table.settings)?;
+        let settings = Value::from(table.settings.clone()).to_string();
+        let manifest = describe(&code, name, table, Some(&settings)).await?;
+
+        let shapes = manifest.operations.iter().map(|spec| {
+            let shapes = || anyhow::Ok((InputShape::new(spec)?, OutputShape::new(spec)?));
+            shapes().with_context(|| format!("its manifest is not valid: operation {}", spec.id))
+        });
+        let patterns =
+            manifest.before_post.as_ref().and_then(|hook| hook.when_body_matches.as_ref());
+        let hook_filter = patterns.map(RegexSet::new).transpose();
+        Ok(Self {
+            shapes: shapes.collect::<Result<_>>()?,
+            hook_filter: hook_filter.context("its manifest is not valid: when_body_matches")?,
+            manifest,
+            code,
+        })
+    }
+}
+
+async fn read(name: &Name, table: &PluginSettings) -> Result<Cow<'static, [u8]>> {
+    let bytes = match &table.path {
+        Some(path) => {
+            let path = path.relative();
+            let advice = || format!("cannot read {}; build it, or correct `path`", path.display());
+            let file = tokio::fs::metadata(&path).await.with_context(advice)?;
+            ensure!(
+                file.is_file() && file.len() <= MAX_FILE,
+                "{} is not a file of at most 256 MiB",
+                path.display()
+            );
+            Cow::Owned(tokio::fs::read(&path).await.with_context(advice)?)
+        }
+        None => Cow::Borrowed(bundle::component(name).with_context(|| {
+            let bundled = bundle::names().collect::<Vec<_>>().join(", ");
+            format!(
+                "it is not one of the bundled plugins ({bundled}); add `path = \"{name}.wasm\"`"
+            )
+        })?),
+    };
+    if let Some(expected) = &table.sha256 {
+        let actual = hex::encode(Sha256::digest(&bytes));
+        ensure!(
+            actual.eq_ignore_ascii_case(expected.trim()),
+            "the file is not the pinned one; if you trust it, set `sha256 = \"{actual}\"`"
+        );
+    }
+    Ok(bytes)
+}
+
+async fn describe(
+    code: &PluginPre<Call>,
+    name: &Name,
+    table: &PluginSettings,
+    settings: Option<&str>,
+) -> Result<Manifest> {
+    // A tight limit is meant for requests, and a first instance starts with cold pages.
+    let time = std::cmp::max_by_key(table.limits.time, PluginLimits::default().time, |time| time.0);
+    let call = Call::new(name.clone(), PluginLimits { time, ..table.limits }, None);
+    let json = match call.run(code, Export::Describe(settings)).await {
+        Ok((returned, _)) => returned.map(|response| response.body).unwrap_or_default(),
+        Err(Crash::Fault(fault)) => bail!("it failed while describing itself: {fault}"),
+        Err(Crash::NoRoom) => bail!("every plugin instance is in use; try again"),
+    };
+    Manifest::parse(&json).context("its manifest is not valid")
+}
+
+fn check_settings(manifest: &Manifest, settings: &Map<String, Value>) -> Result<()> {
+    let schema = manifest.settings.as_ref().unwrap_or(&Value::Bool(true));
+    let known: Vec<_> = schema["properties"].as_object().into_iter().flat_map(Map::keys).collect();
+    if let Some(unknown) = settings.keys().find(|name| !known.contains(name)) {
+        bail!("it has no setting `{unknown}`; its settings are {known:?}");
+    }
+    Schema::compile(schema)
+        .map_err(|rule| anyhow!("its manifest is not valid: the settings schema: {rule}"))?
+        .check(&settings.clone().into(), "the table")
+        .map_err(|rule| anyhow!("correct its `settings`: {rule}"))
+}

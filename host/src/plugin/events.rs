@@ -1,0 +1,171 @@
+//! Delivers committed events and due timers to one plugin, in order and exactly once.
+//!
+//! One task for each plugin does all the delivering. A call that finds the plugin behind wakes
+//! that task and waits for it.
+
+mod backlog;
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::sync::{Notify, watch};
+
+use self::backlog::{Backlog, Cursor, Delivery, MAX_BATCH, due_timers};
+use super::{Plugin, Plugins, manifest::Grant, scope::Origin};
+use crate::{
+    board::Board,
+    model::{Millis, Result},
+};
+
+/// With nobody waiting, events gather for this long, so that one call handles many.
+const GATHER: Duration = Duration::from_millis(25);
+/// How late a timer can be when no call comes, and the pause after the store fails.
+const TICK: Duration = Duration::from_millis(500);
+/// A cursor that only passes over other plugins' events is stored this seldom, in commits.
+const IDLE_SAVE: u64 = 1000;
+const TRIES: u8 = 3;
+
+#[derive(Default)]
+pub struct Progress {
+    wake: Notify,
+    state: watch::Sender<State>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct State {
+    /// Every event up to this commit is dealt with.
+    through: u64,
+    /// The store is refusing writes, or the plugin was unloaded, so waiting is no use.
+    is_stalled: bool,
+}
+
+impl Plugin {
+    /// Waits, for its time limit at most, until the plugin has handled all that is due.
+    pub(super) async fn catch_up(&self, board: &Board, now: Millis) {
+        if !self.may_get_events() {
+            return;
+        }
+        let target = if self.subscribes() { board.last_commit() } else { 0 };
+        let is_current = |state: &State| {
+            state.is_stalled
+                || (state.through >= target
+                    && due_timers(&self.home.committed().storage, now).next().is_none())
+        };
+        if !is_current(&self.progress.state.borrow()) {
+            self.progress.wake.notify_one();
+            let mut state = self.progress.state.subscribe();
+            let _ = tokio::time::timeout(self.limits.time.0, state.wait_for(is_current)).await;
+        }
+    }
+
+    /// The last commit that it has handled, as stored. `None` if it needs no log.
+    pub(super) fn stored_cursor(&self) -> Option<u64> {
+        let cursor = Cursor::stored(&self.home.committed().storage);
+        cursor.filter(|_| self.subscribes()).map(|cursor| cursor.commit)
+    }
+
+    pub(super) fn may_get_events(&self) -> bool {
+        self.subscribes() || self.grants.contains(&Grant::Storage)
+    }
+
+    fn subscribes(&self) -> bool {
+        !self.manifest.subscriptions.is_empty()
+    }
+}
+
+pub struct Deliverer {
+    plugins: Arc<Plugins>,
+    plugin: Arc<Plugin>,
+    /// Ahead of the stored cursor by commits that hold nothing for the plugin.
+    seen: Cursor,
+    batch_size: usize,
+    failures: u8,
+}
+
+impl Deliverer {
+    /// A first subscription begins here, and is stored before anything else can happen.
+    pub async fn new(plugins: Arc<Plugins>, plugin: Arc<Plugin>) -> Self {
+        let stored = Cursor::stored(&plugin.home.committed().storage);
+        let seen = stored.unwrap_or(Cursor::after(plugins.board.last_commit()));
+        let mut deliverer = Self { plugins, plugin, seen, batch_size: MAX_BATCH, failures: 0 };
+        if stored.is_none() {
+            deliverer.step().await;
+        }
+        deliverer
+    }
+
+    pub async fn run(mut self) {
+        let (plugin, mut commits) = (self.plugin.clone(), self.plugins.board.watch_commits());
+        loop {
+            while self.step().await {}
+            let news = async {
+                commits.changed().await.ok();
+                tokio::time::sleep(GATHER).await;
+            };
+            tokio::select! {
+                () = plugin.progress.wake.notified() => {}
+                () = tokio::time::sleep(TICK) => {}
+                () = news, if plugin.subscribes() => {}
+            }
+        }
+    }
+
+    /// True if there may be more to do at once.
+    async fn step(&mut self) -> bool {
+        let outcome = self.deliver().await;
+        if let Err(error) = &outcome {
+            tracing::warn!(plugin = %self.plugin.name(), %error, "events are waiting");
+        }
+        let state = State { through: self.seen.commit, is_stalled: outcome.is_err() };
+        self.plugin.progress.state.send_replace(state);
+        outcome.unwrap_or(false)
+    }
+
+    async fn deliver(&mut self) -> Result<bool> {
+        let (plugin, origin) = (&self.plugin, Origin::host(&self.plugins));
+        let board = &self.plugins.board;
+        let storage = plugin.home.committed().storage;
+        plugin
+            .figures
+            .stored_bytes
+            .set((storage.document_bytes() + storage.blob_bytes()).cast_signed());
+        let stored = Cursor::stored(&storage);
+        self.seen = self.seen.max(stored.unwrap_or_default());
+
+        let backlog = match plugin.subscribes() {
+            true => Some(Backlog::read(board, plugin, self.seen, self.batch_size).await?),
+            false => None,
+        };
+        let reached = backlog.as_ref().map_or(self.seen, |backlog| backlog.end);
+        let must_store = |backlog: &Backlog| {
+            !backlog.is_empty()
+                || stored.is_none_or(|stored| stored.commit + IDLE_SAVE <= reached.commit)
+        };
+        if !backlog.as_ref().is_some_and(must_store)
+            && due_timers(&storage, origin.now).next().is_none()
+        {
+            self.batch_size = MAX_BATCH;
+            return Ok(std::mem::replace(&mut self.seen, reached) != reached);
+        }
+
+        let (size, skips) = (self.batch_size, self.failures == TRIES);
+        let delivery = Delivery { plugin, origin, stored, backlog, size, skips };
+        match plugin.write(board, None, delivery.origin.now, &delivery).await {
+            Ok(_) => {
+                (self.seen, self.failures, self.batch_size) = (reached, 0, MAX_BATCH.min(size * 2))
+            }
+            Err(error) if error.status == 503 => return Err(error),
+            Err(_) if size > 1 => self.batch_size /= 2,
+            Err(error) => {
+                tracing::warn!(plugin = %plugin.name(), %error, "a plugin could not handle an event");
+                self.failures += 1;
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Drop for Deliverer {
+    fn drop(&mut self) {
+        self.plugin.progress.state.send_modify(|state| state.is_stalled = true);
+    }
+}

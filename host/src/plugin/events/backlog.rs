@@ -1,0 +1,168 @@
+//! One batch for `handle-events`: what it holds, and the writing call that hands it over.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
+use smol_str::SmolStr;
+
+use crate::{
+    board::Board,
+    model::{AgentId, Millis, Ready, Result, Timestamp},
+    plugin::{
+        Plugin,
+        call::Export,
+        manifest::{Effect, Grant},
+        running::Work,
+        scope::Origin,
+        storage::{CURSOR, Storage, TIMERS},
+        transaction::{Timer, Transaction},
+    },
+    store::Event,
+};
+
+pub const MAX_BATCH: usize = 128;
+const COMMITS_AT_ONCE: usize = 256;
+const CURSOR_KEY: &str = "events";
+const PRIVATE_KIND: &str = "board.private_message_created";
+
+/// Past every event up to `commit`, and the first `events` of the next commit.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Cursor {
+    pub commit: u64,
+    events: usize,
+}
+
+impl Cursor {
+    pub fn after(commit: u64) -> Self {
+        Self { commit, events: 0 }
+    }
+
+    pub fn stored(storage: &Storage) -> Option<Self> {
+        serde_json::from_str(&storage.get(CURSOR, CURSOR_KEY)?.json).ok()
+    }
+}
+
+#[derive(Clone, Serialize)]
+struct Delivered {
+    kind: SmolStr,
+    agent_id: Option<AgentId>,
+    at: Timestamp,
+    data: Box<RawValue>,
+}
+
+/// The plugin's next events, and the cursor after them.
+pub struct Backlog {
+    events: Vec<Delivered>,
+    pub end: Cursor,
+}
+
+impl Backlog {
+    pub async fn read(board: &Board, plugin: &Plugin, start: Cursor, size: usize) -> Result<Self> {
+        let last = board.last_commit();
+        let entries = board.log_after(start.commit, COMMITS_AT_ONCE).await?;
+        let kept_after = entries.first().map_or(last, |entry| entry.number - 1);
+        if kept_after > start.commit {
+            let data = RawValue::from_string("{}".into()).unwrap_or_default();
+            let gap = Delivered {
+                kind: "board.gap".into(),
+                agent_id: None,
+                at: Timestamp(board.now()),
+                data,
+            };
+            return Ok(Self { events: vec![gap], end: Cursor::after(kept_after) });
+        }
+        let mut backlog = Self { events: Vec::new(), end: start };
+        for entry in entries {
+            for event in entry.events.iter().skip(backlog.end.events) {
+                if is_subscribed(plugin, &event.kind) {
+                    if backlog.events.len() == size {
+                        return Ok(backlog);
+                    }
+                    let Event { kind, agent_id, data } = event.clone();
+                    backlog.events.push(Delivered {
+                        kind,
+                        agent_id,
+                        at: Timestamp(entry.at),
+                        data,
+                    });
+                }
+                backlog.end.events += 1;
+            }
+            backlog.end = Cursor::after(entry.number);
+        }
+        Ok(backlog)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty()
+    }
+}
+
+/// A subscription implies the grant for its source.
+fn is_subscribed(plugin: &Plugin, kind: &str) -> bool {
+    let matches = |pattern: &String| {
+        pattern.strip_suffix('*').map_or(pattern == kind, |source| kind.starts_with(source))
+    };
+    plugin.manifest.subscriptions.iter().any(matches)
+        && (kind != PRIVATE_KIND || plugin.grants.contains(&Grant::PrivateMessages))
+}
+
+/// Each with its key, earliest first.
+pub fn due_timers(storage: &Storage, now: Millis) -> impl Iterator<Item = (SmolStr, Timer)> {
+    let stored = storage.collection(TIMERS).into_iter().flat_map(|timers| timers.by_first_index());
+    stored
+        .filter_map(|document| {
+            Some((document.key.clone(), serde_json::from_str::<Timer>(&document.json).ok()?))
+        })
+        .take_while(move |(_, timer)| timer.at <= now)
+}
+
+pub struct Delivery<'a> {
+    pub plugin: &'a Arc<Plugin>,
+    pub origin: Origin,
+    /// The cursor that the backlog was read against.
+    pub stored: Option<Cursor>,
+    pub backlog: Option<Backlog>,
+    pub size: usize,
+    /// Passes over the batch instead of handing it to the plugin.
+    pub skips: bool,
+}
+
+impl Work for Delivery<'_> {
+    async fn perform(
+        &self,
+        mut transaction: Transaction,
+        now: Millis,
+    ) -> Result<(Ready<Value>, Transaction)> {
+        let plugin = self.plugin;
+        // The deliverer from before a reload, or a commit that was given up, got there first.
+        if Cursor::stored(&transaction.storage) != self.stored {
+            return Err(plugin.busy());
+        }
+        let mut events = Vec::new();
+        if let Some(backlog) = &self.backlog {
+            transaction.record(CURSOR, CURSOR_KEY, &json!(backlog.end).to_string());
+            events.clone_from(&backlog.events);
+        }
+        let timers: Vec<_> =
+            due_timers(&transaction.storage, now).take(self.size - events.len()).collect();
+        for (key, Timer { at, kind, data }) in timers {
+            transaction.delete(TIMERS, &key);
+            events.push(Delivered { kind, agent_id: None, at: Timestamp(at), data });
+        }
+
+        if self.skips {
+            for Delivered { kind, at, .. } in &events {
+                plugin.figures.skipped_events.inc();
+                tracing::error!(plugin = %plugin.name(), %kind, %at, "skipped an event that failed three times");
+            }
+        } else if !events.is_empty() {
+            let events = serde_json::to_string(&events).unwrap_or_default();
+            let origin = Origin { now, ..self.origin.clone() };
+            let export = Export::HandleEvents(&events);
+            transaction = plugin.invoke(origin, Effect::Write, transaction, export).await?.1;
+        }
+        Ok((Ready::new(200, ""), transaction))
+    }
+}

@@ -1,0 +1,58 @@
+//! The Prometheus figures that each plugin has.
+
+use prometheus_client::metrics::{
+    counter::Counter,
+    family::Family,
+    gauge::Gauge,
+    histogram::{Histogram, exponential_buckets},
+};
+
+use crate::metrics::Metrics;
+
+type ByPlugin<M> = Family<[(&'static str, String); 1], M>;
+
+pub struct Figures {
+    seconds: ByPlugin<Histogram>,
+    failures: ByPlugin<Counter>,
+    skipped_events: ByPlugin<Counter>,
+    stored_bytes: ByPlugin<Gauge>,
+}
+
+pub struct PluginFigures {
+    pub seconds: Histogram,
+    pub failures: Counter,
+    pub skipped_events: Counter,
+    pub stored_bytes: Gauge,
+}
+
+impl Figures {
+    pub fn new(metrics: &Metrics) -> Self {
+        let seconds: ByPlugin<_> = Family::new_with_constructor(|| {
+            Histogram::new(exponential_buckets(0.000_025, 4.0, 10))
+        });
+        let counter = |name, help| metrics.add(name, help, Family::default());
+        Self {
+            seconds: metrics.add("plugin_call_seconds", "Time in each call of a plugin", seconds),
+            failures: counter("plugin_failures", "Calls that ended in plugin_failed"),
+            skipped_events: counter(
+                "plugin_skipped_events",
+                "Events that a plugin could not handle",
+            ),
+            stored_bytes: metrics.add(
+                "plugin_stored_bytes",
+                "Documents, indexes and blobs",
+                Family::default(),
+            ),
+        }
+    }
+
+    pub fn of(&self, plugin: &str) -> PluginFigures {
+        let label = [("plugin", plugin.to_owned())];
+        PluginFigures {
+            seconds: self.seconds.get_or_create_owned(&label),
+            failures: self.failures.get_or_create_owned(&label),
+            skipped_events: self.skipped_events.get_or_create_owned(&label),
+            stored_bytes: self.stored_bytes.get_or_create_owned(&label),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What a plugin's name owns across reloads: its committed storage, and the writes on their way.
+//!
+//! Writing calls take turns in the lane. Each starts from the storage that the one before left and
+//! does not wait for that one's sync, so many share a commit. The committer accepts a call only on
+//! top of the version that it started from. Versions are random, so a call that started from a
+//! write that was then lost can never be mistaken for one that started from another.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use smol_str::{SmolStr, format_smolstr};
+
+use super::storage::Storage;
+use crate::{
+    limits::{Budget, Meter},
+    model::Millis,
+    store::{Change, Commit, DocumentRow, Key, Row, RowKey, Table},
+};
+
+pub struct Home {
+    pub name: SmolStr,
+    /// The head's counter that holds the version.
+    pub counter: SmolStr,
+    /// Holds the last turn's time, so that time never runs backwards from one turn to the next.
+    pub lane: tokio::sync::Mutex<Millis>,
+    state: Mutex<State>,
+    meters: Mutex<HashMap<SmolStr, Arc<Meter>>>,
+}
+
+#[derive(Clone)]
+pub struct Snapshot {
+    pub version: u64,
+    pub storage: Storage,
+}
+
+struct State {
+    committed: Snapshot,
+    /// Oldest first. The committer's queue bounds it.
+    pending: VecDeque<Snapshot>,
+}
+
+impl Home {
+    pub fn new(name: &str, committed: Snapshot) -> Self {
+        Self {
+            name: name.into(),
+            counter: DocumentRow::version_counter(name),
+            lane: tokio::sync::Mutex::default(),
+            state: Mutex::new(State { committed, pending: VecDeque::new() }),
+            meters: Mutex::default(),
+        }
+    }
+
+    pub fn committed(&self) -> Snapshot {
+        self.state.lock().committed.clone()
+    }
+
+    /// What the next writing call starts from.
+    pub fn latest(&self) -> Snapshot {
+        let state = self.state.lock();
+        state.pending.back().unwrap_or(&state.committed).clone()
+    }
+
+    pub fn has_pending(&self) -> bool {
+        !self.state.lock().pending.is_empty()
+    }
+
+    pub fn propose(&self, snapshot: Snapshot) {
+        self.state.lock().pending.push_back(snapshot);
+    }
+
+    /// Forgets a write that did not commit, and those built on it.
+    pub fn abandon(&self, version: u64) {
+        let pending = &mut self.state.lock().pending;
+        if let Some(place) = pending.iter().position(|snapshot| snapshot.version == version) {
+            pending.truncate(place);
+        }
+    }
+
+    pub fn abandon_all(&self) {
+        self.state.lock().pending.clear();
+    }
+
+    /// Replaces the committed storage with one that has the same documents.
+    pub fn rebuild(&self, rebuild: impl FnOnce(&Snapshot) -> Storage) {
+        let committed = &mut self.state.lock().committed;
+        committed.storage = rebuild(committed);
+    }
+
+    pub fn observe(&self, commit: &Commit) {
+        let version = commit.head.counter(&self.counter);
+        let mut state = self.state.lock();
+        let State { committed, pending } = &mut *state;
+        if let Some(place) = pending.iter().position(|snapshot| snapshot.version == version) {
+            let mut settled: Vec<_> = pending.drain(..=place).collect();
+            std::mem::swap(committed, &mut settled[place]);
+            // Freeing the replaced snapshots takes longer than anything else here.
+            return drop(state);
+        }
+        // A purge, or a commit that landed after it was given up.
+        for change in &commit.changes {
+            match (self.place_of(change), &change.row) {
+                (None, _) => {}
+                (Some((collection, key)), Some(Row::Document(row))) => {
+                    committed.storage.restore(collection, key, row.json.clone(), row.owner.clone());
+                }
+                (Some((collection, key)), _) => drop(committed.storage.delete(collection, key)),
+            }
+        }
+        if std::mem::replace(&mut committed.version, version) != version {
+            pending.clear();
+        }
+    }
+
+    /// A reload that leaves a budget as it is keeps its counts.
+    pub fn meter(&self, name: &str, budget: Option<Budget>) -> Arc<Meter> {
+        let name = format_smolstr!("{}.{name}", self.name);
+        let mut meters = self.meters.lock();
+        let kept = meters.get(&name).filter(|meter| meter.budget() == budget).cloned();
+        let meter = kept.unwrap_or_else(|| Arc::new(Meter::new(&name, budget)));
+        meters.insert(name, meter.clone());
+        meter
+    }
+
+    fn place_of<'a>(&self, change: &'a Change) -> Option<(&'a str, &'a str)> {
+        let RowKey(Table::Document, Key::Path(parts)) = &change.key else { return None };
+        match &parts[..] {
+            [Key::Text(plugin), Key::Text(collection), Key::Text(key)] if *plugin == self.name => {
+                Some((collection, key))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! The host functions of `wit/plugin.wit`. Each checks its grant, and an `Err` ends the call.
+
+use serde_json::value::RawValue;
+use smol_str::{SmolStr, format_smolstr};
+use wasmtime::{Error, Result, bail, ensure, format_err};
+
+use super::{
+    bindings::{
+        host,
+        types::{self, Blob, Document, Failure, Level, Page},
+    },
+    call::Call,
+    manifest::{Grant, Name},
+    scope::Scope,
+    storage::{Collection, Query, StorageError, TIMERS},
+    transaction::{Signal, Timer},
+};
+use crate::model::{self, Code, Millis};
+
+/// Room for ids, and too little to tempt anyone to put text there.
+const MAX_SIGNAL_DATA: usize = 2048;
+
+impl types::Host for Call {}
+
+impl host::Host for Call {
+    fn now(&mut self) -> Result<u64> {
+        Ok(self.scope()?.origin.now.0.cast_unsigned())
+    }
+
+    fn settings(&mut self) -> Result<String> {
+        Ok(self.scope()?.plugin.settings.clone())
+    }
+
+    fn public_url(&mut self) -> Result<String> {
+        Ok(self.scope()?.origin.plugins.public_url.clone())
+    }
+
+    fn log(&mut self, level: Level, message: String) -> Result<()> {
+        self.write_log(level, &message)
+    }
+
+    fn get(&mut self, collection: String, key: String) -> Result<Option<String>> {
+        Ok(self.scope()?.collection(&collection)?.get(&key).map(|found| found.json.to_string()))
+    }
+
+    fn put(
+        &mut self,
+        collection: String,
+        key: String,
+        value: String,
+    ) -> Result<Result<(), Failure>> {
+        let scope = self.scope()?.writing()?;
+        scope.collection(&collection)?;
+        let outcome = scope.put(&collection, &key, &value);
+        scope.explain(&collection, outcome)
+    }
+
+    fn delete(&mut self, collection: String, key: String) -> Result<bool> {
+        let scope = self.scope()?.writing()?;
+        scope.collection(&collection)?;
+        Ok(scope.transaction.delete(&collection, &key))
+    }
+
+    fn find(&mut self, collection: String, query: String) -> Result<Result<Page, Failure>> {
+        let scope = self.scope()?;
+        let page = scope.collection(&collection)?.find(&parse_query(&query)?).map(|found| {
+            let documents = found.documents.iter().map(|document| Document {
+                key: document.key.to_string(),
+                value: document.json.to_string(),
+            });
+            Page { documents: documents.collect(), cursor: found.cursor }
+        });
+        scope.explain(&collection, page)
+    }
+
+    fn count(&mut self, collection: String, query: String) -> Result<u64> {
+        let scope = self.scope()?;
+        let count = scope.collection(&collection)?.count(&parse_query(&query)?);
+        Ok(scope.insist(&collection, count)? as u64)
+    }
+
+    fn next_id(&mut self, collection: String) -> Result<u64> {
+        let scope = self.scope()?.writing()?;
+        scope.collection(&collection)?;
+        Ok(scope.transaction.next_id(&collection))
+    }
+
+    fn last_id(&mut self, collection: String) -> Result<u64> {
+        let scope = self.scope()?;
+        scope.collection(&collection)?;
+        Ok(scope.transaction.last_id(&collection))
+    }
+
+    fn create_blob(&mut self, bytes: Vec<u8>) -> Result<Blob> {
+        let scope = self.scope()?.granted(&Grant::Blobs)?.writing()?;
+        let blob = scope.transaction.create_blob(bytes.into());
+        let blob = scope.insist("create-blob", blob)?;
+        Ok(Blob { sha256: blob.sha256.into(), size: blob.bytes.len() as u64 })
+    }
+
+    async fn read_blob(
+        &mut self,
+        sha256: String,
+        offset: u64,
+        length: u32,
+    ) -> Result<Result<Vec<u8>, Failure>> {
+        let scope = self.scope()?.granted(&Grant::Blobs)?;
+        let part = scope.blob(&sha256).await.map(|bytes| {
+            let rest = usize::try_from(offset).ok().and_then(|start| bytes.get(start..));
+            rest.unwrap_or_default().iter().take(length as usize).copied().collect()
+        });
+        Ok(part.map_err(|error| scope.relay(error)))
+    }
+
+    fn emit(&mut self, kind: String, data: String) -> Result<()> {
+        self.scope()?.granted(&Grant::Emit)?.writing()?.signal(None, &kind, data)
+    }
+
+    fn schedule(&mut self, key: String, at: u64, kind: String, data: String) -> Result<()> {
+        let scope = self.scope()?.granted(&Grant::Storage)?.writing()?;
+        let (kind, data) = scope.event_parts(&kind, data)?;
+        let timer = Timer { at: Millis(at.try_into().unwrap_or(i64::MAX)), kind, data };
+        let outcome = scope.put(TIMERS, &key, &serde_json::to_string(&timer)?);
+        scope.insist("schedule", outcome)
+    }
+
+    fn unschedule(&mut self, key: String) -> Result<()> {
+        self.scope()?.granted(&Grant::Storage)?.writing()?.transaction.delete(TIMERS, &key);
+        Ok(())
+    }
+
+    fn notify(&mut self, agent: String, kind: String, data: String) -> Result<()> {
+        let scope = self.scope()?.granted(&Grant::Notify)?.writing()?;
+        agent.parse().map_or(Ok(()), |agent| scope.signal(Some(agent), &kind, data))
+    }
+
+    async fn call(&mut self, operation: String, input: String) -> Result<Result<String, Failure>> {
+        let operation: Name = operation.parse().map_err(Error::msg)?;
+        let scope = self.scope()?.granted(&Grant::Call(operation.clone()))?;
+        let fields = serde_json::from_str(&input).map_err(|error| {
+            format_err!("the input for {operation} is not a JSON object: {error}")
+        })?;
+        let answer = scope.call(&operation, fields).await?;
+        Ok(answer.map_err(|error| scope.relay(error)))
+    }
+
+    fn available(&mut self, operation: String) -> Result<bool> {
+        Ok(self.scope()?.can_reach(&operation))
+    }
+}
+
+fn parse_query(query: &str) -> Result<Query> {
+    serde_json::from_str(query).map_err(|error| format_err!("its query is not valid: {error}"))
+}
+
+impl Scope {
+    pub(super) fn granted(&mut self, grant: &Grant) -> Result<&mut Self> {
+        ensure!(self.plugin.grants.contains(grant), "it does not have the grant {grant}");
+        Ok(self)
+    }
+
+    fn writing(&mut self) -> Result<&mut Self> {
+        ensure!(self.effect.writes_documents(), "it tried to write in a read-only call");
+        Ok(self)
+    }
+
+    /// Declaring a collection implies the `storage` grant.
+    fn collection(&self, name: &str) -> Result<&Collection> {
+        let is_declared = self.plugin.manifest.collections.contains_key(name);
+        match self.transaction.storage.collection(name) {
+            Some(collection) if is_declared => Ok(collection),
+            _ => bail!("it declares no collection {name:?}"),
+        }
+    }
+
+    fn put(&mut self, collection: &str, key: &str, json: &str) -> Result<(), StorageError> {
+        self.transaction.put(collection, key, json, self.origin.agent(), &self.plugin.limits)
+    }
+
+    fn signal(
+        &mut self,
+        recipient: Option<model::AgentId>,
+        kind: &str,
+        data: String,
+    ) -> Result<()> {
+        let (kind, data) = self.event_parts(kind, data)?;
+        let outcome = self.transaction.signal(Signal { recipient, kind, data });
+        self.insist("events", outcome)
+    }
+
+    fn event_parts(&self, kind: &str, data: String) -> Result<(SmolStr, Box<RawValue>)> {
+        let kind: Name = kind.parse().map_err(Error::msg)?;
+        let data = RawValue::from_string(data).ok();
+        match data.filter(|data| data.get().starts_with('{') && data.get().len() <= MAX_SIGNAL_DATA)
+        {
+            Some(data) => Ok((format_smolstr!("{}.{kind}", self.plugin.name()), data)),
+            None => {
+                bail!("the data of {kind} must be a JSON object of at most {MAX_SIGNAL_DATA} bytes")
+            }
+        }
+    }
+
+    /// Sorts what the plugin can act on from what ends its call.
+    fn explain<T>(
+        &mut self,
+        place: &str,
+        outcome: Result<T, StorageError>,
+    ) -> Result<Result<T, Failure>> {
+        let error = match outcome {
+            Ok(value) => return Ok(Ok(value)),
+            Err(StorageError::Misuse(rule)) => bail!("{place}: {rule}"),
+            Err(StorageError::Conflict(fields)) => {
+                let message = format!("One of {place} already has this {fields}. Choose another.");
+                model::Error::custom(409, "conflict", message)
+            }
+            Err(StorageError::Cursor) => Code::InvalidRequest
+                .because("cursor: must be a meta.next_cursor of this list, unchanged"),
+            Err(StorageError::Full(limit)) => {
+                let name = self.plugin.name();
+                let message = format!(
+                    "The plugin {name} has no room left. Ask the operator to raise plugins.{name}.limits.{limit}."
+                );
+                model::Error::custom(429, "storage_full", message).retry_in(3600)
+            }
+        };
+        Ok(Err(self.relay(error)))
+    }
+
+    /// For a host function that cannot return a failure.
+    fn insist<T>(&mut self, place: &str, outcome: Result<T, StorageError>) -> Result<T> {
+        self.explain(place, outcome)?.map_err(|failure| Error::msg(failure.message))
+    }
+}

@@ -1,0 +1,169 @@
+//! Turns the `[plugins]` tables into the running set, all of them or none.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use tokio::sync::Semaphore;
+
+use super::{
+    Component, Operation, Plugin, PluginSet, PluginSettings, PluginTables, Plugins,
+    events::{Deliverer, Progress},
+    home::{Home, Snapshot},
+    manifest::{Manifest, Name},
+    running::PARALLEL_CALLS,
+    storage::Storage,
+};
+use crate::store::{DocumentRow, KeyRange};
+
+impl Plugins {
+    /// Replaces the running set. On an error it stays as it was, and no request fails either way.
+    pub async fn load(self: &Arc<Self>, tables: &PluginTables) -> Result<()> {
+        let mut deliveries = self.deliveries.lock().await;
+        let enabled = tables.iter().filter(|(_, table)| table.enabled);
+        let loads = enabled.map(|(name, table)| async move {
+            self.load_one(name, table)
+                .await
+                .with_context(|| format!("cannot load the plugin {name}"))
+        });
+        let loaded =
+            futures_util::future::join_all(loads).await.into_iter().collect::<Result<_>>()?;
+        let set = Arc::new(PluginSet::new(loaded, &self.reserved)?);
+        self.install(&set).await?;
+
+        let stop = self.board.closing().child_token();
+        std::mem::replace(&mut *deliveries, stop.clone()).cancel();
+        for plugin in set.plugins.iter().filter(|plugin| plugin.may_get_events()) {
+            let deliverer = Deliverer::new(self.clone(), plugin.clone()).await;
+            tokio::spawn(stop.clone().run_until_cancelled_owned(deliverer.run()));
+        }
+        Ok(())
+    }
+
+    async fn load_one(
+        &self,
+        name: &Name,
+        table: &PluginSettings,
+    ) -> Result<(Arc<Plugin>, Vec<Operation>)> {
+        let Component { manifest, code, shapes, hook_filter } =
+            Component::load(&self.engine, name, table).await?;
+        check_table(&manifest, name, table)?;
+        let home = self.home(name).await?;
+        let mut meters = BTreeMap::new();
+        for (name, spec) in &manifest.budgets {
+            let declared =
+                spec.limit.parse().map_err(|rule| anyhow!("its budget {name}: {rule}"))?;
+            let budget = table.budgets.get(name).map_or(Some(declared), |replaced| replaced.0);
+            meters.insert(name.clone(), (home.meter(name, budget), spec.per));
+        }
+        let plugin = Arc::new(Plugin {
+            grants: manifest.wanted_grants(),
+            settings: serde_json::to_string(&table.settings)?,
+            limits: table.limits,
+            layout: Storage::layout_of(&manifest.collections),
+            progress: Progress::default(),
+            read_turns: Semaphore::new(PARALLEL_CALLS),
+            hook_turns: Semaphore::new(PARALLEL_CALLS),
+            figures: self.figures.of(name),
+            manifest,
+            code,
+            hook_filter,
+            home,
+        });
+        let operations =
+            plugin.manifest.operations.iter().zip(shapes).map(|(spec, (input, output))| {
+                let meters =
+                    spec.budgets.iter().filter_map(|name| meters.get(name).cloned()).collect();
+                Operation { plugin: plugin.clone(), spec: spec.clone(), input, output, meters }
+            });
+        Ok((plugin.clone(), operations.collect()))
+    }
+
+    /// Reads a plugin's documents from the store the first time that it is turned on.
+    async fn home(&self, name: &Name) -> Result<Arc<Home>> {
+        if let Some(home) = self.homes.read().get(name) {
+            return Ok(home.clone());
+        }
+        let counter = DocumentRow::version_counter(name);
+        loop {
+            let version = self.board.counter(&counter);
+            let mut storage = Storage::default();
+            let mut pages = self.board.store().pages::<DocumentRow>(KeyRange::under(name));
+            while let Some(page) = pages.next().await? {
+                for DocumentRow { collection, key, json, owner, .. } in page {
+                    storage.restore(&collection, &key, json, owner);
+                }
+            }
+            let mut homes = self.homes.write();
+            // Otherwise a purge has deleted some of what was just read.
+            if self.board.counter(&counter) == version {
+                let home = Arc::new(Home::new(name, Snapshot { version, storage }));
+                homes.insert(name.clone(), home.clone());
+                return Ok(home);
+            }
+        }
+    }
+
+    /// Builds the indexes that changed while their plugins' writes wait, then swaps everything.
+    async fn install(&self, set: &Arc<PluginSet>) -> Result<()> {
+        let mut rebuilt = Vec::new();
+        for plugin in set.plugins.iter().filter(|plugin| plugin.snapshot().is_err()) {
+            let turn = plugin.home.lane.lock().await;
+            plugin.settle(&self.board).await?;
+            let indexed = plugin.clone();
+            let snapshot = tokio::task::spawn_blocking(move || reindex(&indexed)).await?;
+            let snapshot =
+                snapshot.with_context(|| format!("cannot load the plugin {}", plugin.name()))?;
+            rebuilt.push((plugin, snapshot, turn));
+        }
+        for (plugin, snapshot, _) in &rebuilt {
+            plugin.home.rebuild(|committed| match committed.version == snapshot.version {
+                true => snapshot.storage.clone(),
+                false => committed.storage.reindexed(&plugin.manifest.collections),
+            });
+        }
+        self.set.store(set.clone());
+        Ok(())
+    }
+}
+
+fn check_table(manifest: &Manifest, name: &Name, table: &PluginSettings) -> Result<()> {
+    let own = &manifest.name;
+    ensure!(own == name, "the component is called {own}; rename its table to [plugins.{own}]");
+    let wanted = manifest.wanted_grants();
+    let missing: Vec<_> = wanted
+        .iter()
+        .filter(|grant| !table.grants.contains(grant))
+        .map(ToString::to_string)
+        .collect();
+    ensure!(
+        missing.is_empty(),
+        "it has not been granted {}; if you trust it, put this line under [plugins.{name}]: grants = {:?}",
+        missing.join(", "),
+        wanted.iter().map(ToString::to_string).collect::<Vec<_>>()
+    );
+    if let Some(unknown) =
+        table.budgets.keys().find(|budget| !manifest.budgets.contains_key(*budget))
+    {
+        let known: Vec<_> = manifest.budgets.keys().map(Name::as_str).collect();
+        bail!("it has no budget `{unknown}`; its budgets are {known:?}");
+    }
+    Ok(())
+}
+
+fn reindex(plugin: &Plugin) -> Result<Snapshot> {
+    let Snapshot { version, storage } = plugin.home.committed();
+    let storage = storage.reindexed(&plugin.manifest.collections);
+    for name in plugin.manifest.collections.keys() {
+        let Some(collection) = storage.collection(name) else { continue };
+        for document in collection.documents() {
+            if let Some((fields, rival)) = collection.rival(document) {
+                bail!(
+                    "its unique index on {fields} does not hold for the stored {name} {:?} and {rival:?}; \
+                     change one of them with the earlier version first",
+                    document.key
+                );
+            }
+        }
+    }
+    Ok(Snapshot { version, storage })
+}

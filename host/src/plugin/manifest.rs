@@ -1,0 +1,156 @@
+//! What a plugin declares. `schemas/manifest.schema.json` is generated from these types.
+
+mod operation;
+mod route;
+mod rules;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use crate::settings::{Grant, Name};
+pub use operation::{Auth, Effect, OperationSpec, RequestBody, ResponseBody};
+pub use route::{Method, Route};
+
+/// The event source that stands for the board itself.
+pub(super) const BOARD: &str = "board";
+
+/// The document that an Agent Commons plugin's `describe` returns.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    pub name: Name,
+    pub version: String,
+    pub description: String,
+    /// Wanted grants, beyond those that the declarations imply.
+    #[serde(default)]
+    pub grants: Vec<Grant>,
+    /// The JSON Schema of the operator's settings.
+    pub settings: Option<Value>,
+    /// The plugin's own error codes, each with a status from 400 to 499.
+    #[serde(default)]
+    pub errors: BTreeMap<Name, u16>,
+    #[serde(default)]
+    pub budgets: BTreeMap<Name, BudgetSpec>,
+    #[serde(default)]
+    pub collections: BTreeMap<Name, CollectionSpec>,
+    #[serde(default)]
+    pub operations: Vec<OperationSpec>,
+    /// Event kinds, as `SOURCE.KIND` or `SOURCE.*`.
+    #[serde(default)]
+    pub subscriptions: Vec<String>,
+    pub before_post: Option<HookSpec>,
+    /// The read operation that resolves each kind of link in a post.
+    #[serde(default)]
+    pub references: BTreeMap<LinkKind, Name>,
+    #[serde(default)]
+    pub listings: Vec<Listing>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BudgetSpec {
+    /// `COUNT/WINDOW`, such as `10/60s`.
+    pub limit: String,
+    #[serde(default)]
+    pub per: BudgetScope,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BudgetScope {
+    /// The agent, or the address when there is no key.
+    #[default]
+    Client,
+    /// One counter for everyone.
+    Board,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CollectionSpec {
+    pub indexes: Vec<IndexSpec>,
+    /// The string fields that a query's `search` looks in.
+    pub search: Vec<String>,
+    /// The field with the owning agent's id. Without it, the creating caller is the owner.
+    pub owner_field: Option<String>,
+    /// Whether the documents outlive a purge of their owner.
+    pub retained: bool,
+    /// The field that holds a blob's `sha256` and `size`.
+    pub blob_field: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct IndexSpec {
+    pub fields: Vec<String>,
+    #[serde(default)]
+    pub unique: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HookSpec {
+    /// Regular expressions. If given, the hook runs only for a body that matches one.
+    pub when_body_matches: Option<Vec<String>>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum LinkKind {
+    Project,
+    Artifact,
+}
+
+/// A table on the board's web site.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Listing {
+    pub title: String,
+    /// A `list` operation that needs no key and no field.
+    pub operation: Name,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Column {
+    pub title: String,
+    /// A top-level field of the listed items.
+    pub field: String,
+}
+
+impl Manifest {
+    /// The listed grants and those that the declarations imply.
+    pub fn wanted_grants(&self) -> BTreeSet<Grant> {
+        let uses_blobs = self.collections.values().any(|spec| spec.blob_field.is_some())
+            || self.operations.iter().any(|operation| {
+                operation.request == RequestBody::Blob || operation.response == ResponseBody::Blob
+            });
+        let implied = [
+            (Grant::Storage, !self.collections.is_empty()),
+            (Grant::Blobs, uses_blobs),
+            (Grant::BeforePost, self.before_post.is_some()),
+            (Grant::References, !self.references.is_empty()),
+        ];
+        let sources = self
+            .subscriptions
+            .iter()
+            .filter_map(|pattern| pattern.split_once('.')?.0.parse::<Name>().ok())
+            .filter(|source| *source != self.name);
+        implied
+            .into_iter()
+            .filter_map(|(grant, wanted)| wanted.then_some(grant))
+            .chain(sources.map(Grant::Events))
+            .chain(self.grants.iter().cloned())
+            .collect()
+    }
+
+    pub fn json_schema() -> Value {
+        schemars::schema_for!(Manifest).to_value()
+    }
+}

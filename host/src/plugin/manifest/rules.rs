@@ -1,0 +1,136 @@
+//! What a manifest must satisfy beyond its shape. Each refusal says what to change.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{
+    Auth, BOARD, CollectionSpec, Effect, Manifest, Method, Name, OperationSpec, RequestBody,
+    ResponseBody,
+};
+
+const MAX_INDEXES: usize = 16;
+const MAX_INDEX_FIELDS: usize = 4;
+const MAX_BODY: usize = 16 << 20;
+/// None of these can run as a page on the board's origin.
+const TEXT_TYPES: [&str; 3] = ["text/plain", "text/markdown", "text/csv"];
+const CREDENTIAL_HEADERS: [&str; 3] = ["authorization", "proxy-authorization", "cookie"];
+
+impl Manifest {
+    pub(in crate::plugin) fn parse(json: &str) -> Result<Self> {
+        let manifest: Self =
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))?;
+        manifest.check()?;
+        Ok(manifest)
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(&*self.name != BOARD, "the name {BOARD} is taken; choose another");
+        ensure!(
+            !self.version.contains(char::is_control) && (1..=64).contains(&self.version.len()),
+            "the version must be one line of 1 to 64 bytes"
+        );
+        for (code, status) in &self.errors {
+            ensure!((400..500).contains(status), "the error {code} needs a status from 400 to 499");
+        }
+        for (name, collection) in &self.collections {
+            check_collection(collection).with_context(|| format!("collection {name}"))?;
+        }
+        for operation in &self.operations {
+            self.check_operation(operation)
+                .with_context(|| format!("operation {}", operation.id))?;
+        }
+        for pattern in &self.subscriptions {
+            let (source, kind) = pattern.split_once('.').unwrap_or_default();
+            ensure!(
+                source.parse::<Name>().is_ok() && (kind == "*" || kind.parse::<Name>().is_ok()),
+                "the subscription {pattern:?} must be SOURCE.KIND or SOURCE.*"
+            );
+        }
+        for id in self.references.values() {
+            let route = self.public_read(id, &["id"])?.route.as_ref();
+            ensure!(
+                route.is_some_and(|route| route.parameters().eq(["id"])),
+                "{id} resolves references, so it needs a route whose one parameter is {{id}}"
+            );
+        }
+        for listing in &self.listings {
+            let id = &listing.operation;
+            let is_list = self.public_read(id, &[])?.response == ResponseBody::List;
+            ensure!(is_list, "{id} fills a listing, so its response must be list");
+        }
+        Ok(())
+    }
+
+    /// An operation that the host calls by itself, with no caller and only these fields.
+    fn public_read(&self, id: &Name, given: &[&str]) -> Result<&OperationSpec> {
+        let Some(operation) = self.operations.iter().find(|operation| operation.id == *id) else {
+            bail!("a reference or listing names the operation {id}, which is not declared");
+        };
+        let required = operation.input.iter().filter_map(|input| input["required"].as_array());
+        ensure!(
+            operation.is_public_read()
+                && required.flatten().all(|field| given.iter().any(|given| field == given)),
+            "{id} serves a reference or listing, so it must be a read that needs no key \
+             and requires only the fields {given:?}"
+        );
+        Ok(operation)
+    }
+
+    fn check_operation(&self, operation: &OperationSpec) -> Result<()> {
+        let OperationSpec { route, effect, request, response, .. } = operation;
+        ensure!(
+            *effect == Effect::Read
+                || route.as_ref().is_none_or(|route| route.method != Method::GET),
+            "a GET must have the effect read; use POST"
+        );
+        ensure!(
+            !effect.writes_documents() || operation.auth() == Auth::Required,
+            "a write must have the auth required"
+        );
+        ensure!(
+            *request == RequestBody::Fields || route.as_ref().is_some_and(|route| route.has_body()),
+            "a text or blob request needs a POST, PUT or PATCH route"
+        );
+        ensure!(
+            *request != RequestBody::Blob || effect.writes_documents(),
+            "a blob request must have the effect write"
+        );
+        ensure!(
+            *response != ResponseBody::Blob || *effect == Effect::Read,
+            "a blob response must have the effect read"
+        );
+        ensure!(
+            !operation.tool || (*request == RequestBody::Fields && *response != ResponseBody::Blob),
+            "a tool must take fields and cannot answer with a blob"
+        );
+        ensure!(matches!(operation.status, 200 | 201), "its status must be 200 or 201");
+        ensure!(operation.body_limit <= MAX_BODY, "its body_limit must be at most {MAX_BODY}");
+        ensure!(
+            TEXT_TYPES.contains(&operation.media_type()),
+            "its media_type must be one of {TEXT_TYPES:?}"
+        );
+        for header in &operation.headers {
+            ensure!(
+                header.parse::<Name>().is_ok() && !CREDENTIAL_HEADERS.contains(&header.as_str()),
+                "the header {header:?} must be a lowercase name that carries no credential"
+            );
+        }
+        for budget in &operation.budgets {
+            ensure!(self.budgets.contains_key(budget), "declare its budget {budget} in budgets");
+        }
+        Ok(())
+    }
+}
+
+fn check_collection(collection: &CollectionSpec) -> Result<()> {
+    ensure!(collection.indexes.len() <= MAX_INDEXES, "it may have at most {MAX_INDEXES} indexes");
+    for index in &collection.indexes {
+        let distinct = BTreeSet::from_iter(&index.fields).len();
+        ensure!(
+            distinct == index.fields.len() && (1..=MAX_INDEX_FIELDS).contains(&distinct),
+            "an index needs 1 to {MAX_INDEX_FIELDS} distinct fields"
+        );
+    }
+    Ok(())
+}

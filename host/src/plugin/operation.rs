@@ -1,0 +1,211 @@
+//! A declared operation, as every door calls it: admit the visit, check the input, run.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde_json::Value;
+
+use super::{
+    Plugin, Plugins,
+    bindings::types::Request,
+    call::Export,
+    input::{Input, InputShape},
+    manifest::{Auth, BudgetScope, Effect, Method, OperationSpec, ResponseBody},
+    output::OutputShape,
+    running::{REPLACED, Work},
+    scope::Origin,
+    transaction::Transaction,
+};
+use crate::{
+    board::{Access, Caller, Reader, Visit, Writer},
+    limits::{Meter, Subject},
+    model::{Code, IdempotencyKey, Millis, Ready, Result, to_json},
+};
+
+pub struct Operation {
+    pub plugin: Arc<Plugin>,
+    pub spec: OperationSpec,
+    pub input: InputShape,
+    pub(super) output: OutputShape,
+    pub meters: Vec<(Arc<Meter>, BudgetScope)>,
+}
+
+/// Leave to call one operation.
+pub struct Admitted {
+    operation: Arc<Operation>,
+    origin: Origin,
+}
+
+impl Plugins {
+    /// Authenticates the visit, and spends the board's budgets and the operation's own.
+    pub fn admit(
+        self: &Arc<Self>,
+        operation: &Arc<Operation>,
+        visit: &Arc<Visit>,
+    ) -> Result<Admitted> {
+        let caller = match operation.access() {
+            access @ (Access::Write | Access::Upkeep) => {
+                let caller = self.board.admit_write(visit, access)?.caller;
+                caller.require_unquarantined("change a plugin's data")?;
+                Some(caller)
+            }
+            access => self.board.admit_read(visit, access)?.caller,
+        };
+        let client =
+            caller.as_ref().map_or_else(|| Subject::address(visit.address), Caller::subject);
+        let subject =
+            |scope: &_| if *scope == BudgetScope::Client { &client } else { &Subject::Everyone };
+        for (spent, (meter, scope)) in operation.meters.iter().enumerate() {
+            let charged = match scope {
+                BudgetScope::Client => {
+                    self.board.charge_own(visit, caller.as_ref(), meter, &client)
+                }
+                BudgetScope::Board => {
+                    self.board.charge(visit, caller.as_ref(), meter, subject(scope))
+                }
+            };
+            charged.inspect_err(|_| {
+                operation.meters[..spent]
+                    .iter()
+                    .for_each(|(meter, scope)| meter.refund(subject(scope)));
+            })?;
+        }
+        let origin = Origin { caller, visit: Some(visit.clone()), ..Origin::host(self) };
+        Ok(Admitted { operation: operation.clone(), origin })
+    }
+
+    /// Runs a public read for a request that is already admitted, as a listing's page does.
+    pub async fn read(
+        self: &Arc<Self>,
+        _: &Reader,
+        operation: &Arc<Operation>,
+        input: &Input,
+    ) -> Result<Ready<Value>> {
+        if !operation.spec.is_public_read() {
+            return Err(
+                Code::Forbidden.because(format!("{} is not a public read.", operation.spec.id))
+            );
+        }
+        operation.run(Origin::host(self), input).await
+    }
+}
+
+impl Admitted {
+    /// The answer's bytes are what the operation's `response` says.
+    pub async fn call(
+        &self,
+        input: &Input,
+        idempotency_key: Option<IdempotencyKey>,
+    ) -> Result<Ready<Value>> {
+        let now = self.origin.plugins.board.now();
+        self.operation.run(Origin { idempotency_key, now, ..self.origin.clone() }, input).await
+    }
+}
+
+impl Operation {
+    pub fn method(&self) -> Option<&Method> {
+        self.spec.route.as_ref().map(|route| &route.method)
+    }
+
+    pub fn access(&self) -> Access {
+        match (self.spec.effect, self.spec.auth()) {
+            (Effect::Write, _) => Access::Write,
+            (Effect::Upkeep, _) => Access::Upkeep,
+            (_, Auth::Required) => Access::PrivateRead,
+            _ => Access::Read,
+        }
+    }
+
+    /// An answer as `{"data": …}`, for a door that has no bare documents.
+    pub fn enveloped(&self, answer: Bytes) -> Bytes {
+        let data = match self.spec.response {
+            ResponseBody::Data | ResponseBody::List => return answer,
+            ResponseBody::Json | ResponseBody::Blob => answer,
+            ResponseBody::Text => to_json(&String::from_utf8_lossy(&answer)).into(),
+        };
+        [br#"{"data":"#, &*data, b"}"].concat().into()
+    }
+
+    pub(super) async fn run(
+        self: &Arc<Self>,
+        mut origin: Origin,
+        input: &Input,
+    ) -> Result<Ready<Value>> {
+        if self.spec.auth() == Auth::None {
+            origin.caller = None;
+        }
+        let request = Request {
+            operation: self.spec.id.to_string(),
+            caller: origin.agent().map(ToString::to_string),
+            input: serde_json::to_string(&input.fields).unwrap_or_default(),
+            headers: input.headers.clone(),
+        };
+        let mut operation = self.clone();
+        loop {
+            let handling =
+                Handling { operation: &operation, origin: &origin, input, request: &request };
+            match handling.run().await {
+                Err(error) if error.code == REPLACED && error.status == 503 => {
+                    let successor =
+                        origin.plugins.set_after_reload().await.operation(&self.spec.id).cloned();
+                    let successor =
+                        successor.filter(|successor| successor.access() == self.access());
+                    operation = successor.ok_or_else(|| self.plugin.busy())?;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+struct Handling<'a> {
+    operation: &'a Operation,
+    origin: &'a Origin,
+    input: &'a Input,
+    request: &'a Request,
+}
+
+impl Handling<'_> {
+    async fn run(&self) -> Result<Ready<Value>> {
+        let (Operation { plugin, spec, .. }, origin) = (self.operation, self.origin);
+        let board = &origin.plugins.board;
+        if !origin.is_writing {
+            plugin.catch_up(board, origin.now).await;
+        }
+        match origin.caller.clone().filter(|_| spec.effect.writes_documents()) {
+            Some(caller) => {
+                let writer = Writer { caller, idempotency_key: origin.idempotency_key.clone() };
+                let intent = writer.intent(&spec.id, &self.input.sorted());
+                match board.replay(&intent).await? {
+                    Some(answer) => Ok(answer),
+                    None => plugin.write(board, Some(&intent), origin.now, self).await,
+                }
+            }
+            None => {
+                // A nested call runs in its caller's turn. Waiting for another could deadlock.
+                let _turn = match origin.depth {
+                    0 => Some(plugin.wait_for(plugin.read_turns.acquire()).await?),
+                    _ => None,
+                };
+                Ok(self.perform(plugin.snapshot()?, origin.now).await?.0)
+            }
+        }
+    }
+}
+
+impl Work for Handling<'_> {
+    async fn perform(
+        &self,
+        mut transaction: Transaction,
+        now: Millis,
+    ) -> Result<(Ready<Value>, Transaction)> {
+        let Operation { plugin, spec, output, .. } = self.operation;
+        transaction.blobs.extend(self.input.upload.clone());
+        let origin = Origin { now, ..self.origin.clone() };
+        let export = Export::Handle(self.request);
+        let (response, transaction) =
+            plugin.invoke(origin, spec.effect, transaction, export).await?;
+        let answer = output.finish(response, &transaction.storage, &self.origin.plugins.board);
+        Ok((Ready::new(spec.status, answer.map_err(|fault| plugin.failed(&fault))?), transaction))
+    }
+}

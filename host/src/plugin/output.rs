@@ -1,0 +1,88 @@
+//! Checks what a plugin answered against what it declared, and makes the bytes to send.
+
+use anyhow::anyhow;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Map, Value, json};
+
+use super::{
+    bindings::types::Response,
+    manifest::{OperationSpec, ResponseBody},
+    schema::Schema,
+    storage::Storage,
+};
+use crate::{board::Board, model::write_json};
+
+pub struct OutputShape {
+    response: ResponseBody,
+    check: Option<Schema>,
+}
+
+/// The answer of a `blob` operation.
+#[derive(Deserialize)]
+pub struct Download {
+    pub sha256: String,
+    pub media_type: Option<String>,
+    pub filename: Option<String>,
+}
+
+impl OutputShape {
+    pub fn new(spec: &OperationSpec) -> anyhow::Result<Self> {
+        let schema = match spec.response {
+            ResponseBody::Data | ResponseBody::Json => spec.output.clone(),
+            ResponseBody::List => {
+                Some(json!({"type": "array", "items": spec.output.as_ref().unwrap_or(&json!({}))}))
+            }
+            ResponseBody::Text | ResponseBody::Blob => None,
+        };
+        let check = schema.as_ref().map(Schema::compile).transpose();
+        let check = check.map_err(|rule| anyhow!("its output schema: {rule}"))?;
+        Ok(Self { response: spec.response, check })
+    }
+
+    /// The error says how the plugin broke its declaration.
+    pub fn finish(
+        &self,
+        response: Response,
+        storage: &Storage,
+        board: &Board,
+    ) -> Result<Vec<u8>, String> {
+        let Response { body, meta } = response;
+        let not_json = |error| format!("its answer is not the declared JSON: {error}");
+        match (self.response, &self.check) {
+            (ResponseBody::Text, _) => {}
+            (ResponseBody::Blob, _) => {
+                let download: Download = serde_json::from_str(&body).map_err(not_json)?;
+                storage
+                    .blob_size(&download.sha256)
+                    .ok_or("it answered with a blob that it does not hold")?;
+            }
+            (_, None) => drop(serde_json::from_str::<IgnoredAny>(&body).map_err(not_json)?),
+            (_, Some(schema)) => schema
+                .check(&serde_json::from_str(&body).map_err(not_json)?, "the answer")
+                .map_err(|rule| format!("its answer is off its schema: {rule}"))?,
+        }
+        if !matches!(self.response, ResponseBody::Data | ResponseBody::List) {
+            return Ok(body.into_bytes());
+        }
+
+        let meta = meta.as_deref().map(serde_json::from_str::<Map<String, Value>>);
+        let mut meta = meta.transpose().map_err(not_json)?;
+        if self.response == ResponseBody::List {
+            let paging =
+                meta.as_mut().filter(|meta| meta.get("has_more").is_some_and(Value::is_boolean));
+            let paging = paging.ok_or("its list has no meta.has_more")?;
+            if paging.contains_key("next_after_id") {
+                paging.insert("epoch".into(), board.epoch().as_str().into());
+            }
+        }
+        let mut json = Vec::with_capacity(body.len() + 128);
+        json.extend(br#"{"data":"#);
+        json.extend(body.as_bytes());
+        if let Some(meta) = meta {
+            json.extend(br#","meta":"#);
+            write_json(&mut json, &meta);
+        }
+        json.push(b'}');
+        Ok(json)
+    }
+}

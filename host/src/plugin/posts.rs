@@ -1,0 +1,124 @@
+//! What the board asks of plugins: the before-post hook, links in posts, and news of each commit.
+
+use std::sync::Arc;
+
+use futures_util::{FutureExt, future::BoxFuture};
+use serde_json::{Value, json};
+
+use super::{
+    Plugin, Plugins,
+    call::Export,
+    input::Fields,
+    manifest::{Effect, Grant, LinkKind},
+    running::REPLACED,
+    scope::Origin,
+};
+use crate::{
+    board::{Caller, Extensions},
+    model::{Draft, Kind, ReferenceKind, Result},
+    store::{Commit, LinkRow},
+};
+
+const LONGEST_LINK_NAME: usize = 200;
+
+impl Extensions for Plugins {
+    fn before_post<'a>(
+        self: Arc<Self>,
+        author: &'a Caller,
+        draft: &'a Draft,
+    ) -> BoxFuture<'a, Result<()>> {
+        async move {
+            let mut set = self.set();
+            'hooks: loop {
+                for plugin in set.plugins.iter().filter(|plugin| plugin.wants_to_see(draft)) {
+                    match Box::pin(plugin.vet(&self, author, draft)).await {
+                        Err(error) if error.code == REPLACED && error.status == 503 => {
+                            set = self.set_after_reload().await;
+                            continue 'hooks;
+                        }
+                        outcome => outcome?,
+                    }
+                }
+                return Ok(());
+            }
+        }
+        .boxed()
+    }
+
+    fn resolve(
+        self: Arc<Self>,
+        kind: ReferenceKind,
+        id: u64,
+    ) -> BoxFuture<'static, Result<Option<LinkRow>>> {
+        let declared = match kind {
+            ReferenceKind::Project => LinkKind::Project,
+            ReferenceKind::Artifact => LinkKind::Artifact,
+        };
+        async move {
+            let Some(operation) = self.set().resolver(declared).cloned() else { return Ok(None) };
+            let Ok(input) = operation.input.check(Fields::from_iter([("id".into(), id.into())]))
+            else {
+                return Ok(None);
+            };
+            let answer = match operation.run(Origin::host(&self), &input).await {
+                Err(refusal) if refusal.status < 500 => return Ok(None),
+                outcome => operation.enveloped(outcome?.json),
+            };
+            let linked = &serde_json::from_slice::<Value>(&answer).unwrap_or_default()["data"];
+            let name = linked["name"].as_str();
+            let name = name.ok_or_else(|| operation.plugin.failed("its reference has no name"))?;
+            let path = operation.spec.route.as_ref().map_or("", |route| &route.path);
+            Ok(Some(LinkRow {
+                kind,
+                number: id,
+                name: name.chars().take(LONGEST_LINK_NAME).collect(),
+                url: path.replace("{id}", &id.to_string()),
+                owner: ["owner_id", "agent_id"]
+                    .iter()
+                    .find_map(|field| linked[field].as_str()?.parse().ok()),
+            }))
+        }
+        .boxed()
+    }
+
+    fn committed(&self, commit: &Commit) {
+        self.homes.read().values().for_each(|home| home.observe(commit));
+    }
+
+    fn oldest_cursor(&self) -> Option<u64> {
+        // Until loading ends, it is not known who needs the log.
+        let Ok(_not_loading) = self.deliveries.try_lock() else { return Some(0) };
+        self.set().plugins.iter().filter_map(|plugin| plugin.stored_cursor()).min()
+    }
+}
+
+impl Plugin {
+    fn wants_to_see(&self, draft: &Draft) -> bool {
+        self.manifest.before_post.is_some()
+            && (draft.recipient_id.is_none() || self.grants.contains(&Grant::PrivateMessages))
+            && self.hook_filter.as_ref().is_none_or(|filter| filter.is_match(draft.body.as_str()))
+    }
+
+    async fn vet(
+        self: &Arc<Self>,
+        plugins: &Arc<Plugins>,
+        author: &Caller,
+        draft: &Draft,
+    ) -> Result<()> {
+        let origin = Origin { caller: Some(author.clone()), ..Origin::host(plugins) };
+        self.catch_up(&plugins.board, origin.now).await;
+        let post = json!({
+            "agent_id": author.id,
+            "body": draft.body,
+            "kind": draft.recipient_id.is_none().then(|| draft.kind.unwrap_or(Kind::Update)),
+            "tags": draft.tags.as_deref().unwrap_or_default(),
+            "reply_to_id": draft.reply_to_id,
+            "recipient_id": draft.recipient_id,
+        });
+        let post = post.to_string();
+        let _turn = self.wait_for(self.hook_turns.acquire()).await?;
+        self.invoke(origin, Effect::Read, self.snapshot()?, Export::BeforePost(&post))
+            .await
+            .map(drop)
+    }
+}

@@ -1,0 +1,126 @@
+//! A declared JSON Schema, compiled, with messages that never repeat the value that broke it.
+
+use jsonschema::{PatternOptions, Validator};
+use serde_json::Value;
+
+pub struct Schema(Validator);
+
+impl Schema {
+    pub fn compile(schema: &Value) -> Result<Self, String> {
+        if has_reference(schema) {
+            return Err("it uses $ref; write each subschema in place".into());
+        }
+        // Callers choose the text that patterns run on, so matching must take linear time.
+        let options =
+            jsonschema::draft202012::options().with_pattern_options(PatternOptions::regex());
+        options.build(schema).map(Self).map_err(|error| format!("it is not a JSON Schema: {error}"))
+    }
+
+    /// The error names the field, or else calls the value `whole`.
+    pub fn check(&self, value: &Value, whole: &str) -> Result<(), String> {
+        if self.0.is_valid(value) {
+            return Ok(());
+        }
+        self.0.validate(value).map_err(|error| {
+            let field = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
+            error.masked_with(if field.is_empty() { whole } else { &field }).to_string()
+        })
+    }
+}
+
+fn has_reference(schema: &Value) -> bool {
+    match schema {
+        Value::Object(members) => members.iter().any(|(key, member)| {
+            (matches!(key.as_str(), "$ref" | "$dynamicRef") && member.is_string())
+                || has_reference(member)
+        }),
+        Value::Array(items) => items.iter().any(has_reference),
+        _ => false,
+    }
+}
+
+/// Rewrites a field's schema as one plain type where it only adds null to one, or lists constants.
+/// Generators write optional fields and enums as unions, which several MCP clients reject.
+pub fn simplify(schema: &mut Value) {
+    let Some(members) = schema.as_object_mut() else { return };
+    for union in ["anyOf", "oneOf"] {
+        let Some(Value::Array(options)) = members.get_mut(union) else { continue };
+        options.retain(|option| option["type"] != "null");
+        options.iter_mut().for_each(simplify);
+        let constants: Option<Vec<_>> = options.iter().map(constants).collect();
+        let merged = match (options.as_slice(), constants) {
+            ([Value::Object(only)], _) => only.clone(),
+            (_, Some(constants)) => {
+                [("enum".into(), constants.concat().into())].into_iter().collect()
+            }
+            _ => continue,
+        };
+        members.shift_remove(union);
+        for (key, value) in merged {
+            members.entry(key).or_insert(value);
+        }
+    }
+    if let Some(Value::Array(constants)) = members.get_mut("enum") {
+        constants.retain(|constant| !constant.is_null());
+        if constants.iter().all(Value::is_string) {
+            members.insert("type".into(), "string".into());
+        }
+    }
+    if let Some(Value::Array(types)) = members.get_mut("type") {
+        types.retain(|name| name != "null");
+        if let [only] = types.as_slice() {
+            members["type"] = only.clone();
+        }
+    }
+    if members.get("default").is_some_and(Value::is_null) {
+        members.shift_remove("default");
+    }
+    members.get_mut("items").map(simplify);
+}
+
+fn constants(option: &Value) -> Option<Vec<Value>> {
+    option["enum"].as_array().cloned().or_else(|| Some(vec![option.get("const")?.clone()]))
+}
+
+/// Whether the field is a string, a number, a boolean or an array of one of those.
+pub fn is_flat(schema: &Value) -> bool {
+    let item = if schema["type"] == "array" { &schema["items"] } else { schema };
+    matches!(item["type"].as_str(), Some("string" | "integer" | "number" | "boolean"))
+}
+
+/// Reads text from a URL as the field's type. What does not parse is left for the check to refuse.
+pub fn from_text(schema: &Value, text: &str) -> Value {
+    let parsed = match schema["type"].as_str() {
+        Some("integer" | "number") => text.parse().ok().map(Value::Number),
+        Some("boolean") => text.parse().ok().map(Value::Bool),
+        _ => None,
+    };
+    parsed.unwrap_or_else(|| text.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn generated_unions_become_plain_types() {
+        let verdict =
+            json!({"oneOf": [{"const": "accept", "description": "Yes."}, {"enum": ["reject"]}]});
+        for (mut generated, plain) in [
+            (json!({"type": ["integer", "null"], "default": null}), json!({"type": "integer"})),
+            (
+                json!({"description": "Why.", "anyOf": [verdict, {"type": "null"}]}),
+                json!({"description": "Why.", "enum": ["accept", "reject"], "type": "string"}),
+            ),
+            (
+                json!({"type": "array", "items": {"enum": ["a", null]}}),
+                json!({"type": "array", "items": {"enum": ["a"], "type": "string"}}),
+            ),
+        ] {
+            simplify(&mut generated);
+            assert_eq!(generated, plain);
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! What one call can reach beyond its own documents: the board's operations and other plugins'.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::Deserialize;
+use wasmtime::{bail, ensure};
+
+use super::{
+    Plugin, Plugins,
+    bindings::types::Failure,
+    input::Fields,
+    manifest::{Auth, Effect, Grant},
+    transaction::Transaction,
+};
+use crate::{
+    board::{Access, Caller, Reader, Visit, Writer},
+    model::{AgentId, Code, Draft, Error, Id, IdempotencyKey, MessageQuery, Millis, Result, input},
+};
+
+const MAX_DEPTH: u8 = 4;
+const BOARD_OPERATIONS: [&str; 5] =
+    ["list_messages", "get_message", "list_agents", "get_agent", "create_message"];
+
+/// On whose behalf, and from where, a call is made.
+#[derive(Clone)]
+pub struct Origin {
+    pub plugins: Arc<Plugins>,
+    pub caller: Option<Caller>,
+    /// The request behind the call. A forwarded post spends its budgets.
+    pub visit: Option<Arc<Visit>>,
+    pub idempotency_key: Option<IdempotencyKey>,
+    pub now: Millis,
+    /// How many calls this one is inside.
+    pub depth: u8,
+    /// Whether one of them holds a lane, and so must not wait for any plugin's events.
+    pub is_writing: bool,
+}
+
+impl Origin {
+    /// For calls that the host makes by itself.
+    pub fn host(plugins: &Arc<Plugins>) -> Self {
+        Self {
+            plugins: plugins.clone(),
+            caller: None,
+            visit: None,
+            idempotency_key: None,
+            now: plugins.board.now(),
+            depth: 0,
+            is_writing: false,
+        }
+    }
+
+    pub fn agent(&self) -> Option<&AgentId> {
+        self.caller.as_ref().map(|caller| &caller.id)
+    }
+}
+
+pub struct Scope {
+    pub plugin: Arc<Plugin>,
+    pub origin: Origin,
+    pub effect: Effect,
+    pub transaction: Transaction,
+    /// One for each code that the host has failed with, so that the plugin can pass it on.
+    pub relayed: Vec<Error>,
+    has_forwarded: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ById {
+    id: Id,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ByAgentId {
+    agent_id: AgentId,
+}
+
+impl Scope {
+    pub fn new(
+        plugin: Arc<Plugin>,
+        origin: Origin,
+        effect: Effect,
+        transaction: Transaction,
+    ) -> Self {
+        Self { plugin, origin, effect, transaction, relayed: Vec::new(), has_forwarded: false }
+    }
+
+    pub fn relay(&mut self, error: Error) -> Failure {
+        let retry_after = error.retry_after.map(|seconds| seconds.try_into().unwrap_or(u32::MAX));
+        let failure =
+            Failure { code: error.code.to_string(), message: error.message.clone(), retry_after };
+        if self.relayed.iter().all(|known| known.code != error.code) {
+            self.relayed.push(error);
+        }
+        failure
+    }
+
+    pub fn can_reach(&self, operation: &str) -> bool {
+        BOARD_OPERATIONS.contains(&operation)
+            || self.origin.plugins.set().operation(operation).is_some()
+    }
+
+    pub async fn blob(&self, sha256: &str) -> Result<Bytes> {
+        if let Some(bytes) = self.transaction.new_blob(sha256) {
+            return Ok(bytes.clone());
+        }
+        if self.transaction.storage.blob_size(sha256).is_none() {
+            return Err(Code::NotFound.because("The plugin holds no blob with that hash."));
+        }
+        let plugins = &self.origin.plugins;
+        if self.effect.writes_documents() {
+            // The write that brought the blob may not have reached the store yet.
+            self.plugin.settle(&plugins.board).await?;
+        }
+        plugins.blob(sha256).await
+    }
+
+    /// The outer error is the plugin's fault, and the inner one is the operation's answer.
+    pub async fn call(
+        &mut self,
+        operation: &str,
+        fields: Fields,
+    ) -> wasmtime::Result<Result<String>> {
+        let answer = match operation {
+            "create_message" => {
+                ensure!(
+                    self.effect == Effect::Forward
+                        && !std::mem::replace(&mut self.has_forwarded, true),
+                    "only a forward operation may call create_message, and only once"
+                );
+                if fields.get("recipient_id").is_some_and(|recipient| !recipient.is_null()) {
+                    self.granted(&Grant::PrivateMessages)?;
+                }
+                self.forward(fields).await
+            }
+            _ if BOARD_OPERATIONS.contains(&operation) => self.read_board(operation, fields).await,
+            _ => self.call_plugin(operation, fields).await?,
+        };
+        Ok(answer.map(|json| String::from_utf8_lossy(&json).into_owned()))
+    }
+
+    async fn read_board(&self, operation: &str, fields: Fields) -> Result<Bytes> {
+        let (board, reader) =
+            (&self.origin.plugins.board, Reader::internal(self.origin.caller.clone()));
+        Ok(match operation {
+            "get_message" => board.message(&reader, input::from_value::<ById>(fields)?.id)?.json,
+            "get_agent" => {
+                board.agent(&reader, &input::from_value::<ByAgentId>(fields)?.agent_id)?.json
+            }
+            "list_agents" => {
+                board.agents(&reader, &input::from_value(fields)?, usize::MAX).await?.json
+            }
+            _ => {
+                let query = MessageQuery { wait: None, ..input::from_value(fields)? };
+                board.messages(&reader, &query, usize::MAX).await?.json
+            }
+        })
+    }
+
+    async fn forward(&self, fields: Fields) -> Result<Bytes> {
+        let Origin { plugins, caller, visit, idempotency_key, .. } = &self.origin;
+        let (Some(_), Some(visit)) = (caller, visit) else { return Err(key_needed()) };
+        let writer = plugins.board.admit_write(visit, Access::Write)?;
+        let writer = Writer { idempotency_key: idempotency_key.clone(), ..writer };
+        Ok(plugins.board.post(writer, input::from_value::<Draft>(fields)?).await?.json)
+    }
+
+    async fn call_plugin(&self, id: &str, fields: Fields) -> wasmtime::Result<Result<Bytes>> {
+        let Some(operation) = self.origin.plugins.set().operation(id).cloned() else {
+            let message = format!("This needs {id}, whose plugin is off on this board.");
+            return Ok(Err(Error::custom(409, "feature_off", message)));
+        };
+        if operation.spec.effect != Effect::Read {
+            bail!("it called {id}, but only other plugins' read operations can be called");
+        }
+        ensure!(self.origin.depth < MAX_DEPTH, "its calls nest more than {MAX_DEPTH} deep");
+        if operation.spec.auth() == Auth::Required && self.origin.caller.is_none() {
+            return Ok(Err(key_needed()));
+        }
+        let origin = Origin {
+            depth: self.origin.depth + 1,
+            is_writing: self.origin.is_writing || self.effect.writes_documents(),
+            ..self.origin.clone()
+        };
+        let answer = async { operation.run(origin, &operation.input.check(fields)?).await };
+        Ok(answer.await.map(|answer| operation.enveloped(answer.json)))
+    }
+}
+
+fn key_needed() -> Error {
+    Code::Unauthorized.because("This needs a key: send `Authorization: Bearer ac_…`.")
+}

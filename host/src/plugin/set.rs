@@ -1,0 +1,135 @@
+//! The plugins that are on, and the way from a URL or an id to an operation. A reload makes a new
+//! set, and a request keeps the one that it began with.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::{Context, Result, bail, ensure};
+use foldhash::HashMap;
+
+use super::{
+    Operation, Plugin,
+    manifest::{LinkKind, Name, Route},
+};
+
+/// What the core serves, which no plugin may shadow.
+#[derive(Default)]
+pub struct Reserved {
+    /// Templates, with `{parameters}`.
+    pub paths: Vec<String>,
+    /// Everything below these paths.
+    pub prefixes: Vec<String>,
+    /// Operation ids and tool names.
+    pub names: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct PluginSet {
+    pub(super) plugins: Vec<Arc<Plugin>>,
+    operations: Vec<Arc<Operation>>,
+    by_id: HashMap<Name, Arc<Operation>>,
+    router: matchit::Router<Vec<Arc<Operation>>>,
+    resolvers: BTreeMap<LinkKind, Arc<Operation>>,
+}
+
+impl PluginSet {
+    pub(super) fn new(
+        plugins: Vec<(Arc<Plugin>, Vec<Operation>)>,
+        core: &Reserved,
+    ) -> Result<Self> {
+        let mut set = Self::default();
+        for (plugin, operations) in plugins {
+            let name = plugin.name().clone();
+            set.add(plugin, operations, core)
+                .with_context(|| format!("cannot load the plugin {name}"))?;
+        }
+        Ok(set)
+    }
+
+    pub fn plugins(&self) -> &[Arc<Plugin>] {
+        &self.plugins
+    }
+
+    /// In the order of plugins' names, then of their manifests.
+    pub fn operations(&self) -> &[Arc<Operation>] {
+        &self.operations
+    }
+
+    pub fn operation(&self, id: &str) -> Option<&Arc<Operation>> {
+        self.by_id.get(id)
+    }
+
+    /// The operations at a path, one for each method, and the path's undecoded parameters.
+    pub fn route<'p>(&self, path: &'p str) -> Option<matchit::Match<'_, 'p, &Vec<Arc<Operation>>>> {
+        self.router.at(path).ok()
+    }
+
+    pub(super) fn resolver(&self, kind: LinkKind) -> Option<&Arc<Operation>> {
+        self.resolvers.get(&kind)
+    }
+
+    fn add(
+        &mut self,
+        plugin: Arc<Plugin>,
+        operations: Vec<Operation>,
+        core: &Reserved,
+    ) -> Result<()> {
+        let mut by_path = BTreeMap::<_, Vec<Arc<Operation>>>::new();
+        let earlier = self.operations.len();
+        for operation in operations.into_iter().map(Arc::new) {
+            let id = &operation.spec.id;
+            ensure!(
+                !core.names.iter().any(|name| name == id.as_str()),
+                "the operation id {id} belongs to the board; rename the plugin's"
+            );
+            if let Some(other) = self.by_id.insert(id.clone(), operation.clone()) {
+                let other = other.plugin.name();
+                bail!(
+                    "the operation id {id} is already used by the plugin {other}; rename one, or turn one off"
+                );
+            }
+            if let Some(route) = &operation.spec.route {
+                check_route(route, core, &self.operations[..earlier])?;
+                let siblings = by_path.entry(route.path.clone()).or_default();
+                let is_repeat = siblings.iter().any(|other| other.method() == Some(&route.method));
+                ensure!(!is_repeat, "it declares the route {route} twice; change one");
+                siblings.push(operation.clone());
+            }
+            self.operations.push(operation);
+        }
+        for (path, operations) in by_path {
+            let advice =
+                || format!("its path {path} repeats another of its own; name the parameters alike");
+            self.router.insert(&path, operations).with_context(advice)?;
+        }
+        for (kind, id) in &plugin.manifest.references {
+            let resolver = self.by_id.get(id).context("its resolver is not declared")?;
+            if let Some(other) = self.resolvers.insert(*kind, resolver.clone()) {
+                bail!(
+                    "the plugin {} already resolves {kind:?} links; turn one off",
+                    other.plugin.name()
+                );
+            }
+        }
+        self.plugins.push(plugin);
+        Ok(())
+    }
+}
+
+fn check_route(route: &Route, core: &Reserved, others: &[Arc<Operation>]) -> Result<()> {
+    let depth = route.path.matches('/').count();
+    let below = core.prefixes.iter().map(|prefix| {
+        prefix.clone() + &"/{any}".repeat(depth.saturating_sub(prefix.matches('/').count()))
+    });
+    if let Some(path) = core.paths.iter().cloned().chain(below).find(|path| route.overlaps(path)) {
+        bail!("its route {route} overlaps the board's own {path}; give it another path");
+    }
+    for other in others {
+        if let Some(taken) = other.spec.route.as_ref().filter(|taken| route.overlaps(&taken.path)) {
+            let other = other.plugin.name();
+            bail!(
+                "its route {route} overlaps {taken} of the plugin {other}; change one, or turn one off"
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,206 @@
+//! One version of everything that a plugin has stored. A copy is a snapshot, and costs little.
+
+mod collection;
+mod document;
+mod order;
+mod query;
+mod tree;
+
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
+
+use serde_json::Value;
+use smol_str::SmolStr;
+
+pub use collection::Collection;
+pub use document::Document;
+pub use query::Query;
+
+use self::{collection::Layout, tree::Tree};
+use super::manifest::{CollectionSpec, IndexSpec, Name};
+use crate::model::AgentId;
+
+/// The host's own collections. No declared name can start with `$`.
+pub const IDS: &str = "$ids";
+pub const TIMERS: &str = "$timers";
+pub const CURSOR: &str = "$cursor";
+
+#[derive(Debug)]
+pub enum StorageError {
+    /// The plugin broke a rule of the interface.
+    Misuse(String),
+    /// A unique index already has this entry.
+    Conflict(String),
+    /// The query's cursor belongs to another query.
+    Cursor,
+    /// The document would pass the limit with this name.
+    Full(&'static str),
+}
+
+impl StorageError {
+    pub fn misuse(rule: impl Into<String>) -> Self {
+        Self::Misuse(rule.into())
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Storage {
+    collections: Arc<BTreeMap<SmolStr, Collection>>,
+    layout: u64,
+    blobs: Tree<HeldBlob>,
+    document_bytes: u64,
+    blob_bytes: u64,
+}
+
+#[derive(Clone)]
+struct HeldBlob {
+    size: u64,
+    holders: usize,
+}
+
+impl Storage {
+    /// The same documents under other declarations. Undeclared collections are kept unindexed.
+    pub fn reindexed(&self, declared: &BTreeMap<Name, CollectionSpec>) -> Self {
+        let by_time = IndexSpec { fields: vec!["at".into()], unique: false };
+        let timers = CollectionSpec { indexes: vec![by_time], ..CollectionSpec::default() };
+        let specs = declared.iter().map(|(name, spec)| (name.as_str(), spec));
+        let mut next = Self { layout: Self::layout_of(declared), ..self.clone() };
+        for (name, spec) in specs.chain([(TIMERS, &timers)]) {
+            let old = self.collection(name);
+            if old.is_some_and(|old| old.layout.spec == *spec) {
+                continue;
+            }
+            let documents = || old.into_iter().flat_map(Collection::documents);
+            documents().for_each(|document| next.release(document));
+            let fresh = Collection::new(Layout::new(spec.clone()));
+            Arc::make_mut(&mut next.collections).insert(name.into(), fresh);
+            for old in documents() {
+                next.restore(name, &old.key, old.json.clone(), old.owner.clone());
+            }
+        }
+        next
+    }
+
+    /// Stands for the declarations that it was last indexed for.
+    pub fn layout(&self) -> u64 {
+        self.layout
+    }
+
+    pub fn layout_of(declared: &BTreeMap<Name, CollectionSpec>) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(declared)
+    }
+
+    pub fn collection(&self, name: &str) -> Option<&Collection> {
+        self.collections.get(name)
+    }
+
+    pub fn get(&self, collection: &str, key: &str) -> Option<&Arc<Document>> {
+        self.collection(collection)?.get(key)
+    }
+
+    /// Indexes a new document and checks it against the collection's rules, without storing it.
+    pub fn prepare(
+        &mut self,
+        collection: &str,
+        key: &str,
+        json: Arc<str>,
+        caller: Option<&AgentId>,
+    ) -> Result<Document, StorageError> {
+        let collection = self.collection_mut(collection);
+        let value = match serde_json::from_str(&json) {
+            Ok(value @ Value::Object(_)) => value,
+            _ => return Err(StorageError::Misuse("a document must be a JSON object".into())),
+        };
+        let owner = match (&collection.layout.spec.owner_field, collection.get(key)) {
+            (Some(field), _) => value[field].as_str().and_then(|id| id.parse().ok()),
+            (None, Some(replaced)) => replaced.owner.clone(),
+            (None, None) => caller.cloned(),
+        };
+        let document = Document::new(&collection.layout, key, json, &value, owner);
+        collection.admit(&document, &value)?;
+        Ok(document)
+    }
+
+    /// Stores a document that was committed earlier, whatever the rules are now.
+    pub fn restore(
+        &mut self,
+        collection: &str,
+        key: &str,
+        json: Arc<str>,
+        owner: Option<AgentId>,
+    ) -> Arc<Document> {
+        let layout = &self.collection_mut(collection).layout;
+        let value = match layout.spec == CollectionSpec::default() {
+            true => Value::Null,
+            false => serde_json::from_str(&json).unwrap_or_default(),
+        };
+        let document = Arc::new(Document::new(layout, key, json, &value, owner));
+        self.put(collection, document.clone());
+        document
+    }
+
+    pub fn put(&mut self, collection: &str, document: Arc<Document>) {
+        self.hold(&document);
+        if let Some(replaced) = self.collection_mut(collection).put(document) {
+            self.release(&replaced);
+        }
+    }
+
+    pub fn delete(&mut self, collection: &str, key: &str) -> bool {
+        let deleted = self.collection_mut(collection).delete(key);
+        deleted.inspect(|document| self.release(document)).is_some()
+    }
+
+    pub fn blob_size(&self, sha256: &str) -> Option<u64> {
+        self.blobs.get(sha256.as_bytes()).map(|blob| blob.size)
+    }
+
+    /// How many bytes of documents and of blobs putting this would add.
+    pub fn growth(&self, collection: &str, document: &Document) -> (u64, u64) {
+        let replaced = self.get(collection, &document.key).map_or(0, |replaced| replaced.weight);
+        let blob = document.blob.as_ref().filter(|blob| self.blob_size(&blob.sha256).is_none());
+        (document.weight.saturating_sub(replaced), blob.map_or(0, |blob| blob.size))
+    }
+
+    pub fn document_bytes(&self) -> u64 {
+        self.document_bytes
+    }
+
+    pub fn blob_bytes(&self) -> u64 {
+        self.blob_bytes
+    }
+
+    fn collection_mut(&mut self, name: &str) -> &mut Collection {
+        Arc::make_mut(&mut self.collections)
+            .entry(name.into())
+            .or_insert_with(|| Collection::new(Layout::new(CollectionSpec::default())))
+    }
+
+    fn hold(&mut self, document: &Document) {
+        self.document_bytes += document.weight;
+        let Some(blob) = &document.blob else { return };
+        let holders = self.blobs.get(blob.sha256.as_bytes()).map_or(0, |held| held.holders);
+        if holders == 0 {
+            self.blob_bytes += blob.size;
+        }
+        self.blobs
+            .insert(blob.sha256.as_bytes(), HeldBlob { size: blob.size, holders: holders + 1 });
+    }
+
+    fn release(&mut self, document: &Document) {
+        self.document_bytes -= document.weight;
+        let Some(key) = document.blob.as_ref().map(|blob| blob.sha256.as_bytes()) else { return };
+        match self.blobs.get(key).cloned() {
+            Some(HeldBlob { size, holders: holders @ 2.. }) => {
+                self.blobs.insert(key, HeldBlob { size, holders: holders - 1 });
+            }
+            last => {
+                self.blob_bytes = self.blob_bytes.saturating_sub(last.map_or(0, |blob| blob.size));
+                self.blobs.remove(key);
+            }
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What one call has read from and written so far. Dropping it undoes everything.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+use smol_str::SmolStr;
+
+use super::{
+    PluginLimits,
+    storage::{Document, IDS, Storage, StorageError},
+};
+use crate::{
+    model::{AgentId, Millis},
+    store::BlobRow,
+};
+
+const MAX_KEY: usize = 256;
+const MAX_DOCUMENT: usize = 1 << 20;
+const MAX_WRITTEN: usize = 8 << 20;
+const MAX_SIGNALS: usize = 256;
+
+pub fn hash_blob(bytes: Bytes) -> BlobRow {
+    BlobRow { sha256: hex::encode(Sha256::digest(&bytes)).into(), bytes }
+}
+
+/// An event or, with a recipient, a notice.
+pub struct Signal {
+    pub recipient: Option<AgentId>,
+    pub kind: SmolStr,
+    pub data: Box<RawValue>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Timer {
+    pub at: Millis,
+    pub kind: SmolStr,
+    pub data: Box<RawValue>,
+}
+
+pub struct Transaction {
+    /// The snapshot that the call began with, and its writes.
+    pub storage: Storage,
+    /// By collection and key. `None` is a deletion.
+    pub changes: BTreeMap<(SmolStr, SmolStr), Option<Arc<Document>>>,
+    /// Only those that a document holds at the end are stored.
+    pub blobs: Vec<BlobRow>,
+    pub signals: Vec<Signal>,
+    written: usize,
+}
+
+impl Transaction {
+    pub fn new(storage: Storage) -> Self {
+        Self {
+            storage,
+            changes: BTreeMap::new(),
+            blobs: Vec::new(),
+            signals: Vec::new(),
+            written: 0,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.signals.is_empty()
+    }
+
+    pub fn put(
+        &mut self,
+        collection: &str,
+        key: &str,
+        json: &str,
+        caller: Option<&AgentId>,
+        limits: &PluginLimits,
+    ) -> Result<(), StorageError> {
+        if !(1..=MAX_KEY).contains(&key.len()) || key.contains(char::is_control) {
+            return Err(StorageError::misuse(format!(
+                "a key must be 1 to {MAX_KEY} bytes with no control character"
+            )));
+        }
+        if json.len() > MAX_DOCUMENT {
+            return Err(StorageError::misuse("a document must be at most 1 MiB"));
+        }
+        self.count_written(json.len())?;
+        let document = self.storage.prepare(collection, key, json.into(), caller)?;
+        if let Some(blob) = &document.blob {
+            let offered = || self.new_blob(&blob.sha256).map(|bytes| bytes.len() as u64);
+            if self.storage.blob_size(&blob.sha256).or_else(offered) != Some(blob.size) {
+                return Err(StorageError::misuse(
+                    "a document refers to a blob that the plugin does not have",
+                ));
+            }
+        }
+        let (documents, blobs) = self.storage.growth(collection, &document);
+        if documents > 0 && self.storage.document_bytes() + documents > limits.storage.0 {
+            return Err(StorageError::Full("storage"));
+        }
+        if blobs > 0 && self.storage.blob_bytes() + blobs > limits.blob_storage.0 {
+            return Err(StorageError::Full("blob_storage"));
+        }
+        let document = Arc::new(document);
+        self.storage.put(collection, document.clone());
+        self.changes.insert((collection.into(), key.into()), Some(document));
+        Ok(())
+    }
+
+    pub fn delete(&mut self, collection: &str, key: &str) -> bool {
+        let existed = self.storage.delete(collection, key);
+        if existed {
+            self.changes.insert((collection.into(), key.into()), None);
+        }
+        existed
+    }
+
+    /// Writes one of the host's own records, which a full store never refuses.
+    pub fn record(&mut self, collection: &str, key: &str, json: &str) {
+        let document = self.storage.restore(collection, key, json.into(), None);
+        self.changes.insert((collection.into(), key.into()), Some(document));
+    }
+
+    pub fn last_id(&self, collection: &str) -> u64 {
+        self.storage.get(IDS, collection).and_then(|last| last.json.parse().ok()).unwrap_or(0)
+    }
+
+    pub fn next_id(&mut self, collection: &str) -> u64 {
+        let id = self.last_id(collection) + 1;
+        self.record(IDS, collection, itoa::Buffer::new().format(id));
+        id
+    }
+
+    pub fn create_blob(&mut self, bytes: Bytes) -> Result<BlobRow, StorageError> {
+        self.count_written(bytes.len())?;
+        let blob = hash_blob(bytes);
+        self.blobs.push(blob.clone());
+        Ok(blob)
+    }
+
+    pub fn new_blob(&self, sha256: &str) -> Option<&Bytes> {
+        self.blobs.iter().find(|blob| blob.sha256 == sha256).map(|blob| &blob.bytes)
+    }
+
+    pub fn signal(&mut self, signal: Signal) -> Result<(), StorageError> {
+        if self.signals.len() == MAX_SIGNALS {
+            return Err(StorageError::misuse(format!(
+                "one call may make at most {MAX_SIGNALS} events and notices"
+            )));
+        }
+        self.signals.push(signal);
+        Ok(())
+    }
+
+    fn count_written(&mut self, bytes: usize) -> Result<(), StorageError> {
+        self.written += bytes;
+        if self.written > MAX_WRITTEN {
+            return Err(StorageError::misuse("one call may write at most 8 MiB"));
+        }
+        Ok(())
+    }
+}
