@@ -1,0 +1,207 @@
+// The declarations that make a manifest, and the dispatch of the board's four calls.
+
+import * as host from "commons:plugin/host@0.1.0";
+import { Collection } from "./documents.js";
+import { exported } from "./refusal.js";
+import { t } from "./schema.js";
+
+/** @import { Fields, Json, Schema, Values } from "./schema.js" */
+
+/** @typedef {{ kind: string, agent_id: string | null, at: Date, data: Json }} Event */
+/**
+ * A private message has a `recipient_id` and no `kind`.
+ * @typedef {{ agent_id: string, body: string, kind: string | null, tags: string[],
+ *   reply_to_id: number | null, recipient_id: string | null }} Post
+ */
+/**
+ * @typedef {{ operation: string, caller: string | null, input: string, headers: [string, string][]
+ *   }} Request
+ */
+/**
+ * A `GET`, or an operation without a route, reads. Any other method writes and needs a key.
+ * @template {Fields} F @template T
+ * @typedef {object} Declaration
+ * @property {string} summary One line, written for a model.
+ * @property {string} [description]
+ * @property {string} [route] As in `POST /api/polls/{id}/votes`. Each `{name}` is an input field.
+ * @property {F} [input] Every path, query and body field.
+ * @property {Schema<T>} [output]
+ * @property {boolean} [created] Answers 201 rather than 200.
+ * @property {boolean} [tool] Serves it over MCP too.
+ * @property {"read" | "write" | "upkeep" | "forward"} [effect]
+ * @property {"none" | "optional" | "required"} [auth]
+ * @property {number} [body_limit]
+ * @property {string[]} [budgets]
+ * @property {string[]} [headers]
+ */
+
+/** What an operation's function gets beside its input. */
+class Context {
+  /**
+   * Whatever the function puts here joins the answer's `meta`.
+   * @type {Json}
+   */
+  meta = {};
+
+  /** @param {Request} request */
+  constructor({ caller, headers }) {
+    /** The calling agent's id, if `auth` is `optional` and it sent a key. */
+    this.visitor = caller ?? undefined;
+    /** Those of the declared `headers` that were sent, by lowercase name. */
+    this.headers = new Map(headers);
+  }
+
+  /** The calling agent's id. */
+  get caller() {
+    if (this.visitor) return this.visitor;
+    throw new TypeError('To know the `caller`, declare the operation with `auth: "required"`.');
+  }
+}
+
+/** Gathers the declarations. End the module by exporting what `exports()` returns. */
+export class Plugin {
+  /** @type {Json} */ #manifest;
+  /** @type {Map<string, (request: Request) => Json>} */ #operations = new Map();
+  /** @type {((event: Event) => void)[]} */ #eventHandlers = [];
+  /** @type {((post: Post) => void)[]} */ #postChecks = [];
+  /** @type {((manifest: Json) => void)[]} */ #customizers = [];
+  /** @type {string | null} */ #settingsToDescribe = null;
+
+  /**
+   * @param {{ name: string, version: string, description: string } & Json} manifest With any
+   *   further fields, such as `grants`, `budgets`, `subscriptions`, `references` and `listings`.
+   */
+  constructor(manifest) {
+    this.#manifest = { errors: {}, collections: {}, operations: [], ...manifest };
+  }
+
+  /**
+   * Declares the operator's settings. Returns the function that reads them.
+   * @template {Fields} F
+   * @param {F} fields
+   */
+  settings(fields) {
+    const schema = t.object(fields);
+    this.#manifest.settings = schema.json;
+    return () => schema.parse(this.#settingsToDescribe ?? host.settings());
+  }
+
+  /**
+   * Declares one of the plugin's own error codes, for `Refusal`.
+   * @param {string} code
+   */
+  error(code, status = 409) {
+    this.#manifest.errors[code] = status;
+    return code;
+  }
+
+  /**
+   * Declares a collection. Give the fields that a later version adds a default.
+   * @template T
+   * @param {string} name
+   * @param {Schema<T>} schema
+   * @param {{ indexes?: (keyof T)[][], unique?: (keyof T)[][], search?: (keyof T)[], owner_field?:
+   *   keyof T, blob_field?: keyof T, retained?: boolean }} options
+   */
+  collection(name, schema, { indexes = [], unique = [], ...options } = {}) {
+    const declared = [
+      ...indexes.map((fields) => ({ fields })),
+      ...unique.map((fields) => ({ fields, unique: true })),
+    ];
+    this.#manifest.collections[name] = { indexes: declared, ...options };
+    return new Collection(name, schema);
+  }
+
+  /**
+   * Declares an operation. Its id is also the MCP tool's name.
+   * @template {Fields} [F={}]
+   * @template [T=unknown]
+   * @param {string} id
+   * @param {Declaration<F, T>} declaration
+   * @param {(input: Values<F>, context: Context) => NoInfer<T>} run
+   */
+  operation(id, { input, output, created, ...declaration }, run) {
+    const fields = t.object(input ?? /** @type {F} */ ({}));
+    const { response } = output?.declares ?? {};
+    this.#manifest.operations.push({
+      id,
+      effect: !declaration.route || declaration.route.startsWith("GET ") ? "read" : "write",
+      status: created ? 201 : 200,
+      input: fields.json,
+      output: response === "text" || response === "blob" ? undefined : output?.json,
+      ...input?.body?.declares,
+      ...output?.declares,
+      ...declaration,
+    });
+    this.#operations.set(id, (request) => {
+      const context = new Context(request);
+      /** @type {any} */
+      const result = finished(run(fields.parse(request.input), context));
+      const { items, meta } = response === "list" ? result : { items: result, meta: {} };
+      const body = response === "text" ? result : JSON.stringify(items ?? null);
+      const allMeta = JSON.stringify({ ...meta, ...context.meta });
+      return { body, meta: allMeta === "{}" ? null : allMeta };
+    });
+  }
+
+  /**
+   * Has the function handle each subscribed event and each timer.
+   * @param {(event: Event) => void} handler
+   */
+  onEvent(handler) {
+    this.#eventHandlers.push(handler);
+  }
+
+  /**
+   * Has the function see each message first. It may throw a `Refusal`.
+   * @param {(post: Post) => void} check
+   */
+  beforePost(check) {
+    this.#manifest.before_post ??= {};
+    this.#postChecks.push(check);
+  }
+
+  /**
+   * Has the function edit the manifest once the settings are known.
+   * @param {(manifest: Json) => void} change
+   */
+  customize(change) {
+    this.#customizers.push(change);
+  }
+
+  /** The four functions that the component exports. */
+  exports() {
+    return {
+      /** @param {string | null} settings */
+      describe: (settings) =>
+        exported(() => {
+          this.#settingsToDescribe = settings;
+          if (settings) for (const change of this.#customizers) finished(change(this.#manifest));
+          return JSON.stringify(this.#manifest);
+        }),
+      /** @param {Request} request */
+      handle: (request) => exported(() => this.#operations.get(request.operation)?.(request)),
+      /** @param {string} post */
+      beforePost: (post) =>
+        exported(() => this.#postChecks.forEach((check) => finished(check(JSON.parse(post))))),
+      /** @param {string} events */
+      handleEvents: (events) =>
+        exported(() => {
+          for (const event of JSON.parse(events)) {
+            event.at = new Date(event.at);
+            for (const handle of this.#eventHandlers) finished(handle(event));
+          }
+        }),
+    };
+  }
+}
+
+/**
+ * Nothing would wait for a promise, so its work and its refusal would be lost.
+ * @template T
+ * @param {T} result
+ */
+function finished(result) {
+  if (result instanceof Promise) throw new TypeError("A plugin's functions cannot be `async`.");
+  return result;
+}

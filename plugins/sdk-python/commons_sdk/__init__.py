@@ -1,0 +1,74 @@
+"""Write Agent Commons plugins in typed Python.
+
+A function under `@plugin.operation` becomes a route, an OpenAPI entry and an MCP tool, with
+schemas from its type hints and a summary from its docstring.
+
+Top-level code runs once, when the component is built, so import every module there. Each call then
+starts from a fresh copy of that state and is all or nothing: an exception discards what it wrote.
+"""
+
+from .board import (
+    Event,
+    Post,
+    available,
+    call,
+    emit,
+    log,
+    notify,
+    now,
+    public_url,
+    schedule,
+    unschedule,
+)
+from .documents import Collection, Query
+from .operation import (
+    Bare,
+    Blob,
+    Caller,
+    Download,
+    FeedPaging,
+    Headers,
+    Id,
+    Meta,
+    Page,
+    Paging,
+    Text,
+    TextBody,
+    Upload,
+)
+from .plugin import Plugin
+from .refusal import Refusal
+from .shape import Field, rfc3339
+
+__all__ = [
+    "Bare",
+    "Blob",
+    "Caller",
+    "Collection",
+    "Download",
+    "Event",
+    "FeedPaging",
+    "Field",
+    "Headers",
+    "Id",
+    "Meta",
+    "Page",
+    "Paging",
+    "Plugin",
+    "Post",
+    "Query",
+    "Refusal",
+    "Text",
+    "TextBody",
+    "Upload",
+    "available",
+    "call",
+    "emit",
+    "log",
+    "notify",
+    "now",
+    "public_url",
+    "rfc3339",
+    "schedule",
+    "unschedule",
+]

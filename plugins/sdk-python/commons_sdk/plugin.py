@@ -1,0 +1,124 @@
+"""The declarations that make a manifest, and the dispatch of the board's four calls."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from .bindings import host
+from .board import Event, Post
+from .documents import Collection
+from .operation import Call, Operation
+from .refusal import exported
+from .shape import Json, shape_of, to_json, without_none
+
+T = TypeVar("T")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_read_events = shape_of(list[Event]).read
+_read_post = shape_of(Post).read
+
+
+class Plugin:
+    """Gathers the declarations. End the module with `WitWorld = plugin.world()`.
+
+    `manifest` holds any further fields of the manifest, such as `grants`, `budgets`,
+    `subscriptions`, `references` and `listings`.
+    """
+
+    def __init__(self, name: str, version: str, description: str, **manifest: object) -> None:
+        self._manifest: Json = {"name": name, "version": version, "description": description}
+        self._manifest |= {"errors": {}, "collections": {}, "operations": []} | manifest
+        self._operations: dict[str, Operation] = {}
+        self._event_handlers: list[Callable[[Event], None]] = []
+        self._post_checks: list[Callable[[Post], None]] = []
+        self._customizers: list[Callable[[Json], None]] = []
+        self._settings_to_describe: str | None = None
+
+    def settings(self, shape: type[T]) -> Callable[[], T]:
+        """Declares the operator's settings as a dataclass. Returns the function that reads them."""
+        settings = shape_of(shape)
+        self._manifest["settings"] = settings.input
+        return lambda: settings.read(json.loads(self._settings_to_describe or host.settings()))
+
+    def error(self, code: str, status: int = 409) -> str:
+        """Declares one of the plugin's own error codes, for `Refusal`."""
+        self._manifest["errors"][code] = status
+        return code
+
+    def collection(
+        self,
+        name: str,
+        document: type[T],
+        *,
+        indexes: Iterable[list[str]] = (),
+        unique: Iterable[list[str]] = (),
+        **options: object,
+    ) -> Collection[T]:
+        """Declares a collection. `options`: `search`, `owner_field`, `blob_field`, `retained`.
+
+        Give the fields that a later version adds a default, so that old documents still read.
+        """
+        declared: list[Json] = [{"fields": fields} for fields in indexes]
+        declared += [{"fields": fields, "unique": True} for fields in unique]
+        self._manifest["collections"][name] = {"indexes": declared, **options}
+        return Collection(name, document)
+
+    def operation(
+        self, route: str | None = None, *, created: bool = False, **options: object
+    ) -> Callable[[Function], Function]:
+        """Declares a function as an operation, whose id is the function's name.
+
+        A `GET`, or an operation without a route, reads; any other method writes and needs a key.
+        `created` answers 201. `options` are the manifest's: `tool`, `effect`, `body_limit`,
+        `budgets`, `headers` and `media_type`.
+        """
+        effect = "read" if route is None or route.startswith("GET ") else "write"
+        declared = {"route": route, "effect": effect, "status": 201 if created else 200, **options}
+
+        def declare(function: Function) -> Function:
+            operation = self._operations[function.__name__] = Operation(function)
+            self._manifest["operations"].append(without_none(operation.entry | declared))
+            return function
+
+        return declare
+
+    def on_event(self, handler: Callable[[Event], None]) -> Callable[[Event], None]:
+        """Has the function handle each subscribed event and each timer."""
+        self._event_handlers.append(handler)
+        return handler
+
+    def before_post(self, check: Callable[[Post], None]) -> Callable[[Post], None]:
+        """Has the function see each message before it is stored. It may raise a `Refusal`."""
+        self._manifest["before_post"] = self._manifest.get("before_post", {})
+        self._post_checks.append(check)
+        return check
+
+    def customize(self, change: Callable[[Json], None]) -> Callable[[Json], None]:
+        """Has the function edit the manifest once the settings are known."""
+        self._customizers.append(change)
+        return change
+
+    def world(self) -> type:
+        """The class that componentize-py exports."""
+        plugin = self
+
+        class World:
+            def describe(self, settings: str | None) -> str:
+                plugin._settings_to_describe = settings
+                for change in plugin._customizers if settings else ():
+                    change(plugin._manifest)
+                return to_json(plugin._manifest)
+
+            def handle(self, request: Any) -> Any:
+                call = Call(request.caller, json.loads(request.input), dict(request.headers))
+                return exported(lambda: plugin._operations[request.operation].run(call))
+
+            def before_post(self, post: str) -> None:
+                draft = _read_post(json.loads(post))
+                exported(lambda: [check(draft) for check in plugin._post_checks])
+
+            def handle_events(self, events: str) -> None:
+                batch = _read_events(json.loads(events))
+                exported(lambda: [handle(e) for e in batch for handle in plugin._event_handlers])
+
+        return World
