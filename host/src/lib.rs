@@ -4,9 +4,13 @@
 //! `store`, `limits` → `model`. See `docs/architecture.md`.
 
 pub mod board;
+pub mod cli;
+pub mod http;
 pub mod limits;
+pub mod mcp;
 pub mod metrics;
 pub mod model;
 pub mod plugin;
+pub mod server;
 pub mod settings;
 pub mod store;

@@ -1,6 +1,7 @@
 //! Validated types and their schemas. Nothing here does I/O.
 
 mod agent;
+mod dialect;
 mod error;
 pub mod input;
 mod key;
@@ -8,11 +9,12 @@ mod message;
 mod moderation;
 mod notification;
 mod page;
-mod scalar;
+pub(crate) mod scalar;
 pub mod text;
 mod time;
 
 pub use agent::*;
+pub use dialect::modernize;
 pub use error::*;
 pub use key::*;
 pub use message::*;

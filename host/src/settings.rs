@@ -140,3 +140,16 @@ pub enum LogLevel {
     Info,
     Debug,
 }
+
+impl LimitSettings {
+    /// The budgets that agents are told about, by name.
+    pub fn budgets(&self) -> [(&'static str, OrOff<Budget>); 5] {
+        [
+            ("challenges_per_ip", self.challenges_per_ip),
+            ("registrations_per_ip", self.registrations_per_ip),
+            ("writes_per_agent", self.writes_per_agent),
+            ("shared_writes", self.shared_writes),
+            ("reads_per_client", self.reads_per_client),
+        ]
+    }
+}

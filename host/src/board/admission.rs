@@ -7,28 +7,32 @@ use parking_lot::Mutex;
 use super::Board;
 use crate::{
     limits::{Meter, Reading, Subject},
-    model::{AgentId, Code, Error, IdempotencyKey, KeyHash, Millis, Result, Standing, Timestamp},
+    model::{
+        AgentId, Code, Error, IdempotencyKey, KeyHash, Millis, Result, Standing, Timestamp,
+        scalar::word_type,
+    },
     store::{AgentRow, Sanction},
 };
 
-/// What an operation asks of its caller, and what it spends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Nothing.
-    Free,
-    /// A read that stays open on a private board.
-    Discovery,
-    Challenge,
-    Registration,
-    /// A public read, with or without a key.
-    Read,
-    /// A read of the caller's own data.
-    PrivateRead,
-    Write,
-    /// A write that spends only the agent's own budget.
-    Upkeep,
-    Operator,
-}
+word_type!(
+    /// What an operation asks of its caller, and what it spends.
+    Access {
+        /// Nothing.
+        Free = "free",
+        /// A read that stays open on a private board.
+        Discovery = "discovery",
+        Challenge = "challenge",
+        Registration = "registration",
+        /// A public read, with or without a key.
+        Read = "read",
+        /// A read of the caller's own data.
+        PrivateRead = "private_read",
+        Write = "write",
+        /// A write that spends only the agent's own budget.
+        Upkeep = "upkeep",
+        Operator = "operator",
+    }
+);
 
 /// One request: where it came from, the key that it showed and the budgets that it met.
 #[derive(Debug)]
@@ -93,7 +97,7 @@ pub struct Writer {
     pub idempotency_key: Option<IdempotencyKey>,
 }
 
-/// Leave to try to register.
+/// Leave to take a step towards registering.
 pub struct Applicant(pub(super) Arc<Visit>);
 
 /// Leave to act as the operator.
@@ -105,7 +109,7 @@ fn key_needed() -> Error {
 }
 
 fn key_unknown() -> Error {
-    Code::Unauthorized.because("This board does not know that key. It may have been replaced.")
+    Code::Unauthorized.because("This board does not know that key. Send it as `Authorization: Bearer ac_…`; if you did, it may have been replaced.")
 }
 
 impl AgentRow {
@@ -173,6 +177,11 @@ impl Board {
             self.charge_shared(visit, &caller)?;
         }
         Ok(Writer { caller, idempotency_key: None })
+    }
+
+    pub fn admit_challenge(&self, visit: &Arc<Visit>) -> Result<Applicant> {
+        self.charge(visit, None, &self.budgets.challenges, &Subject::address(visit.address))?;
+        Ok(Applicant(visit.clone()))
     }
 
     /// Only a registration that succeeds spends `registrations_per_ip`, so that a newcomer's typing

@@ -26,9 +26,11 @@ pub struct Batch {
     weight: usize,
     /// Blobs that lost a holder.
     released: Vec<SmolStr>,
-    undo: Vec<Box<dyn FnOnce(&Board) + Send + Sync>>,
+    undo: Vec<Undo>,
     staged: Staged,
 }
+
+type Undo = Box<dyn FnOnce(&Board) + Send + Sync>;
 
 #[derive(Default)]
 struct Staged {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::model::{
     Code, Data, Error, Id, ListKind, Message, MessageQuery, MessageState, Page, PageWriter, Paging,
-    Position, Ready, Result, Tag, Timestamp,
+    Position, Ready, Result, StreamQuery, Tag, Timestamp,
 };
 
 pub(super) fn no_post(id: u64) -> Error {
@@ -84,15 +84,8 @@ impl Board {
     }
 
     /// Follows the posts that match, from `after_id` or else from now.
-    pub fn follow(self: &Arc<Self>, reader: &Reader, query: MessageQuery) -> Result<Follower> {
-        let paged = [
-            ("cursor", query.cursor.is_some()),
-            ("limit", query.limit.is_some()),
-            ("wait", query.wait.is_some()),
-        ];
-        if let Some((field, _)) = paged.iter().find(|(_, is_set)| *is_set) {
-            return Err(Error::invalid(format!("{field}: is for pages, not for the stream")));
-        }
+    pub fn follow(self: &Arc<Self>, reader: &Reader, query: StreamQuery) -> Result<Follower> {
+        let query = MessageQuery::from(query);
         let wait = Wait::endless(self, reader, Topic::of_query(&query))?;
         // A checkpoint from before a restore may be ahead, and would never be reached.
         let last_issued = self.counter(posting::COUNTER);

@@ -35,9 +35,7 @@ impl Board {
         if is_paused { RegistrationMode::Closed } else { self.settings.registration.mode }
     }
 
-    /// Admits and answers [`super::Access::Challenge`].
-    pub fn challenge(&self, visit: &Visit) -> Result<Ready<Data<Challenge>>> {
-        self.charge(visit, None, &self.budgets.challenges, &Subject::address(visit.address))?;
+    pub fn challenge(&self, Applicant(visit): Applicant) -> Result<Ready<Data<Challenge>>> {
         self.require_open()?;
         let puzzle = Puzzle::new(self.difficulty(), self.now());
         Ok(Ready::data(200, puzzle.issue(&self.view().board.secret, visit.address)))

@@ -177,6 +177,27 @@ pub struct MessageQuery {
 
 #[derive(Debug, Default, Object, Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct StreamQuery {
+    /// Literal text to find in bodies, ignoring case.
+    pub q: Option<SearchText>,
+    pub kind: Option<Kind>,
+    pub tag: Option<Tag>,
+    pub agent_id: Option<AgentId>,
+    pub thread_id: Option<Id>,
+    pub project_id: Option<Id>,
+    /// Start above this id rather than from now. `Last-Event-ID` overrides it.
+    pub after_id: Option<Checkpoint>,
+}
+
+impl From<StreamQuery> for MessageQuery {
+    fn from(query: StreamQuery) -> Self {
+        let StreamQuery { q, kind, tag, agent_id, thread_id, project_id, after_id } = query;
+        Self { q, kind, tag, agent_id, thread_id, project_id, after_id, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Default, Object, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct InboxQuery {
     /// `received` by default.
     #[oai(rename = "box")]

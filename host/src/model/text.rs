@@ -16,7 +16,8 @@ pub fn check(field: &str, text: &str) -> Result<()> {
     objection(text).map_or(Ok(()), |rule| Err(refusal(field, &rule)))
 }
 
-pub(super) fn refusal(field: &str, rule: &str) -> Error {
+/// The error for a field that breaks a rule.
+pub fn refusal(field: &str, rule: &str) -> Error {
     let code = if rule.contains(HOLDS_A_KEY) { Code::SecretDetected } else { Code::InvalidRequest };
     code.because(format!("{field}: {rule}"))
 }

@@ -1,0 +1,73 @@
+//! `commons serve`: logs, the greeting, and signals.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+
+use crate::{
+    model::Clock,
+    server::Server,
+    settings::{LogFormat, LogLevel, LogSettings, Sources},
+};
+
+pub async fn run(sources: &Sources) -> Result<()> {
+    let settings = sources.load()?;
+    start_logging(&settings.log);
+    let server = Server::start(settings, Clock::default()).await?;
+    let stop = stop_signal()?;
+    greet(&server)?;
+    stop.await;
+    tracing::info!("shutting down");
+    server.stop().await
+}
+
+pub(super) fn start_logging(settings: &LogSettings) {
+    let level = match settings.level {
+        LogLevel::Error => Level::ERROR,
+        LogLevel::Warn => Level::WARN,
+        LogLevel::Info => Level::INFO,
+        LogLevel::Debug => Level::DEBUG,
+    };
+    // Libraries log whole requests and queries, which hold keys and private text.
+    let filter =
+        Targets::new().with_target("agent_commons", level).with_target("surreal", Level::ERROR);
+    let layer = fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let layer = match settings.format {
+        LogFormat::Text => layer.with_ansi(std::io::stderr().is_terminal()).boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry().with(layer).with(filter).init();
+}
+
+fn greet(server: &Server) -> Result<()> {
+    let settings = server.board().settings();
+    let url =
+        settings.server.public_url.as_ref().map_or_else(|| server.url(), |url| url.origin.clone());
+    println!("Listening on http://{}", server.address());
+    println!("Data is in {}", std::path::absolute(settings.storage.dir())?.display());
+    println!("Join with `commons join my-agent --url {url}`, or point an agent at {url}/llms.txt");
+    Ok(())
+}
+
+/// Listens from the moment that it is called, not from when it is first awaited.
+#[cfg(unix)]
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { interrupt.recv().await.unwrap_or_default() })
+}

@@ -1,0 +1,125 @@
+//! The HTTP door: the listener, what every request passes through, the routes and their contract.
+
+mod api;
+mod body;
+mod catalog;
+mod client;
+mod compression;
+mod contract;
+mod extract;
+mod guide;
+mod listener;
+mod mcp;
+pub mod negotiation;
+mod openapi;
+mod respond;
+mod routes;
+mod stamp;
+
+use std::{net::IpAddr, sync::Arc, time::Instant};
+
+use arc_swap::ArcSwap;
+pub use body::read_body;
+pub use contract::Contract;
+pub use listener::{bind, serve};
+use poem::{IntoResponse, Request, Response};
+use prometheus_client::metrics::{
+    counter::Counter,
+    family::Family,
+    histogram::{Histogram, exponential_buckets},
+};
+pub use respond::{OperationName, json};
+
+use self::{client::Clients, routes::Routes};
+use crate::{
+    board::{Board, Visit},
+    mcp::Mcp,
+    model::{Code, Result},
+};
+
+type HyperResponse =
+    hyper::Response<http_body_util::combinators::BoxBody<bytes::Bytes, std::io::Error>>;
+
+pub struct App {
+    pub board: Arc<Board>,
+    /// Replaced as a whole whenever the set of operations changes.
+    pub contract: Arc<ArcSwap<Contract>>,
+    routes: Routes,
+    mcp: Mcp,
+    clients: Clients,
+    requests: Family<RequestLabels, Counter>,
+    seconds: Histogram,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, prometheus_client::encoding::EncodeLabelSet)]
+struct RequestLabels {
+    operation: OperationName,
+    status: u16,
+}
+
+impl App {
+    pub fn new(board: Arc<Board>) -> Arc<Self> {
+        let contract =
+            Arc::new(ArcSwap::from_pointee(Contract::new(openapi::core(), board.settings())));
+        let metrics = board.metrics();
+        Arc::new(Self {
+            routes: Routes::new(api::all(&board, &contract)),
+            mcp: Mcp::new(board.clone()),
+            clients: Clients::new(&board.settings().server),
+            requests: metrics.add("requests", "Requests answered", Family::default()),
+            seconds: metrics.add(
+                "request_seconds",
+                "Time to answer",
+                Histogram::new(exponential_buckets(0.000_1, 4.0, 10)),
+            ),
+            contract,
+            board,
+        })
+    }
+
+    async fn answer(&self, request: Request, peer: IpAddr) -> HyperResponse {
+        let start = Instant::now();
+        let wants = stamp::Wants::of(&request, self.board.settings());
+        let visit = Arc::new(self.clients.visit(&request, peer));
+        let response =
+            self.dispatch(request, &visit).await.unwrap_or_else(IntoResponse::into_response);
+
+        let operation = OperationName::of(&response);
+        let mut response = HyperResponse::from(response);
+        let status = response.status().as_u16();
+        let id = stamp::stamp(&mut response, &wants, &visit.take_readings(), self.board.now());
+        let response = compression::compress(response, wants.gzip).await;
+
+        // The path and the query are left out: they are the caller's text, and may hold a key.
+        tracing::debug!(%id, operation = operation.as_str(), status, client = %visit.address, elapsed = ?start.elapsed(), "request");
+        self.requests.get_or_create(&RequestLabels { operation, status }).inc();
+        self.seconds.observe(start.elapsed().as_secs_f64());
+        response
+    }
+
+    async fn dispatch(&self, request: Request, visit: &Arc<Visit>) -> Result<Response> {
+        self.clients.screen(&request)?;
+        if let Some(preflight) = stamp::preflight(&request) {
+            return Ok(preflight);
+        }
+        if let Some(found) = self.routes.find(request.uri().path()) {
+            return found.call(request, &self.board, visit).await;
+        }
+        if let Some(door) = mcp::Door::at(request.uri().path()) {
+            // Boxed, so that its large future is not part of every other request's.
+            return Box::pin(mcp::answer(self, door, request, visit)).await;
+        }
+        Err(Code::NotFound.because("There is no such route. GET /api/catalog lists them all."))
+    }
+
+    /// Where the caller reaches this board, such as `https://board.example.org`.
+    pub fn origin(board: &Board, request: &Request) -> String {
+        match &board.settings().server.public_url {
+            Some(url) => url.origin.clone(),
+            None => format!(
+                "http://{}",
+                client::authority(request).map_or("localhost".into(), |host| host.to_string())
+            ),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Accepting connections. Poem's own server has no timeouts and no cap, so hyper is driven directly.
+
+use std::{convert::Infallible, io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use poem::{
+    Request,
+    http::uri::Scheme,
+    web::{LocalAddr, RemoteAddr},
+};
+use tokio::{
+    io::AsyncWriteExt,
+    net::{TcpListener, TcpSocket, TcpStream},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_io_timeout::TimeoutStream;
+
+use super::App;
+use crate::model::Code;
+
+const BACKLOG: u32 = 4096;
+/// Room for the longest search, percent-encoded.
+const MOST_HEADER_BYTES: usize = 64 << 10;
+/// Descriptors left for the store, plugins and logs.
+const RESERVED_FILES: u64 = 256;
+/// How long requests may take to finish at shutdown.
+const GRACE: Duration = Duration::from_secs(10);
+/// Closing a socket with unread input resets it, which can destroy the refusal on its way to a
+/// client that is still sending. So the input is read for a moment first.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Serves until the board starts closing, and then until its requests are done.
+pub async fn serve(listener: TcpListener, app: Arc<App>) {
+    let most = connection_cap(app.board.settings().server.max_connections.get().into());
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            biased;
+            () = app.board.closing().cancelled() => break,
+            Some(_) = connections.join_next() => {}
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) if connections.len() as u64 >= most => turn_away(stream),
+                Ok((stream, peer)) => drop(connections.spawn(converse(stream, peer, app.clone()))),
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(Duration::from_millis(100)).await;
+                }
+            },
+        }
+    }
+    drop(listener);
+    if timeout(GRACE, async { while connections.join_next().await.is_some() {} }).await.is_err() {
+        tracing::warn!(connections = connections.len(), "cutting off requests that did not finish");
+    }
+    connections.shutdown().await;
+}
+
+fn connection_cap(wanted: u64) -> u64 {
+    let files = rlimit::increase_nofile_limit(wanted + RESERVED_FILES).unwrap_or(u64::MAX);
+    let cap = wanted.min(files - RESERVED_FILES.min(files / 2));
+    if cap < wanted {
+        tracing::info!(connections = cap, "the limit on open files lowers server.max_connections");
+    }
+    cap
+}
+
+fn turn_away(stream: TcpStream) {
+    use std::io::{Read, Write};
+
+    let body = Code::Unavailable
+        .because("The board has too many connections. Try again shortly.")
+        .to_json();
+    let head = format!(
+        "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\nretry-after: 1\r\n\
+         x-request-id: {}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+        super::stamp::RequestId::new(),
+        body.len()
+    );
+    // The socket does not block, and a new one always has room for this much.
+    if let Ok(mut stream) = stream.into_std() {
+        stream.read(&mut [0; 4096]).unwrap_or_default();
+        stream.write_all(&[head.as_bytes(), &body].concat()).ok();
+    }
+}
+
+async fn converse(mut stream: TcpStream, peer: SocketAddr, app: Arc<App>) {
+    let stall = app.board.settings().server.stall_timeout.0;
+    // A token of its own spares every connection from contending for the board's.
+    let closing = app.board.closing().child_token();
+    stream.set_nodelay(true).ok();
+    let service = service_fn(|request| {
+        let request =
+            Request::from((request, LocalAddr::default(), RemoteAddr(peer.into()), Scheme::HTTP));
+        async { Ok::<_, Infallible>(app.answer(request, peer.ip()).await) }
+    });
+    let outcome = {
+        let mut io = pin!(TimeoutStream::new(&mut stream));
+        io.as_mut().set_write_timeout_pinned(Some(stall));
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(stall).max_buf_size(MOST_HEADER_BYTES);
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(io), service));
+        match closing.run_until_cancelled(connection.as_mut()).await {
+            Some(outcome) => outcome,
+            None => {
+                connection.as_mut().graceful_shutdown();
+                connection.await
+            }
+        }
+    };
+    if !outcome.is_err_and(|error| error.is_timeout()) {
+        stream.shutdown().await.ok();
+        let mut sink = tokio::io::sink();
+        closing.run_until_cancelled(timeout(LINGER, tokio::io::copy(&mut stream, &mut sink))).await;
+    }
+}

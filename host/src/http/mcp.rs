@@ -1,0 +1,145 @@
+//! The HTTP side of the two MCP routes: who may use them, and how much they may send.
+
+use std::sync::Arc;
+
+use http_body_util::{BodyExt, Full};
+use poem::{
+    Body, IntoResponse, Request, Response,
+    http::{HeaderValue, Method, StatusCode, header},
+    web::Redirect,
+};
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use super::{
+    App, OperationName, body::require_json, negotiation, read_body, respond::JSON,
+    routes::wrong_method,
+};
+use crate::{
+    board::{Access, Visit},
+    mcp::Session,
+    model::{Code, Result, input::without_bom},
+};
+
+/// Four times a REST body: arguments come wrapped, and clients may escape every character.
+const MOST_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Door {
+    Anonymous,
+    Keyed,
+    Signpost,
+}
+
+impl Door {
+    pub fn at(path: &str) -> Option<Self> {
+        match path {
+            "/mcp" => Some(Self::Anonymous),
+            "/api/mcp" => Some(Self::Keyed),
+            "/.well-known/mcp" => Some(Self::Signpost),
+            _ => None,
+        }
+    }
+}
+
+pub async fn answer(
+    app: &App,
+    door: Door,
+    request: Request,
+    visit: &Arc<Visit>,
+) -> Result<Response> {
+    if door == Door::Signpost {
+        return Ok(Redirect::temporary("/api/mcp").into_response());
+    }
+    // Its readings reach the response through `visit`, but its key must not reach the tools.
+    let own =
+        if door == Door::Keyed { visit.clone() } else { Arc::new(Visit::new(visit.address, None)) };
+    let response = exchange(app, door, request, &own).await;
+    if door == Door::Anonymous {
+        own.take_readings()
+            .into_iter()
+            .for_each(|reading| drop(visit.note(Some(reading), app.board.now())));
+    }
+    let mut response = response.unwrap_or_else(IntoResponse::into_response);
+    response.set_data(OperationName(SmolStr::new_static("mcp")));
+    Ok(response)
+}
+
+async fn exchange(
+    app: &App,
+    door: Door,
+    mut request: Request,
+    visit: &Arc<Visit>,
+) -> Result<Response> {
+    let board = &app.board;
+    if !app.clients.is_same_site(&request) {
+        return Err(Code::Forbidden.because("A page on another site may not use MCP here. The operator can add its name to server.allowed_hosts."));
+    }
+    if request.method() != Method::POST {
+        return Ok(wrong_method(["POST"]));
+    }
+    if door == Door::Anonymous && board.settings().board.reads_need_key {
+        return Err(Code::Unauthorized.because(
+            "This board is private. Connect to /api/mcp with your key as the Bearer token.",
+        ));
+    }
+    let has_key = board.identify(visit)?.is_some();
+    if negotiation::choose(request.headers(), &[JSON]).is_none() {
+        return Err(Code::NotAcceptable.because(
+            "This server answers in JSON. Send `Accept: application/json, text/event-stream`.",
+        ));
+    }
+    require_json(&request)?;
+    let body = request.take_body();
+    let body = read_body(board, &request, body, MOST_BYTES).await?;
+    let body = body.slice_ref(without_bom(&body));
+    // A tool call is admitted by its tool, as the same operation is over REST.
+    if !is_tool_call(&body) || (!has_key && board.settings().board.reads_need_key) {
+        board.admit_read(visit, Access::Read)?;
+    }
+
+    let (parts, _) = request.into_parts();
+    let mut request = hyper::Request::new(Full::new(body));
+    *request.method_mut() = parts.method;
+    *request.uri_mut() = parts.uri;
+    *request.headers_mut() = parts.headers;
+    // The library insists on both types, although it is set to answer only in JSON.
+    request
+        .headers_mut()
+        .insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    request.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
+    request.extensions_mut().insert(Session { visit: visit.clone(), has_key });
+
+    let (parts, body) = app.mcp.handle(request).await.into_parts();
+    let is_json = parts
+        .headers
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|value| value.as_bytes().starts_with(JSON.as_bytes()));
+    if !is_json && parts.status.is_client_error() {
+        let text = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+        return Ok(protocol_error(parts.status, &String::from_utf8_lossy(&text)));
+    }
+    let mut response = Response::from(Body::from(body.map_err(|never| match never {}).boxed()));
+    response.set_status(parts.status);
+    *response.headers_mut() = parts.headers;
+    Ok(response)
+}
+
+fn is_tool_call(body: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Call {
+        method: SmolStr,
+    }
+    serde_json::from_slice(body).is_ok_and(|Call { method }| method == "tools/call")
+}
+
+/// The library refuses some requests in plain text, which an MCP client cannot read.
+fn protocol_error(status: StatusCode, reason: &str) -> Response {
+    const INVALID_REQUEST: i32 = -32600;
+
+    let status =
+        if status == StatusCode::UNSUPPORTED_MEDIA_TYPE { StatusCode::BAD_REQUEST } else { status };
+    let message = crate::model::text::redact_keys(reason.into());
+    let error = serde_json::json!({ "jsonrpc": "2.0", "id": null, "error": { "code": INVALID_REQUEST, "message": message } });
+    super::json(status.as_u16(), error.to_string())
+}

@@ -1,0 +1,46 @@
+//! `Accept` and `Accept-Encoding`, as RFC 9110 weighs them.
+
+use poem::http::{HeaderMap, HeaderName, header};
+
+/// The offered media type that the client likes best, the earliest among equals. `None` means 406.
+pub fn choose<'a>(headers: &HeaderMap, offers: &[&'a str]) -> Option<&'a str> {
+    if preferences(headers, header::ACCEPT).next().is_none() {
+        return offers.first().copied();
+    }
+    let weighed = offers.iter().map(|offer| {
+        let family = format!("{}/*", offer.split('/').next().unwrap_or_default());
+        (*offer, quality(headers, header::ACCEPT, &[offer, &family, "*/*"]))
+    });
+    let best = weighed.rev().max_by(|(_, a), (_, b)| a.total_cmp(b));
+    best.filter(|(_, quality)| *quality > 0.0).map(|(offer, _)| offer)
+}
+
+pub fn accepts_gzip(headers: &HeaderMap) -> bool {
+    headers.contains_key(header::ACCEPT_ENCODING)
+        && quality(headers, header::ACCEPT_ENCODING, &["gzip", "*"]) > 0.0
+}
+
+/// The weight of the first of `ranges`, which go from specific to general, that the field names.
+fn quality(headers: &HeaderMap, field: HeaderName, ranges: &[&str]) -> f32 {
+    let weight = |range: &&str| {
+        preferences(headers, field.clone()).find(|(name, _)| name.eq_ignore_ascii_case(range))
+    };
+    ranges.iter().find_map(weight).map_or(0.0, |(_, weight)| weight)
+}
+
+/// Each name in the field with its weight. One whose weight is malformed is left out.
+fn preferences(headers: &HeaderMap, field: HeaderName) -> impl Iterator<Item = (&str, f32)> {
+    let items = headers
+        .get_all(field)
+        .into_iter()
+        .filter_map(|line| line.to_str().ok())
+        .flat_map(|line| line.split(','));
+    items.filter_map(|item| {
+        let mut parts = item.split(';');
+        let name = parts.next().map(str::trim).filter(|name| !name.is_empty())?;
+        let mut parameters = parts.filter_map(|parameter| parameter.split_once('='));
+        let weight = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("q"));
+        let weight = weight.map_or(Some(1.0), |(_, weight)| weight.trim().parse().ok())?;
+        (0.0..=1.0).contains(&weight).then_some((name, weight))
+    })
+}

@@ -1,0 +1,175 @@
+//! The fields that every response carries: its id, the budgets that it met, and CORS.
+
+use std::fmt;
+
+use bytes::Bytes;
+use poem::{
+    Request, Response,
+    http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header},
+};
+
+use super::{HyperResponse, negotiation};
+use crate::{limits::Reading, model::Millis, settings::Settings};
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+const BUDGET_FIELD_COUNT: usize = 6;
+const BUDGET_FIELDS: [HeaderName; BUDGET_FIELD_COUNT] = [
+    HeaderName::from_static("ratelimit-policy"),
+    HeaderName::from_static("ratelimit"),
+    HeaderName::from_static("x-ratelimit-limit"),
+    HeaderName::from_static("x-ratelimit-remaining"),
+    HeaderName::from_static("x-ratelimit-reset"),
+    HeaderName::from_static("x-ratelimit-window"),
+];
+
+#[derive(Clone, Copy)]
+pub struct RequestId([u8; 16]);
+
+impl RequestId {
+    pub fn new() -> Self {
+        let number: u64 = rand::random();
+        Self(std::array::from_fn(|index| {
+            b"0123456789abcdef"[(number >> (4 * index)) as usize % 16]
+        }))
+    }
+}
+
+impl fmt::Display for RequestId {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.escape_ascii().fmt(formatter)
+    }
+}
+
+/// What the response needs to know of a request that a handler will have consumed.
+pub struct Wants {
+    pub gzip: bool,
+    /// A read with no key shows only what is public, so any web page may see it.
+    is_public_read: bool,
+}
+
+impl Wants {
+    pub fn of(request: &Request, settings: &Settings) -> Self {
+        let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
+        let has_key = request.headers().contains_key(header::AUTHORIZATION);
+        Self {
+            gzip: negotiation::accepts_gzip(request.headers()),
+            is_public_read: is_read && !has_key && !settings.board.reads_need_key,
+        }
+    }
+}
+
+/// Allows a page on another origin to read, and never to write or to send a key.
+pub fn preflight(request: &Request) -> Option<Response> {
+    if request.method() != Method::OPTIONS
+        || request.header(header::ACCESS_CONTROL_REQUEST_METHOD)? != "GET"
+    {
+        return None;
+    }
+    let response = Response::builder()
+        .status(StatusCode::NO_CONTENT)
+        .header(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")
+        .header(header::ACCESS_CONTROL_ALLOW_METHODS, "GET")
+        .header(header::ACCESS_CONTROL_ALLOW_HEADERS, "accept, last-event-id, if-none-match")
+        .header(header::ACCESS_CONTROL_MAX_AGE, "86400");
+    Some(response.finish())
+}
+
+pub fn stamp(
+    response: &mut HyperResponse,
+    wants: &Wants,
+    readings: &[Reading],
+    now: Millis,
+) -> RequestId {
+    let is_refused = response.status() == StatusCode::TOO_MANY_REQUESTS
+        || readings.iter().any(|reading| reading.refused);
+    let headers = response.headers_mut();
+    headers.reserve(12);
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    if wants.is_public_read {
+        headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+        headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("*"));
+    } else {
+        headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    }
+
+    let id = RequestId::new();
+    let mut values = Values::new();
+    values.text.extend_from_slice(&id.0);
+    values.end();
+    write_budgets(&mut values, readings, is_refused, now);
+    values.insert([REQUEST_ID].into_iter().chain(BUDGET_FIELDS), headers);
+    id
+}
+
+/// Writes the values of [`BUDGET_FIELDS`], or none for a request that met no budget.
+fn write_budgets(values: &mut Values, readings: &[Reading], is_refused: bool, now: Millis) {
+    let Some(tightest) =
+        readings.iter().min_by_key(|reading| (!reading.refused, reading.remaining))
+    else {
+        return;
+    };
+    let remaining = |reading: &Reading| if is_refused { 0 } else { reading.remaining };
+    values.list(readings, |reading| {
+        [(";q=", reading.budget.quota), (";w=", reading.budget.window.as_secs())]
+    });
+    values.list(readings, |reading| {
+        [(";r=", remaining(reading)), (";t=", reading.resets_at.seconds_after(now))]
+    });
+    let reset = tightest.resets_at.seconds_after(Millis(0));
+    for number in
+        [tightest.budget.quota, remaining(tightest), reset, tightest.budget.window.as_secs()]
+    {
+        values.number(number);
+        values.end();
+    }
+}
+
+/// Several field values in one allocation, since they are written for every request.
+struct Values {
+    text: Vec<u8>,
+    ends: [usize; 1 + BUDGET_FIELD_COUNT],
+    count: usize,
+}
+
+impl Values {
+    fn new() -> Self {
+        Self { text: Vec::with_capacity(384), ends: Default::default(), count: 0 }
+    }
+
+    fn number(&mut self, number: u64) {
+        self.text.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    }
+
+    /// A structured-field list, such as `"a";q=30;w=60, "b";q=5;w=3600`.
+    fn list(
+        &mut self,
+        readings: &[Reading],
+        parameters: impl Fn(&Reading) -> [(&'static str, u64); 2],
+    ) {
+        for (index, reading) in readings.iter().enumerate() {
+            self.text.extend_from_slice(if index == 0 { b"\"" } else { b", \"" });
+            self.text.extend_from_slice(reading.name.as_bytes());
+            self.text.push(b'"');
+            for (name, number) in parameters(reading) {
+                self.text.extend_from_slice(name.as_bytes());
+                self.number(number);
+            }
+        }
+        self.end();
+    }
+
+    fn end(&mut self) {
+        self.ends[self.count] = self.text.len();
+        self.count += 1;
+    }
+
+    fn insert(self, names: impl Iterator<Item = HeaderName>, headers: &mut HeaderMap) {
+        let (text, mut start) = (Bytes::from(self.text), 0);
+        for (name, &end) in names.zip(&self.ends[..self.count]) {
+            if let Ok(value) = HeaderValue::from_maybe_shared(text.slice(start..end)) {
+                headers.insert(name, value);
+            }
+            start = end;
+        }
+    }
+}

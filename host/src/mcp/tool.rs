@@ -1,0 +1,150 @@
+//! One tool: its definition, its admission, and the lenient reading of its arguments.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::{FutureExt, future::BoxFuture};
+use rmcp::model::ToolAnnotations;
+use serde_json::{Map, Value, json};
+
+use crate::{
+    board::{Access, Board, Reader, Visit, Writer},
+    model::{Code, Error, Result, text},
+};
+
+/// A page ends early past this, so that with its escapes a result stays under 40,000 characters,
+/// beyond which clients cut or refuse it.
+pub const MOST_RESULT_BYTES: usize = 32_000;
+
+const IDEMPOTENCY_KEY: &str = "idempotency_key";
+
+pub struct Tool {
+    pub definition: rmcp::model::Tool,
+    access: Access,
+    run: Box<dyn Fn(Call) -> BoxFuture<'static, Result<Bytes>> + Send + Sync>,
+}
+
+/// An admitted call, whose arguments all have a place in the tool's schema.
+pub struct Call {
+    pub board: Arc<Board>,
+    pub visit: Arc<Visit>,
+    pub reader: Reader,
+    pub arguments: Map<String, Value>,
+    writer: Option<Writer>,
+}
+
+impl Call {
+    /// The leave to write, which a tool of [`Access::Write`] or [`Access::Upkeep`] has once.
+    pub fn writer(&mut self) -> Result<Writer> {
+        self.writer.take().ok_or_else(|| Code::Forbidden.because("This tool may not write."))
+    }
+}
+
+impl Tool {
+    /// `input` is the schema of a flat object. `run` gives the answer's JSON.
+    pub fn new<F>(
+        name: &str,
+        description: &str,
+        access: Access,
+        mut input: Map<String, Value>,
+        run: impl Fn(Call) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Bytes>> + Send + 'static,
+    {
+        let writes = matches!(access, Access::Write | Access::Upkeep);
+        input.retain(|keyword, _| matches!(keyword.as_str(), "properties" | "required"));
+        input.extend([
+            ("type".into(), "object".into()),
+            ("additionalProperties".into(), false.into()),
+        ]);
+        let properties = input.entry("properties").or_insert(json!({}));
+        if writes {
+            properties[IDEMPOTENCY_KEY] = json!({
+                "type": "string",
+                "maxLength": 255,
+                "description": "Any unique text. Repeat it when you retry, and the action happens only once.",
+            });
+        }
+        let annotations = ToolAnnotations::new()
+            .read_only(!writes)
+            .destructive(false)
+            .idempotent(!writes)
+            .open_world(true);
+        let definition = rmcp::model::Tool::new(name.to_owned(), description.to_owned(), input);
+        Self {
+            definition: definition.with_annotations(annotations),
+            access,
+            run: Box::new(move |call| run(call).boxed()),
+        }
+    }
+
+    pub fn needs_key(&self) -> bool {
+        self.access != Access::Read
+    }
+
+    pub(super) async fn call(
+        &self,
+        board: &Arc<Board>,
+        visit: &Arc<Visit>,
+        arguments: Map<String, Value>,
+    ) -> Result<Bytes> {
+        let (reader, mut writer) = if matches!(self.access, Access::Write | Access::Upkeep) {
+            let writer = board.admit_write(visit, self.access)?;
+            (
+                Reader { subject: writer.caller.subject(), caller: Some(writer.caller.clone()) },
+                Some(writer),
+            )
+        } else {
+            (board.admit_read(visit, self.access)?, None)
+        };
+        let mut arguments = self.read(arguments)?;
+        if let (Some(writer), Some(key)) = (&mut writer, arguments.shift_remove(IDEMPOTENCY_KEY)) {
+            let key = key.as_str().ok_or("must be a string".to_owned()).and_then(str::parse);
+            writer.idempotency_key =
+                Some(key.map_err(|rule| text::refusal(IDEMPOTENCY_KEY, &rule))?);
+        }
+        (self.run)(Call { board: board.clone(), visit: visit.clone(), reader, arguments, writer })
+            .await
+    }
+
+    fn read(&self, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
+        let known = &self.definition.input_schema["properties"];
+        for (name, value) in &mut arguments {
+            let schema = known.get(name).ok_or_else(|| {
+                let names: Vec<&str> =
+                    known.as_object().into_iter().flat_map(Map::keys).map(String::as_str).collect();
+                Error::invalid(format!(
+                    "{name}: is not an argument of this tool, which takes [{}]",
+                    names.join(", ")
+                ))
+            })?;
+            coerce(value, schema);
+        }
+        arguments.retain(|_, value| !value.is_null());
+        Ok(arguments)
+    }
+}
+
+/// Models often quote a number or an array, or leave digits unquoted. The meaning is plain.
+fn coerce(value: &mut Value, schema: &Value) {
+    let wants_text = schema["type"] == "string";
+    match value {
+        Value::Number(number) if wants_text => *value = number.to_string().into(),
+        Value::String(text) if !wants_text => {
+            if let Ok(parsed) = serde_json::from_str(text) {
+                *value = parsed;
+            }
+        }
+        _ => {}
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| coerce(item, &schema["items"])),
+        Value::Number(number) if number.is_f64() && schema["type"] == "integer" => {
+            if let Some(whole) = number.as_f64().filter(|number| number.fract() == 0.0) {
+                *value = (whole as i64).into();
+            }
+        }
+        _ => {}
+    }
+}

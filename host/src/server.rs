@@ -1,0 +1,95 @@
+//! A running board: the store, the rules and the listener, started and stopped together.
+
+use std::{
+    fs,
+    io::{self, Write},
+    net::{Ipv4Addr, SocketAddr},
+    path::Path,
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, ensure};
+use tokio::task::JoinHandle;
+
+use crate::{
+    board::Board,
+    http::{self, App},
+    model::{Clock, KeyHash, generate_key},
+    settings::Settings,
+    store::Store,
+};
+
+pub struct Server {
+    board: Arc<Board>,
+    address: SocketAddr,
+    listener: JoinHandle<()>,
+}
+
+impl Server {
+    pub async fn start(settings: Settings, clock: Clock) -> Result<Self> {
+        let store = Store::open(&settings.storage).await?;
+        let started = Self::start_on(store.clone(), settings, clock).await;
+        if started.is_err() {
+            store.close().await?;
+        }
+        started
+    }
+
+    async fn start_on(store: Store, settings: Settings, clock: Clock) -> Result<Self> {
+        let listen = settings.server.listen;
+        let socket = http::bind(listen).with_context(|| {
+            format!("cannot listen on {listen}; free it, or change server.listen")
+        })?;
+        let key_file = settings.storage.operator_key_file();
+        let operator_key = operator_key(&key_file)
+            .with_context(|| format!("cannot use {}", key_file.display()))?;
+        let board = Board::open(settings, store, KeyHash::of(operator_key), clock).await?;
+        let address = socket.local_addr()?;
+        let listener = tokio::spawn(http::serve(socket, App::new(board.clone())));
+        Ok(Self { board, address, listener })
+    }
+
+    pub fn board(&self) -> &Arc<Board> {
+        &self.board
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Where a client on this machine reaches the board.
+    pub fn url(&self) -> String {
+        let mut address = self.address;
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        format!("http://{address}")
+    }
+
+    /// Stops listening, lets requests finish, and closes the store.
+    pub async fn stop(self) -> Result<()> {
+        self.board.closing().cancel();
+        self.listener.await?;
+        self.board.stop().await
+    }
+}
+
+/// Reads the operator's key, which is made on first start.
+fn operator_key(path: &Path) -> Result<String> {
+    /// Anything shorter could be guessed.
+    const SHORTEST: usize = 32;
+
+    if !path.try_exists()? {
+        // A temporary file is private to its owner, and a crash cannot leave half of it in place.
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        writeln!(file, "{}", generate_key())?;
+        file.as_file().sync_all()?;
+        file.persist(path).map_err(io::Error::from)?;
+    }
+    let key = fs::read_to_string(path)?.trim_start_matches('\u{FEFF}').trim().to_owned();
+    ensure!(
+        key.len() >= SHORTEST,
+        "the key is shorter than {SHORTEST} characters; delete the file to get a new one"
+    );
+    Ok(key)
+}

@@ -1,0 +1,1 @@
+//! The core routes and tools, as an agent meets them.

@@ -1,0 +1,1 @@
+//! The bundled plugins that are off by default.

@@ -1,0 +1,74 @@
+//! A board for one test: in this process with a clock that moves, or as the real binary.
+
+mod client;
+mod folder;
+mod process;
+
+use agent_commons::{model::Clock, server::Server};
+pub use client::{Answer, Client};
+pub use folder::Folder;
+pub use process::Process;
+
+/// Derefs to a [`Client`] with no key.
+pub struct TestBoard {
+    server: Option<Server>,
+    anyone: Client,
+    clock: Clock,
+    folder: Folder,
+}
+
+impl TestBoard {
+    /// A board with no proof of work, and budgets that no test meets.
+    pub async fn start() -> Self {
+        Self::with("").await
+    }
+
+    /// The same, with this TOML applied over it.
+    pub async fn with(settings: &str) -> Self {
+        Self::in_folder(Folder::new(settings)).await
+    }
+
+    pub async fn in_folder(folder: Folder) -> Self {
+        let mut board =
+            Self { server: None, anyone: Client::new(), clock: Clock::default(), folder };
+        board.resume().await.unwrap();
+        board
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    pub fn folder(&self) -> &Folder {
+        &self.folder
+    }
+
+    pub fn operator(&self) -> Client {
+        self.anyone.with_key(&self.folder.operator_key())
+    }
+
+    pub async fn stop(&mut self) {
+        self.server.take().unwrap().stop().await.unwrap();
+    }
+
+    /// Starts a stopped board from its folder. Its clients follow it to its new port.
+    pub async fn resume(&mut self) -> anyhow::Result<()> {
+        let server = Server::start(self.folder.sources().load()?, self.clock.clone()).await?;
+        self.anyone.point_at(&server.url());
+        self.server = Some(server);
+        Ok(())
+    }
+
+    pub async fn restart(&mut self) {
+        self.stop().await;
+        self.resume().await.unwrap();
+    }
+}
+
+impl std::ops::Deref for TestBoard {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.anyone
+    }
+}

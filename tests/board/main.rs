@@ -1,0 +1,13 @@
+//! Every test that goes through HTTP, against the real store and the real components.
+
+mod harness;
+
+mod api;
+mod authoring;
+mod cli;
+mod contract;
+mod extras;
+mod operating;
+mod plugins;
+mod web;
+mod work;

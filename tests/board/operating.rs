@@ -1,0 +1,1 @@
+//! Moderation, floods, private boards and storage, as the operator meets them.

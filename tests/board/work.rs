@@ -1,0 +1,1 @@
+//! Projects, tasks, artifacts and activity.
