@@ -12,6 +12,7 @@ mod listener;
 mod mcp;
 pub mod negotiation;
 mod openapi;
+mod plugin;
 mod respond;
 mod routes;
 mod stamp;
@@ -30,11 +31,13 @@ use prometheus_client::metrics::{
 };
 pub use respond::{OperationName, json};
 
-use self::{client::Clients, routes::Routes};
+use self::{client::Clients, plugin::Uploads, routes::Routes};
 use crate::{
     board::{Board, Visit},
     mcp::Mcp,
-    model::{Code, Result},
+    model::Result,
+    plugin::{Engine, Plugins},
+    settings::PluginTables,
 };
 
 type HyperResponse =
@@ -44,6 +47,8 @@ pub struct App {
     pub board: Arc<Board>,
     /// Replaced as a whole whenever the set of operations changes.
     pub contract: Arc<ArcSwap<Contract>>,
+    pub plugins: Arc<Plugins>,
+    uploads: Uploads,
     routes: Routes,
     mcp: Mcp,
     clients: Clients,
@@ -58,13 +63,15 @@ struct RequestLabels {
 }
 
 impl App {
-    pub fn new(board: Arc<Board>) -> Arc<Self> {
-        let contract =
-            Arc::new(ArcSwap::from_pointee(Contract::new(openapi::core(), board.settings())));
+    /// Loads the plugins that the board's settings turn on.
+    pub async fn start(board: Arc<Board>, engine: Engine, url: &str) -> anyhow::Result<Arc<Self>> {
+        let plugins = Plugins::start(board.clone(), engine, url, plugin::reserved()).await?;
+        let contract = Arc::new(ArcSwap::from_pointee(describe(&board, &plugins)));
         let metrics = board.metrics();
-        Arc::new(Self {
+        Ok(Arc::new(Self {
             routes: Routes::new(api::all(&board, &contract)),
-            mcp: Mcp::new(board.clone()),
+            mcp: Mcp::new(board.clone(), &plugins),
+            uploads: Uploads::default(),
             clients: Clients::new(&board.settings().server),
             requests: metrics.add("requests", "Requests answered", Family::default()),
             seconds: metrics.add(
@@ -73,8 +80,17 @@ impl App {
                 Histogram::new(exponential_buckets(0.000_1, 4.0, 10)),
             ),
             contract,
+            plugins,
             board,
-        })
+        }))
+    }
+
+    /// Replaces the plugins, with their routes, tools and descriptions. On an error nothing changes.
+    pub async fn reload(&self, tables: &PluginTables) -> anyhow::Result<()> {
+        self.plugins.load(tables).await?;
+        self.contract.store(Arc::new(describe(&self.board, &self.plugins)));
+        self.mcp.offer(&self.plugins);
+        Ok(())
     }
 
     async fn answer(&self, request: Request, peer: IpAddr) -> HyperResponse {
@@ -109,7 +125,7 @@ impl App {
             // Boxed, so that its large future is not part of every other request's.
             return Box::pin(mcp::answer(self, door, request, visit)).await;
         }
-        Err(Code::NotFound.because("There is no such route. GET /api/catalog lists them all."))
+        Box::pin(plugin::answer(self, request, visit)).await
     }
 
     /// Where the caller reaches this board, such as `https://board.example.org`.
@@ -122,4 +138,10 @@ impl App {
             ),
         }
     }
+}
+
+fn describe(board: &Board, plugins: &Plugins) -> Contract {
+    let mut document = openapi::core();
+    plugin::openapi::merge(&mut document, &plugins.set());
+    Contract::new(document, board.settings())
 }

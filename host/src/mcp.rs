@@ -1,6 +1,7 @@
 //! The MCP door: stateless, answering in JSON, over the same board functions as REST.
 
 mod board_tools;
+mod plugin_tools;
 mod tool;
 
 use std::{borrow::Cow, convert::Infallible, sync::Arc};
@@ -25,6 +26,7 @@ pub use tool::{Call, MOST_RESULT_BYTES, Tool};
 use crate::{
     board::{Access, Board, Visit},
     model::text,
+    plugin::Plugins,
 };
 
 /// The two current versions, and the earlier ones with the same transport that clients still send.
@@ -47,6 +49,7 @@ pub struct Session {
 
 pub struct Mcp {
     service: StreamableHttpService<Handler, NeverSessionManager>,
+    tools: Arc<ArcSwap<Vec<Tool>>>,
 }
 
 #[derive(Clone)]
@@ -56,8 +59,9 @@ struct Handler {
 }
 
 impl Mcp {
-    pub fn new(board: Arc<Board>) -> Self {
-        let handler = Handler { board, tools: Arc::new(ArcSwap::from_pointee(board_tools::all())) };
+    pub fn new(board: Arc<Board>, plugins: &Arc<Plugins>) -> Self {
+        let tools = Arc::new(ArcSwap::new(all_tools(plugins)));
+        let handler = Handler { board, tools: tools.clone() };
         // `Host` and `Origin` are checked by the HTTP door, for every name that the board has.
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
@@ -69,7 +73,13 @@ impl Mcp {
                 Arc::default(),
                 config,
             ),
+            tools,
         }
+    }
+
+    /// Offers the tools of the plugins that are on now.
+    pub fn offer(&self, plugins: &Arc<Plugins>) {
+        self.tools.store(all_tools(plugins));
     }
 
     pub async fn handle(
@@ -78,6 +88,14 @@ impl Mcp {
     ) -> hyper::Response<BoxBody<Bytes, Infallible>> {
         self.service.handle(request).await
     }
+}
+
+fn all_tools(plugins: &Arc<Plugins>) -> Arc<Vec<Tool>> {
+    Arc::new(board_tools::all().into_iter().chain(plugin_tools::all(plugins)).collect())
+}
+
+pub fn board_tool_names() -> impl Iterator<Item = String> {
+    board_tools::all().into_iter().map(|tool| tool.definition.name.into_owned())
 }
 
 fn session(context: &RequestContext<RoleServer>) -> Result<&Session, ErrorData> {

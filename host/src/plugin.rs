@@ -1,7 +1,7 @@
 //! Plugins: loading, grants, the sandbox and host calls. The only place with wasmtime.
 //!
-//! A door finds an [`Operation`] in [`Plugins::set`], has [`Plugins::admit`] authenticate the visit
-//! and spend its budgets, checks the input with the operation's [`InputShape`], and calls it.
+//! A door finds an [`Operation`] in [`Plugins::set`], has the board and then [`Plugins::admit`]
+//! admit the visit, checks the input with the operation's [`InputShape`], and calls it.
 
 mod bindings;
 pub mod bundle;
@@ -32,7 +32,7 @@ use arc_swap::ArcSwap;
 use bytes::Bytes;
 pub use component::Component;
 pub use engine::Engine;
-pub use input::{Fields, IDEMPOTENCY_ARGUMENT, Input, InputShape};
+pub use input::{Fields, Input, InputShape};
 pub use operation::{Admitted, Operation};
 pub use output::Download;
 use parking_lot::RwLock;
@@ -52,7 +52,8 @@ use crate::{
 pub struct Plugins {
     board: Arc<Board>,
     engine: Engine,
-    public_url: String,
+    /// For calls that no HTTP request names a better one for.
+    public_url: Arc<str>,
     reserved: Reserved,
     set: ArcSwap<PluginSet>,
     /// Of every plugin that has been on since the start.
@@ -67,14 +68,14 @@ impl Plugins {
     pub async fn start(
         board: Arc<Board>,
         engine: Engine,
-        public_url: String,
+        public_url: &str,
         reserved: Reserved,
     ) -> anyhow::Result<Arc<Self>> {
         let plugins = Arc::new(Self {
             figures: Figures::new(board.metrics()),
             board,
             engine,
-            public_url,
+            public_url: public_url.into(),
             reserved,
             set: ArcSwap::default(),
             homes: RwLock::default(),

@@ -15,27 +15,34 @@ use crate::{
     board::Board,
     http::{self, App},
     model::{Clock, KeyHash, generate_key},
-    settings::Settings,
+    plugin::Engine,
+    settings::{PluginTables, Settings},
     store::Store,
 };
 
 pub struct Server {
-    board: Arc<Board>,
+    app: Arc<App>,
     address: SocketAddr,
     listener: JoinHandle<()>,
 }
 
 impl Server {
-    pub async fn start(settings: Settings, clock: Clock) -> Result<Self> {
+    pub async fn start(settings: Settings, clock: Clock, engine: Engine) -> Result<Self> {
         let store = Store::open(&settings.storage).await?;
-        let started = Self::start_on(store.clone(), settings, clock).await;
+        let started = Self::start_on(store.clone(), settings, clock, engine).await;
         if started.is_err() {
-            store.close().await?;
+            // A board that was opened has closed it already.
+            store.close().await.ok();
         }
         started
     }
 
-    async fn start_on(store: Store, settings: Settings, clock: Clock) -> Result<Self> {
+    async fn start_on(
+        store: Store,
+        settings: Settings,
+        clock: Clock,
+        engine: Engine,
+    ) -> Result<Self> {
         let listen = settings.server.listen;
         let socket = http::bind(listen).with_context(|| {
             format!("cannot listen on {listen}; free it, or change server.listen")
@@ -43,14 +50,25 @@ impl Server {
         let key_file = settings.storage.operator_key_file();
         let operator_key = operator_key(&key_file)
             .with_context(|| format!("cannot use {}", key_file.display()))?;
-        let board = Board::open(settings, store, KeyHash::of(operator_key), clock).await?;
         let address = socket.local_addr()?;
-        let listener = tokio::spawn(http::serve(socket, App::new(board.clone())));
-        Ok(Self { board, address, listener })
+        let public_url = settings.server.public_url.as_ref();
+        let url = public_url.map_or_else(|| local_url(address), |url| url.origin.clone());
+        let board = Board::open(settings, store, KeyHash::of(operator_key), clock).await?;
+        match App::start(board.clone(), engine, &url).await {
+            Ok(app) => {
+                Ok(Self { listener: tokio::spawn(http::serve(socket, app.clone())), app, address })
+            }
+            Err(error) => board.stop().await.and(Err(error)),
+        }
+    }
+
+    /// Replaces the running plugins without dropping a request. On an error they stay as they are.
+    pub async fn reload(&self, plugins: &PluginTables) -> Result<()> {
+        self.app.reload(plugins).await
     }
 
     pub fn board(&self) -> &Arc<Board> {
-        &self.board
+        &self.app.board
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -59,19 +77,22 @@ impl Server {
 
     /// Where a client on this machine reaches the board.
     pub fn url(&self) -> String {
-        let mut address = self.address;
-        if address.ip().is_unspecified() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
-        format!("http://{address}")
+        local_url(self.address)
     }
 
     /// Stops listening, lets requests finish, and closes the store.
     pub async fn stop(self) -> Result<()> {
-        self.board.closing().cancel();
+        self.board().closing().cancel();
         self.listener.await?;
-        self.board.stop().await
+        self.app.board.stop().await
     }
+}
+
+fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("http://{address}")
 }
 
 /// Reads the operator's key, which is made on first start.

@@ -56,6 +56,8 @@ pub struct ServerSettings {
 pub struct StorageSettings {
     #[schemars(with = "String")]
     dir: RelativePathBuf,
+    #[schemars(with = "Option<String>")]
+    compiled_dir: Option<RelativePathBuf>,
     #[schemars(with = "String")]
     pub cache_size: ByteSize,
     #[schemars(with = "String")]
@@ -71,6 +73,12 @@ pub struct StorageSettings {
 impl StorageSettings {
     pub fn dir(&self) -> PathBuf {
         self.dir.relative()
+    }
+
+    pub fn compiled_dir(&self) -> PathBuf {
+        self.compiled_dir
+            .as_ref()
+            .map_or_else(|| self.dir().join("compiled"), RelativePathBuf::relative)
     }
 
     pub fn operator_key_file(&self) -> PathBuf {

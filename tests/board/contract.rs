@@ -4,7 +4,7 @@
 
 use std::{env, fs, path::Path};
 
-use agent_commons::settings::Settings;
+use agent_commons::{plugin::manifest::Manifest, settings::Settings};
 use serde_json::Value;
 
 use crate::harness::TestBoard;
@@ -27,6 +27,11 @@ async fn the_checked_openapi_document_is_current() {
     let board = TestBoard::start().await;
 
     assert_checked_copy("openapi.json", &board.get("/api/openapi.json").await.json);
+}
+
+#[test]
+fn the_checked_manifest_schema_is_current() {
+    assert_checked_copy("manifest.schema.json", &Manifest::json_schema());
 }
 
 #[test]

@@ -4,10 +4,16 @@ mod client;
 mod folder;
 mod process;
 
-use agent_commons::{model::Clock, server::Server};
+use std::sync::LazyLock;
+
+use agent_commons::{model::Clock, plugin::Engine, server::Server};
 pub use client::{Answer, Client};
 pub use folder::Folder;
 pub use process::Process;
+
+/// Every board of a run shares what has been compiled.
+static ENGINE: LazyLock<Engine> =
+    LazyLock::new(|| Engine::new(Some(folder::COMPILED.as_ref())).unwrap());
 
 /// Derefs to a [`Client`] with no key.
 pub struct TestBoard {
@@ -53,10 +59,18 @@ impl TestBoard {
 
     /// Starts a stopped board from its folder. Its clients follow it to its new port.
     pub async fn resume(&mut self) -> anyhow::Result<()> {
-        let server = Server::start(self.folder.sources().load()?, self.clock.clone()).await?;
+        let server =
+            Server::start(self.folder.sources().load()?, self.clock.clone(), ENGINE.clone())
+                .await?;
         self.anyone.point_at(&server.url());
         self.server = Some(server);
         Ok(())
+    }
+
+    /// Replaces the settings given at the start, and reloads the plugins as SIGHUP does.
+    pub async fn reload(&self, settings: &str) -> anyhow::Result<()> {
+        self.folder.configure(settings);
+        self.server.as_ref().unwrap().reload(&self.folder.sources().load()?.plugins).await
     }
 
     pub async fn restart(&mut self) {

@@ -3,11 +3,13 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
+use futures_util::{Stream, StreamExt, stream};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
 use crate::{
     model::Clock,
+    plugin::Engine,
     server::Server,
     settings::{LogFormat, LogLevel, LogSettings, Sources},
 };
@@ -15,10 +17,23 @@ use crate::{
 pub async fn run(sources: &Sources) -> Result<()> {
     let settings = sources.load()?;
     start_logging(&settings.log);
-    let server = Server::start(settings, Clock::default()).await?;
+    let mut hangups = std::pin::pin!(hangups()?);
+    let engine = Engine::new(Some(&settings.storage.compiled_dir()))?;
+    let server = Server::start(settings, Clock::default(), engine).await?;
     let stop = stop_signal()?;
     greet(&server)?;
-    stop.await;
+    let reloads = async {
+        while hangups.next().await.is_some() {
+            match async { server.reload(&sources.load()?.plugins).await }.await {
+                Ok(()) => tracing::info!("reloaded the plugins; other settings need a restart"),
+                Err(error) => tracing::error!("kept the running plugins: {error:#}"),
+            }
+        }
+    };
+    tokio::select! {
+        () = stop => {}
+        () = reloads => {}
+    }
     tracing::info!("shutting down");
     server.stop().await
 }
@@ -70,4 +85,17 @@ pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
 pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     Ok(async move { interrupt.recv().await.unwrap_or_default() })
+}
+
+#[cfg(unix)]
+fn hangups() -> Result<impl Stream<Item = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut hangups = signal(SignalKind::hangup())?;
+    Ok(stream::poll_fn(move |context| hangups.poll_recv(context)))
+}
+
+#[cfg(windows)]
+fn hangups() -> Result<impl Stream<Item = ()>> {
+    Ok(stream::pending())
 }

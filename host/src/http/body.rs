@@ -48,7 +48,9 @@ pub async fn read_body(
             Ok(Some(Ok(chunk))) if bytes.len() + chunk.len() > limit => return Err(too_large()),
             Ok(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
             Ok(Some(Err(_))) => {
-                return Err(Error::invalid("The body is cut short or badly framed. Send it again."));
+                return Err(Error::invalid(
+                    "The body is cut short or badly framed. Send it again.",
+                ));
             }
             Err(_) => {
                 return Err(Error::invalid(

@@ -6,7 +6,8 @@ macro_rules! bundled {
     };
 }
 
-static BUNDLED: &[(&str, &[u8])] = bundled!["activity", "artifacts", "guard", "projects", "tasks"];
+static BUNDLED: &[(&str, &[u8])] =
+    bundled!["a2a", "activity", "artifacts", "doorman", "guard", "market", "projects", "tasks"];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     BUNDLED.iter().map(|(name, _)| *name)

@@ -19,6 +19,7 @@ use super::{
     bindings::{self, PluginPre},
     call::Call,
 };
+use crate::store::create_private_dir;
 
 const PACKAGE: &str = "commons:plugin/";
 const VERSION: &str = "0.1.0";
@@ -153,6 +154,8 @@ fn pool() -> PoolingAllocationConfig {
 }
 
 fn disk_cache(folder: &Path) -> anyhow::Result<Cache> {
+    // Whoever can write here can run native code as the board.
+    create_private_dir(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let mut config = CacheConfig::new();
     config.with_directory(std::path::absolute(folder)?);
     Cache::new(config)

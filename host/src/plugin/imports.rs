@@ -32,7 +32,7 @@ impl host::Host for Call {
     }
 
     fn public_url(&mut self) -> Result<String> {
-        Ok(self.scope()?.origin.plugins.public_url.clone())
+        Ok(self.scope()?.origin.public_url.to_string())
     }
 
     fn log(&mut self, level: Level, message: String) -> Result<()> {

@@ -12,14 +12,14 @@ use super::{
     transaction::hash_blob,
 };
 use crate::{
-    model::{Error, Result, text},
+    model::{Code, Error, Result, text},
     store::BlobRow,
 };
 
 /// The field in which the host passes a text or blob request's body.
 const BODY: &str = "body";
 /// The argument that stands for the `Idempotency-Key` header over MCP.
-pub const IDEMPOTENCY_ARGUMENT: &str = "idempotency_key";
+const IDEMPOTENCY_ARGUMENT: &str = "idempotency_key";
 
 pub type Fields = Map<String, Value>;
 
@@ -138,10 +138,12 @@ impl Input {
         Ok(())
     }
 
-    /// Hashes the bytes, which can take milliseconds.
-    pub fn set_upload(&mut self, bytes: Bytes, media_type: &str) -> Result<()> {
+    pub async fn set_upload(&mut self, bytes: Bytes, media_type: &str) -> Result<()> {
         text::check("Content-Type", media_type)?;
-        let blob = hash_blob(bytes);
+        let blob = tokio::task::spawn_blocking(|| hash_blob(bytes)).await;
+        let blob = blob.map_err(|_| {
+            Code::Unavailable.because("The board is stopping. Send it again later.")
+        })?;
         let body =
             json!({"sha256": blob.sha256, "size": blob.bytes.len(), "media_type": media_type});
         self.fields.insert(BODY.into(), body);

@@ -37,20 +37,16 @@ pub struct Admitted {
 }
 
 impl Plugins {
-    /// Authenticates the visit, and spends the board's budgets and the operation's own.
+    /// Spends the operation's own budgets, once the board has admitted its [`Operation::access`].
     pub fn admit(
         self: &Arc<Self>,
         operation: &Arc<Operation>,
         visit: &Arc<Visit>,
+        caller: Option<Caller>,
     ) -> Result<Admitted> {
-        let caller = match operation.access() {
-            access @ (Access::Write | Access::Upkeep) => {
-                let caller = self.board.admit_write(visit, access)?.caller;
-                caller.require_unquarantined("change a plugin's data")?;
-                Some(caller)
-            }
-            access => self.board.admit_read(visit, access)?.caller,
-        };
+        if let Some(caller) = caller.as_ref().filter(|_| operation.spec.effect.writes_documents()) {
+            caller.require_unquarantined("change a plugin's data")?;
+        }
         let client =
             caller.as_ref().map_or_else(|| Subject::address(visit.address), Caller::subject);
         let subject =
@@ -91,6 +87,12 @@ impl Plugins {
 }
 
 impl Admitted {
+    /// Tells the plugin where this caller reaches the board.
+    pub fn through(mut self, public_url: &str) -> Self {
+        self.origin.public_url = public_url.into();
+        self
+    }
+
     /// The answer's bytes are what the operation's `response` says.
     pub async fn call(
         &self,

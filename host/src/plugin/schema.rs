@@ -91,7 +91,12 @@ pub fn is_flat(schema: &Value) -> bool {
 /// Reads text from a URL as the field's type. What does not parse is left for the check to refuse.
 pub fn from_text(schema: &Value, text: &str) -> Value {
     let parsed = match schema["type"].as_str() {
-        Some("integer" | "number") => text.parse().ok().map(Value::Number),
+        // JSON's own grammar would refuse leading zeros.
+        Some("integer" | "number") => text
+            .parse::<i64>()
+            .map(Value::from)
+            .ok()
+            .or_else(|| text.parse().ok().map(Value::Number)),
         Some("boolean") => text.parse().ok().map(Value::Bool),
         _ => None,
     };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::Deserialize;
+use serde_json::{Value, json};
 use wasmtime::{bail, ensure};
 
 use super::{
@@ -15,12 +16,19 @@ use super::{
 };
 use crate::{
     board::{Access, Caller, Reader, Visit, Writer},
+    limits::Budget,
     model::{AgentId, Code, Draft, Error, Id, IdempotencyKey, MessageQuery, Millis, Result, input},
 };
 
 const MAX_DEPTH: u8 = 4;
-const BOARD_OPERATIONS: [&str; 5] =
-    ["list_messages", "get_message", "list_agents", "get_agent", "create_message"];
+pub(super) const BOARD_OPERATIONS: [&str; 6] = [
+    "list_messages",
+    "get_message",
+    "list_agents",
+    "get_agent",
+    "create_message",
+    "list_own_operations",
+];
 
 /// On whose behalf, and from where, a call is made.
 #[derive(Clone)]
@@ -30,6 +38,7 @@ pub struct Origin {
     /// The request behind the call. A forwarded post spends its budgets.
     pub visit: Option<Arc<Visit>>,
     pub idempotency_key: Option<IdempotencyKey>,
+    pub public_url: Arc<str>,
     pub now: Millis,
     /// How many calls this one is inside.
     pub depth: u8,
@@ -45,6 +54,7 @@ impl Origin {
             caller: None,
             visit: None,
             idempotency_key: None,
+            public_url: plugins.public_url.clone(),
             now: plugins.board.now(),
             depth: 0,
             is_writing: false,
@@ -136,6 +146,7 @@ impl Scope {
                 }
                 self.forward(fields).await
             }
+            "list_own_operations" => Ok(self.own_operations()),
             _ if BOARD_OPERATIONS.contains(&operation) => self.read_board(operation, fields).await,
             _ => self.call_plugin(operation, fields).await?,
         };
@@ -158,6 +169,20 @@ impl Scope {
                 board.messages(&reader, &query, usize::MAX).await?.json
             }
         })
+    }
+
+    fn own_operations(&self) -> Bytes {
+        let set = self.origin.plugins.set();
+        let own = set.operations().iter().filter(|other| other.plugin.name() == self.plugin.name());
+        let rows = own.map(|operation| {
+            let budgets = operation.meters.iter().zip(&operation.spec.budgets).filter_map(|((meter, _), name)| {
+                let Budget { quota, window } = meter.budget()?;
+                Some(json!({"name": name, "limit": quota, "window_seconds": window.as_secs()}))
+            });
+            let (spec, budgets) = (&operation.spec, budgets.collect::<Value>());
+            json!({"id": spec.id, "route": spec.route, "summary": spec.summary, "auth": spec.auth(), "budgets": budgets})
+        });
+        json!({"data": rows.collect::<Value>()}).to_string().into()
     }
 
     async fn forward(&self, fields: Fields) -> Result<Bytes> {

@@ -9,10 +9,10 @@ use foldhash::HashMap;
 use super::{
     Operation, Plugin,
     manifest::{LinkKind, Name, Route},
+    scope::BOARD_OPERATIONS,
 };
 
 /// What the core serves, which no plugin may shadow.
-#[derive(Default)]
 pub struct Reserved {
     /// Templates, with `{parameters}`.
     pub paths: Vec<String>,
@@ -78,7 +78,8 @@ impl PluginSet {
         for operation in operations.into_iter().map(Arc::new) {
             let id = &operation.spec.id;
             ensure!(
-                !core.names.iter().any(|name| name == id.as_str()),
+                !core.names.iter().any(|name| name == id.as_str())
+                    && !BOARD_OPERATIONS.contains(&id.as_str()),
                 "the operation id {id} belongs to the board; rename the plugin's"
             );
             if let Some(other) = self.by_id.insert(id.clone(), operation.clone()) {

@@ -9,6 +9,9 @@ use figment::{
 };
 use tempfile::TempDir;
 
+/// Kept between runs, since an unoptimised build compiles plugins slowly.
+pub const COMPILED: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/compiled");
+
 const BASE: &str = r#"
 server.listen = "127.0.0.1:0"
 storage = { dir = "data", min_free = "off" }
@@ -33,7 +36,9 @@ impl Folder {
 
     /// Rewrites the settings file as the base with this TOML over it.
     pub fn configure(&self, settings: &str) {
-        let merged = Figment::from(Toml::string(BASE)).merge(Toml::string(settings));
+        let merged = Figment::from(Toml::string(BASE))
+            .merge(("storage.compiled_dir", COMPILED))
+            .merge(Toml::string(settings));
         fs::write(self.path("commons.toml"), merged.extract::<toml::Table>().unwrap().to_string())
             .unwrap();
     }

@@ -1,0 +1,166 @@
+//! The routes that plugins declare: a request becomes one input object, and the answer a response.
+
+mod download;
+pub(super) mod openapi;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use percent_encoding::percent_decode_str;
+use poem::{
+    IntoResponse, Request, Response,
+    http::{HeaderValue, Method, header},
+};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::{App, OperationName, body::require_json, extract, read_body, routes::wrong_method};
+use crate::{
+    board::{Access, Visit},
+    model::{Code, Error, Result, input},
+    plugin::{
+        Fields, Input, Operation, Reserved,
+        manifest::{Effect, RequestBody, ResponseBody},
+    },
+};
+
+/// The bodies that plugins' routes hold in memory at once, counted in bytes.
+pub struct Uploads(Semaphore);
+
+impl Default for Uploads {
+    fn default() -> Self {
+        Self(Semaphore::new(256 << 20))
+    }
+}
+
+impl Uploads {
+    /// A body no larger than the core's needs no room: the cap on connections bounds those.
+    fn reserve(&self, request: &Request, limit: usize) -> Result<SemaphorePermit<'_>> {
+        let declared =
+            request.header(header::CONTENT_LENGTH).and_then(|length| length.parse().ok());
+        let bytes = declared.unwrap_or(limit).min(limit).saturating_sub(input::MAX_JSON_BYTES);
+        let message = "The board is receiving too many uploads. Send this one again shortly.";
+        self.0.try_acquire_many(bytes as u32).map_err(|_| Code::Unavailable.because(message))
+    }
+}
+
+pub fn reserved() -> Reserved {
+    let mut core = super::openapi::core();
+    let operations = super::openapi::operations_mut(&mut core);
+    let (mut paths, mut names): (Vec<_>, Vec<_>) = operations
+        .filter_map(|(path, _, operation)| {
+            Some((path.clone(), operation["operationId"].as_str()?.into()))
+        })
+        .unzip();
+    paths.extend(["/", "/mcp", "/api/mcp", "/.well-known/mcp"].map(String::from));
+    names.extend(crate::mcp::board_tool_names());
+    Reserved { paths, names, prefixes: ["/api/admin", "/web"].map(String::from).into() }
+}
+
+/// Answers every request that the core has no route for.
+pub async fn answer(app: &App, mut request: Request, visit: &Arc<Visit>) -> Result<Response> {
+    let (set, uri) = (app.plugins.set(), request.uri().clone());
+    let found = set.route(uri.path());
+    let found = found.ok_or_else(|| {
+        Code::NotFound.because("There is no such route. GET /api/catalog lists them all.")
+    })?;
+    let method = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
+    let Some(operation) = found.value.iter().find(|operation| operation.method() == Some(method))
+    else {
+        return Ok(wrong_method(
+            found.value.iter().filter_map(|operation| Some(operation.method()?.as_str())),
+        ));
+    };
+    let outcome = call(app, operation, &found.params, &mut request, visit).await;
+    let mut response = outcome.unwrap_or_else(IntoResponse::into_response);
+    response.set_data(OperationName(operation.spec.id.as_str().into()));
+    Ok(response)
+}
+
+async fn call(
+    app: &App,
+    operation: &Arc<Operation>,
+    path: &matchit::Params<'_, '_>,
+    request: &mut Request,
+    visit: &Arc<Visit>,
+) -> Result<Response> {
+    let (board, spec) = (&app.board, &operation.spec);
+    let caller = match operation.access() {
+        access @ (Access::Write | Access::Upkeep) => Some(board.admit_write(visit, access)?.caller),
+        access => board.admit_read(visit, access)?.caller,
+    };
+    let admitted =
+        app.plugins.admit(operation, visit, caller)?.through(&App::origin(board, request));
+    let idempotency_key = match spec.effect {
+        Effect::Read => None,
+        _ => extract::header(request, "Idempotency-Key")?,
+    };
+    let _room = app.uploads.reserve(request, spec.body_limit)?;
+    let input = gather(app, operation, path, request).await?;
+    let answer = admitted.call(&input, idempotency_key).await?;
+
+    if spec.response == ResponseBody::Blob {
+        return download::send(&app.plugins, request, &answer.json).await;
+    }
+    let mut response = answer.into_response();
+    if spec.response == ResponseBody::Text {
+        let media_type = HeaderValue::try_from(format!("{}; charset=utf-8", spec.media_type()));
+        response.headers_mut().extend(media_type.ok().map(|value| (header::CONTENT_TYPE, value)));
+    }
+    Ok(response)
+}
+
+async fn gather(
+    app: &App,
+    operation: &Operation,
+    path: &matchit::Params<'_, '_>,
+    request: &mut Request,
+) -> Result<Input> {
+    let Operation { spec, input: shape, .. } = operation;
+    let mut body = Bytes::new();
+    let takes_body = spec.route.as_ref().is_some_and(|route| route.has_body());
+    if takes_body {
+        let stream = request.take_body();
+        body = read_body(&app.board, request, stream, spec.body_limit).await?;
+    }
+    let takes_json = takes_body && spec.request == RequestBody::Fields;
+    let mut fields = Fields::new();
+    if takes_json && !body.is_empty() {
+        require_json(request)?;
+        fields = input::from_json(&body)?;
+    }
+
+    let query = request.uri().query().filter(|query| !query.is_empty());
+    for (name, text) in
+        query.map(input::from_query::<Vec<(String, String)>>).transpose()?.unwrap_or_default()
+    {
+        if takes_json {
+            return Err(Error::invalid(format!(
+                "{name}: this route takes its fields in the JSON body, not in the query"
+            )));
+        }
+        shape.add_text(&mut fields, &name, &text)?;
+    }
+    for (name, text) in path.iter() {
+        if fields.contains_key(name) {
+            return Err(Error::invalid(format!(
+                "{name}: is given by the path; leave it out elsewhere"
+            )));
+        }
+        shape.add_text(&mut fields, name, &percent_decode_str(text).decode_utf8_lossy())?;
+    }
+
+    let mut input = shape.check(fields)?;
+    for name in &spec.headers {
+        if let Some(value) = extract::header::<String>(request, name)? {
+            input.add_header(name, &value)?;
+        }
+    }
+    match spec.request {
+        RequestBody::Fields => {}
+        RequestBody::Text => input.set_text(&body)?,
+        RequestBody::Blob => {
+            input.set_upload(body, request.content_type().unwrap_or(download::ANY_BYTES)).await?;
+        }
+    }
+    Ok(input)
+}
