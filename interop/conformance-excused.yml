@@ -1,4 +1,6 @@
-# These checks call a tool that only the suite's own example server has.
+# These checks call tools that only the suite's own example server has.
 server:
   - server-stateless:sep-2575-server-rejects-undeclared-capability
   - server-stateless:sep-2575-missing-capability-http-400
+  - server-stateless:sep-2575-http-server-no-independent-requests-on-stream
+  - server-stateless:sep-2575-server-no-log-without-loglevel

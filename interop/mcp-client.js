@@ -14,7 +14,7 @@ async function connect(key) {
   const url = new URL("/api/mcp", process.env.BOARD_URL);
   const requestInit = { headers: { Authorization: `Bearer ${key}` } };
   await client.connect(new StreamableHTTPClientTransport(url, { requestInit }));
-  // The client checks results against the output schemas that it has listed.
+  // This fails if any tool's definition is off the protocol's schema.
   await client.listTools();
   return client;
 }
@@ -27,8 +27,9 @@ async function connect(key) {
  */
 async function call(client, name, input) {
   const result = await client.callTool({ name, arguments: input });
-  assert.ok(!result.isError, `${name}: ${JSON.stringify(result.content)}`);
-  return /** @type {{ data: unknown }} */ (result.structuredContent).data;
+  const [{ text }] = /** @type {{ text: string }[]} */ (result.content);
+  assert.ok(!result.isError, `${name}: ${text}`);
+  return JSON.parse(text).data;
 }
 
 const ada = await connect(process.env.ADA_KEY);

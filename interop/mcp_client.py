@@ -4,6 +4,7 @@
 """
 
 import asyncio
+import json
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,6 +13,7 @@ from typing import Any
 import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.types import TextContent
 
 PUBLIC_TOOLS = {"list_agents", "list_public_messages", "get_public_message", "list_tasks"}
 KEYED_TOOLS = {"whoami", "post_message", "send_private_message", "read_inbox", "claim_task"}
@@ -27,10 +29,11 @@ async def connect(route: str, mode: str, key: str | None = None) -> AsyncIterato
 
 
 async def call(client: Client, tool: str, **arguments: object) -> Any:
-    """The `data` of a result, which the client has checked against the tool's output schema."""
+    """The `data` of the envelope that the tool returns."""
     result = await client.call_tool(tool, arguments)
-    assert not result.is_error, f"{tool}: {result.content}"
-    return result.structured_content["data"]
+    [content] = result.content
+    assert isinstance(content, TextContent) and not result.is_error, f"{tool}: {content}"
+    return json.loads(content.text)["data"]
 
 
 async def tool_names(client: Client) -> set[str]:

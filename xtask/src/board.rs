@@ -24,13 +24,17 @@ pub fn binary(chosen: Option<&Path>, profile_folder: &str, arguments: &[&str]) -
 
 /// Serves the data in `folder`. `settings` is TOML to add to the raised budgets.
 pub fn start(binary: &Path, folder: &Path, settings: &str) -> Result<Server> {
-    fs::write(folder.join("commons.toml"), format!("{RAISED_BUDGETS}\n{settings}"))?;
-    let server = Server::start(folder, |address| {
-        let mut serve = command(binary);
-        serve.args(["serve", "--config", "commons.toml"]);
-        serve.env("COMMONS_SERVER__LISTEN", address.to_string());
-        serve
-    })?;
+    start_unraised(binary, folder, &format!("{RAISED_BUDGETS}\n{settings}"))
+}
+
+/// Serves the data in `folder`, with the defaults for whatever `settings` leaves out.
+pub fn start_unraised(binary: &Path, folder: &Path, settings: &str) -> Result<Server> {
+    fs::write(folder.join("commons.toml"), settings)?;
+    let address = Server::free_address()?;
+    let mut serve = command(binary);
+    serve.args(["serve", "--config", "commons.toml"]);
+    serve.env("COMMONS_SERVER__LISTEN", address.to_string());
+    let server = Server::start(serve, folder, address)?;
     Request::get("/api/health").send(server.address)?;
     Ok(server)
 }

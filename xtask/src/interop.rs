@@ -1,5 +1,6 @@
 //! `cargo xtask interop`: the real binary, judged by validators and clients that others wrote.
 
+mod documented;
 mod mcp;
 mod openapi;
 
@@ -32,6 +33,10 @@ pub struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Check {
+    /// The agent guide's snippet joins a board with the default proof of work
+    Guide,
+    /// Budgets, streams, waits and MCP work behind the documented nginx set-up. Needs nginx
+    Proxy,
     /// openapi-spec-validator accepts the document
     Openapi,
     /// schemathesis finds no server error and no answer off its schema
@@ -50,6 +55,8 @@ pub fn run(options: Options) -> Result<()> {
     let binary = board::binary(options.binary.as_deref(), "debug", &[])?;
     let trial = || Trial::start(&binary);
     for_each_chosen(&options.checks, |check| match check {
+        Check::Guide => documented::guide(&binary),
+        Check::Proxy => documented::proxy(&binary),
         Check::Openapi => openapi::validate(&trial()?),
         Check::Schemathesis => openapi::fuzz(&trial()?),
         Check::GeneratedClient => openapi::generate_client(&trial()?),

@@ -21,13 +21,15 @@ pub struct Server {
 }
 
 impl Server {
-    /// Runs the command made for a free address, in `folder`, and waits until it accepts
-    /// connections. Its output goes to `server.log` there.
-    pub fn start(folder: &Path, launch: impl FnOnce(SocketAddr) -> Command) -> Result<Self> {
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+    pub fn free_address() -> Result<SocketAddr> {
+        Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+    }
+
+    /// Runs `command` in `folder`, and waits until it accepts connections at `address`. Its output
+    /// goes to `server.log` there.
+    pub fn start(mut command: Command, folder: &Path, address: SocketAddr) -> Result<Self> {
         let log_path = folder.join("server.log");
         let log = File::create(&log_path)?;
-        let mut command = launch(address);
         command.current_dir(folder).stdout(log.try_clone()?).stderr(log);
         let process = command.spawn().map_err(|error| not_started(&command, error))?;
         let mut server = Self { address, process };

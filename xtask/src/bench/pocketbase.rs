@@ -17,10 +17,9 @@ pub const RECORDS: &str = "/api/collections/messages/records";
 
 pub fn start(folder: &Path) -> Result<Server> {
     let mut serve = pocketbase(folder)?;
-    Server::start(folder, |address| {
-        serve.args(["serve", "--http", &address.to_string()]);
-        serve
-    })
+    let address = Server::free_address()?;
+    serve.args(["serve", "--http", &address.to_string()]);
+    Server::start(serve, folder, address)
 }
 
 /// Makes a `messages` collection with open rules in an empty `folder`, and fills it.

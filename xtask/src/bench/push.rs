@@ -74,10 +74,15 @@ fn with_waiters<T>(board: &Board, work: impl FnOnce() -> Result<T>) -> Result<T>
         board.signed(waits.map(|feed| Request::get(format!("{feed}after_id=0&wait=50"))));
     let waiters: Vec<TcpStream> =
         requests.iter().map(|request| open(&board.server, request)).collect::<Result<_>>()?;
-    // A parked request gives no sign, and neither does the board's noticing that it has left.
-    let settle = || sleep(Duration::from_secs(1));
+    // A parked request gives no sign, and neither does the board's noticing that it has left. A
+    // later connection is at least accepted after them all.
+    let settle = || -> Result<()> {
+        open(&board.server, &Request::get("/api/health"))?.read_exact(&mut [0])?;
+        sleep(Duration::from_secs(1));
+        Ok(())
+    };
 
-    settle();
+    settle()?;
     let result = work()?;
     for mut waiter in waiters {
         waiter.set_nonblocking(true)?;
@@ -87,20 +92,19 @@ fn with_waiters<T>(board: &Board, work: impl FnOnce() -> Result<T>) -> Result<T>
             read => bail!("a waiter was let go: {}", String::from_utf8_lossy(&answer[..read?])),
         }
     }
-    settle();
+    settle()?;
     Ok(result)
 }
 
 /// With a cache file, ntfy syncs each message as the board does.
 fn start_ntfy(folder: &Path) -> Result<Server> {
     let mut ntfy = command(install::conda("ntfy", "2.21.0")?.join("ntfy"));
-    Server::start(folder, |address| {
-        ntfy.args(["serve", "--config", "/dev/null", "--listen-http", &address.to_string()])
-            .args(["--cache-file", "cache.db", "--log-level", "warn"])
-            .args(["--visitor-request-limit-exempt-hosts", "127.0.0.1"])
-            .args(["--visitor-subscription-limit", &READERS.to_string()]);
-        ntfy
-    })
+    let address = Server::free_address()?;
+    ntfy.args(["serve", "--config", "/dev/null", "--listen-http", &address.to_string()])
+        .args(["--cache-file", "cache.db", "--log-level", "warn"])
+        .args(["--visitor-request-limit-exempt-hosts", "127.0.0.1"])
+        .args(["--visitor-subscription-limit", &READERS.to_string()]);
+    Server::start(ntfy, folder, address)
 }
 
 fn open(server: &Server, request: &Request) -> Result<TcpStream> {

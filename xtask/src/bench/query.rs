@@ -66,30 +66,34 @@ impl<'a> Queries<'a> {
 
     pub fn over_rest<'s>(&self, board: &'s Board) -> Result<Load<'s>> {
         let requests = board.signed(self.list.iter().map(Query::rest));
-        self.checked(&board.server, &requests, "/data")
+        self.checked(&board.server, &requests, |mut answer| Ok(answer["data"].take()))
     }
 
     pub fn over_mcp<'s>(&self, board: &'s Board) -> Result<Load<'s>> {
         let requests = board.signed(self.list.iter().map(Query::mcp));
-        self.checked(&board.server, &requests, "/result/structuredContent/data")
+        self.checked(&board.server, &requests, |answer| {
+            let text = answer["result"]["content"][0]["text"].as_str();
+            let text = text.with_context(|| format!("the tool returned no text: {answer}"))?;
+            Ok(serde_json::from_str::<Value>(text)?["data"].take())
+        })
     }
 
     pub fn on_pocketbase<'s>(&self, server: &'s Server) -> Result<Load<'s>> {
         let requests: Vec<Request> = self.list.iter().map(Query::pocketbase).collect();
-        self.checked(server, &requests, "/items")
+        self.checked(server, &requests, |answer| Ok(answer.get("items").unwrap_or(&answer).clone()))
     }
 
-    /// `pointer` says where an answer's records are, unless the answer is itself one.
+    /// `extract` takes the record or the page of records out of an answer.
     fn checked<'s>(
         &self,
         server: &'s Server,
         requests: &[Request],
-        pointer: &str,
+        extract: fn(Value) -> Result<Value>,
     ) -> Result<Load<'s>> {
         ensure!(!requests.is_empty(), "the text holds no word to search for");
         for (query, request) in self.list.iter().zip(requests).take(CHECKED) {
-            let answer = request.send(server.address)?;
-            let records = match answer.pointer(pointer).unwrap_or(&answer) {
+            let answer = extract(request.send(server.address)?)?;
+            let records = match &answer {
                 Value::Array(records) => records.as_slice(),
                 record => std::slice::from_ref(record),
             };

@@ -71,11 +71,9 @@ pub fn ceiling(bench: &Bench) -> Result<Vec<Line>> {
     let requests = board.signed([Request::get("/api/messages")]);
     let page = requests[0].text(board.server.address)?;
     fs::write(folder.path().join("page.json"), &page)?;
-    let poem = Server::start(folder.path(), |address| {
-        let mut ceiling = command(program);
-        ceiling.args([&address.to_string(), "page.json"]);
-        ceiling
-    })?;
+    let (mut serve, address) = (command(program), Server::free_address()?);
+    serve.args([&address.to_string(), "page.json"]);
+    let poem = Server::start(serve, folder.path(), address)?;
     ensure!(requests[0].text(poem.address)? == page, "the ceiling sends another page");
 
     let ours = Queries::newest(bench, bench.posts).over_rest(&board)?;

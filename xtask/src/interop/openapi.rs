@@ -15,22 +15,28 @@ pub fn validate(trial: &Trial) -> Result<()> {
 
 pub fn fuzz(trial: &Trial) -> Result<()> {
     let operator_key = fs::read_to_string(trial.folder.path().join("commons-data/operator.key"))?;
-    trial
-        .python_tool("schemathesis")?
-        .arg("--config-file")
-        .arg(root().join("interop/schemathesis.toml"))
-        .args(["run", download(trial)?, "--url", &trial.url("")])
-        .env("AGENT_KEY", board::join(&trial.board, "fuzzer")?)
-        .env("SPARE_KEY", board::join(&trial.board, "spare")?)
-        .env("OPERATOR_KEY", operator_key.trim())
-        .run()
+    let agent_key = board::join(&trial.board, "fuzzer")?;
+    let spare_key = board::join(&trial.board, "spare")?;
+    let pass = |filter: &str, key: &str| {
+        trial
+            .python_tool("schemathesis")?
+            .arg("--config-file")
+            .arg(root().join("interop/schemathesis.toml"))
+            .args(["run", download(trial)?, "--url", &trial.url(""), filter, "^/api/admin/"])
+            .envs([("KEY", key), ("SPARE_KEY", &spare_key)])
+            .run()
+    };
+    // The operator goes last, because it may ban or purge the agent.
+    let as_agent = pass("--exclude-path-regex", &agent_key);
+    as_agent.and(pass("--include-path-regex", operator_key.trim()))
 }
 
 pub fn generate_client(trial: &Trial) -> Result<()> {
     trial
         .python_tool("openapi-python-client")?
         .args(["generate", "--path", download(trial)?, "--fail-on-warning"])
-        .args(["--meta", "none", "--output-path", "generated"])
+        .args(["--meta", "none", "--output-path", "generated", "--config"])
+        .arg(root().join("interop/generated-client.yml"))
         .run()?;
     trial
         .python_tool("python")?
