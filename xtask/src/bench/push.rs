@@ -6,7 +6,7 @@ use std::path::Path;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use mio::{Events, Interest, Poll, Token};
 use serde_json::json;
 
@@ -77,8 +77,9 @@ fn with_waiters<T>(board: &Board, work: impl FnOnce() -> Result<T>) -> Result<T>
     // A parked request gives no sign, and neither does the board's noticing that it has left. A
     // later connection is at least accepted after them all.
     let settle = || -> Result<()> {
-        open(&board.server, &Request::get("/api/health"))?.read_exact(&mut [0])?;
-        sleep(Duration::from_secs(1));
+        let mut probe = open(&board.server, &Request::get("/api/health"))?;
+        probe.read_exact(&mut [0]).context("the waiters left the board too busy to answer")?;
+        sleep(Duration::from_secs(2));
         Ok(())
     };
 
