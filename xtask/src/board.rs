@@ -34,6 +34,8 @@ pub fn start_unraised(binary: &Path, folder: &Path, settings: &str) -> Result<Se
     let mut serve = command(binary);
     serve.args(["serve", "--config", "commons.toml"]);
     serve.env("COMMONS_SERVER__LISTEN", address.to_string());
+    // One cache for all boards, so that the plugins are compiled once.
+    serve.env("COMMONS_STORAGE__COMPILED_DIR", target_dir().join("compiled-plugins"));
     let server = Server::start(serve, folder, address)?;
     Request::get("/api/health").send(server.address)?;
     Ok(server)
