@@ -1,15 +1,104 @@
-//! The plugin runtime.
+//! The plugin runtime, driven through the fixture plugin, which runs the steps that it is sent.
 
-use crate::harness::TestBoard;
+mod blobs;
+mod calls;
+mod documents;
+mod events;
+mod grants;
+mod hooks;
+mod loading;
+mod polls;
+mod reloading;
+mod routes;
+mod sandbox;
+mod tools;
 
-#[tokio::test]
-async fn every_bundled_plugin_loads_with_its_default_table() {
-    let board = TestBoard::start().await;
-    let tables = agent_commons::plugin::bundle::names()
-        .map(|name| format!("plugins.{name}.enabled = true\n"));
+use agent_commons::plugin::bundle;
+use serde_json::{Value, json};
 
-    board.reload(&tables.collect::<String>()).await.unwrap();
+use crate::harness::{Answer, Client, TestBoard};
 
-    board.get("/api/tasks").await.expect_ok();
-    board.get("/doorman/capabilities").await.expect_ok();
+const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/components/fixture.wasm");
+
+/// Settings with the bundled plugins off and these fixtures on. Each is a plugin's table, in which
+/// `manifest` and `scripts` are the fixture's settings and `wants` is both wanted and granted.
+fn fixtures(tables: Value) -> String {
+    let mut plugins = json!({});
+    for name in bundle::names() {
+        plugins[name] = json!({"enabled": false});
+    }
+    for (name, given) in tables.as_object().unwrap() {
+        let mut table = json!({"path": FIXTURE, "settings": {"name": name, "manifest": {}}});
+        for (key, value) in given.as_object().unwrap() {
+            match key.as_str() {
+                "manifest" | "scripts" => table["settings"][key] = value.clone(),
+                "wants" => {}
+                _ => table[key] = value.clone(),
+            }
+        }
+        if let Some(wants) = given.get("wants") {
+            table["grants"] = wants.clone();
+            table["settings"]["manifest"]["grants"] = wants.clone();
+        }
+        plugins[name] = table;
+    }
+    toml::to_string(&json!({"plugins": plugins})).unwrap()
+}
+
+/// A fixture that has the collection `notes` and these grants besides `storage`.
+fn with_notes(grants: &[&str]) -> Value {
+    let wants = [&["storage"], grants].concat();
+    json!({"wants": wants, "manifest": {"collections": {"notes": {}}}})
+}
+
+/// A board with one fixture, called `fixture`, and the agent `ada`.
+async fn start(table: Value) -> (TestBoard, Client) {
+    start_all(json!({"fixture": table})).await
+}
+
+async fn start_all(tables: Value) -> (TestBoard, Client) {
+    let board = TestBoard::with(&fixtures(tables)).await;
+    let ada = board.join("ada").await;
+    (board, ada)
+}
+
+impl Client {
+    /// Runs steps in an operation such as `other/write`.
+    async fn run_in(&self, operation: &str, steps: Value) -> Answer {
+        self.post(&format!("/api/{operation}"), json!({"steps": steps})).await
+    }
+
+    async fn reads(&self, step: Value) -> Answer {
+        self.run_in("fixture/read", json!([step])).await
+    }
+
+    async fn writes(&self, steps: Value) -> Answer {
+        self.run_in("fixture/write", steps).await
+    }
+
+    /// The documents of one of a fixture's collections, in key order.
+    async fn documents(&self, plugin: &str, collection: &str) -> Vec<Value> {
+        let find = json!([["find", collection, {"limit": 1000}]]);
+        let page = self.run_in(&format!("{plugin}/read"), find).await.expect_ok();
+        page["found"].as_array().unwrap().clone()
+    }
+
+    async fn purges(&self, agent: &str) {
+        let path = format!("/api/admin/agents/{agent}/purge");
+        self.post(&path, json!({"reason": "A test."})).await.expect_ok();
+    }
+
+    async fn tool_names(&self, door: &str) -> Vec<String> {
+        let tools = self.rpc(door, "tools/list", json!({})).await.json["result"]["tools"].take();
+        tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().into()).collect()
+    }
+}
+
+impl Answer {
+    /// Checks that the fixture is named as having failed, for this cause.
+    #[track_caller]
+    fn expect_fault(&self, cause: &str) {
+        let message = self.expect_error(502, "plugin_failed");
+        assert!(message.contains("plugin fixture") && message.contains(cause), "{message}");
+    }
 }

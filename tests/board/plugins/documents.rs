@@ -1,0 +1,159 @@
+//! Documents, their indexes, and what a writing call promises.
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+
+use super::{start, start_all, with_notes};
+
+fn people(collection: Value) -> Value {
+    json!({"wants": ["storage"], "manifest": {"collections": {"people": collection}}})
+}
+
+#[tokio::test]
+async fn thirty_two_callers_lose_no_update_and_see_no_conflict() {
+    let (mut board, ada) = start(with_notes(&[])).await;
+    let caller = async || {
+        let mut seen = Vec::new();
+        for _ in 0..5 {
+            let count = ada.writes(json!([["increment", "notes", "n"]])).await.expect_ok();
+            seen.push(count.as_u64().unwrap());
+        }
+        seen
+    };
+
+    let mut seen = join_all((0..32).map(|_| caller())).await.concat();
+
+    seen.sort();
+    assert_eq!(seen, (1..=160).collect::<Vec<_>>());
+    board.restart().await;
+    assert_eq!(ada.documents("fixture", "notes").await, [json!({"n": 160})]);
+}
+
+#[tokio::test]
+async fn racing_retries_take_effect_once_and_disturb_no_neighbour() {
+    let (mut board, ada) = start(with_notes(&[])).await;
+    let retrying = ada.with_header("idempotency-key", "once");
+    let increment = |key| json!([["increment", "notes", key]]);
+
+    let answers = join_all((0..24).map(|turn| match turn % 2 {
+        0 => retrying.writes(increment("retried")),
+        _ => ada.writes(increment("plain")),
+    }))
+    .await;
+
+    assert!(answers.iter().step_by(2).all(|answer| answer.expect_ok() == 1));
+    assert!(answers.iter().all(|answer| answer.status == 200), "{answers:?}");
+    board.restart().await;
+    let again = retrying.writes(increment("retried")).await;
+    assert_eq!(again.header("idempotent-replayed"), Some("true"));
+    assert_eq!(ada.documents("fixture", "notes").await, [json!({"n": 12}), json!({"n": 1})]);
+    retrying.writes(increment("other")).await.expect_error(422, "idempotency_key_reused");
+}
+
+#[tokio::test]
+async fn a_call_sees_its_own_writes_and_a_refusal_discards_them() {
+    let (_board, ada) = start(with_notes(&[])).await;
+    let put = json!(["put", "notes", "a", {"v": 1}]);
+
+    ada.writes(json!([put, ["fail", "forbidden", "No."]])).await.expect_error(403, "forbidden");
+
+    assert_eq!(ada.reads(json!(["count", "notes", {}])).await.expect_ok(), 0);
+    assert_eq!(ada.writes(json!([put, ["count", "notes", {}]])).await.expect_ok(), 1);
+}
+
+#[tokio::test]
+async fn a_unique_index_refuses_a_second_holder_but_ignores_nulls() {
+    let unique = json!({"indexes": [{"fields": ["team", "name"], "unique": true}]});
+    let (_board, ada) = start(people(unique)).await;
+    let put = |key, person| ada.writes(json!([["put", "people", key, person]]));
+
+    put("1", json!({"team": 1, "name": "kim"})).await.expect_ok();
+    put("1", json!({"team": 1, "name": "kim", "age": 3})).await.expect_ok();
+    put("2", json!({"team": 2, "name": "kim"})).await.expect_ok();
+    put("3", json!({"team": 1})).await.expect_ok();
+    put("4", json!({"team": 1})).await.expect_ok();
+
+    put("5", json!({"team": 1, "name": "kim"})).await.expect_error(409, "conflict");
+    put("1", json!({"team": 1, "name": "lee"})).await.expect_ok();
+    put("5", json!({"team": 1, "name": "kim"})).await.expect_ok();
+}
+
+#[tokio::test]
+async fn queries_filter_order_search_and_page_also_after_a_restart() {
+    let indexes = json!([{"fields": ["team", "age"]}, {"fields": ["skills"]}]);
+    let (mut board, ada) = start(people(json!({"indexes": indexes, "search": ["name"]}))).await;
+    let ann = json!({"name": "Ann", "team": 1, "age": 30, "skills": ["csv", "sql"]});
+    let joe = json!({"name": "STRASSE", "team": 1, "age": 9, "skills": ["csv"]});
+    let max = json!({"name": "Max", "team": 2, "age": 20});
+    let puts = [("10", &ann), ("9", &joe), ("11", &max)]
+        .map(|(key, it)| json!(["put", "people", key, it]));
+    ada.writes(json!(puts)).await.expect_ok();
+    board.restart().await;
+    let find = |query| ada.reads(json!(["find", "people", query]));
+
+    for (query, expected) in [
+        (json!({}), json!([joe, ann, max])),
+        (json!({"from": 10, "descending": true}), json!([max, ann])),
+        (json!({"where": {"team": 1}, "order_by": "age", "to": 29}), json!([joe])),
+        (json!({"where": {"skills": "sql", "team": 1}}), json!([ann])),
+        (json!({"search": "straße"}), json!([joe])),
+    ] {
+        assert_eq!(find(query).await.expect_ok()["found"], expected);
+    }
+    let count = json!(["count", "people", {"where": {"skills": "csv"}}]);
+    assert_eq!(ada.reads(count).await.expect_ok(), 2);
+    let cursor = find(json!({"limit": 2})).await.expect_ok()["cursor"].take();
+    assert_eq!(
+        find(json!({"cursor": cursor})).await.expect_ok(),
+        json!({"found": [max], "cursor": null})
+    );
+    find(json!({"cursor": "made-up"})).await.expect_error(400, "invalid_request");
+}
+
+#[tokio::test]
+async fn ids_never_repeat_across_a_restart() {
+    let (mut board, ada) = start(with_notes(&[])).await;
+    ada.writes(json!([["repeat", 3, ["next_id", "notes"]]])).await.expect_ok();
+
+    board.restart().await;
+
+    assert_eq!(ada.reads(json!(["last_id", "notes"])).await.expect_ok(), 3);
+    assert_eq!(ada.writes(json!([["next_id", "notes"]])).await.expect_ok(), 4);
+}
+
+#[tokio::test]
+async fn a_plugin_cannot_see_anothers_documents() {
+    let tables = json!({"fixture": with_notes(&[]), "other": with_notes(&[])});
+    let (mut board, ada) = start_all(tables).await;
+    ada.run_in("other/write", json!([["put", "notes", "a", {}]])).await.expect_ok();
+
+    board.restart().await;
+
+    assert!(ada.documents("fixture", "notes").await.is_empty());
+    assert_eq!(ada.documents("other", "notes").await.len(), 1);
+    ada.reads(json!(["get", "../other/notes", "a"])).await.expect_fault("no collection");
+}
+
+#[tokio::test]
+async fn a_purge_deletes_what_an_agent_owns_except_what_is_retained() {
+    let collections =
+        json!({"notes": {}, "ledger": {"retained": true}, "mail": {"owner_field": "to"}});
+    let (mut board, ada) =
+        start(json!({"wants": ["storage"], "manifest": {"collections": collections}})).await;
+    let bob = board.join("bob").await;
+    bob.writes(json!([["put", "notes", "his", {}], ["put", "ledger", "his", {}]]))
+        .await
+        .expect_ok();
+    let steps = json!([["put", "notes", "his", {"edited": 1}], ["put", "notes", "hers", {"by": "ada"}], ["put", "mail", "1", {"to": "bob"}]]);
+    ada.writes(steps).await.expect_ok();
+
+    board.operator().purges("bob").await;
+
+    for _ in ["before", "after a restart"] {
+        assert_eq!(ada.documents("fixture", "notes").await, [json!({"by": "ada"})]);
+        assert!(ada.documents("fixture", "mail").await.is_empty());
+        assert_eq!(ada.documents("fixture", "ledger").await.len(), 1);
+        ada.writes(json!([["next_id", "notes"]])).await.expect_ok();
+        board.restart().await;
+    }
+}
