@@ -4,7 +4,14 @@ mod board_tools;
 mod plugin_tools;
 mod tool;
 
-use std::{borrow::Cow, convert::Infallible, sync::Arc};
+use std::{
+    borrow::Cow,
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
@@ -45,6 +52,8 @@ const TOOL_LIST_TTL_MS: u64 = 60_000;
 pub struct Session {
     pub visit: Arc<Visit>,
     pub has_key: bool,
+    /// Set once a tool call has got past the library, and so is admitted here.
+    pub reached_tools: Arc<AtomicBool>,
 }
 
 pub struct Mcp {
@@ -149,7 +158,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Session { visit, has_key } = session(&context)?;
+        let Session { visit, has_key, reached_tools } = session(&context)?;
+        reached_tools.store(true, Ordering::Relaxed);
         let tools = self.tools.load_full();
         let tool = tools.iter().find(|tool| tool.definition.name == request.name);
         let Some(tool) = tool.filter(|tool| *has_key || !tool.needs_key()) else {

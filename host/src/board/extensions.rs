@@ -4,10 +4,10 @@ use std::sync::{Arc, Weak};
 
 use futures_util::future::BoxFuture;
 
-use super::{Board, Caller};
+use super::{Batch, Board, Caller, Command};
 use crate::{
     model::{Code, Draft, Error, ReferenceKind, Result},
-    store::{Commit, LinkRow},
+    store::{Commit, LinkRow, Record},
 };
 
 pub trait Extensions: Send + Sync {
@@ -42,6 +42,25 @@ impl Board {
         self.extensions.get()?.upgrade()
     }
 
+    /// Brings what posts show of a linked thing up to date, after that thing may have changed.
+    pub async fn refresh_link(&self, kind: ReferenceKind, id: u64) {
+        /// Looking again after each write keeps the slower of two renames from having the last word.
+        const ROUNDS: usize = 4;
+
+        for _ in 0..ROUNDS {
+            let shown = self.view().links.get(kind, id).cloned();
+            let (Some(shown), Some(extensions)) = (shown, self.extensions()) else { return };
+            let outcome = match extensions.resolve(kind, id).await {
+                Ok(current) if current.as_ref() == Some(&shown) => return,
+                Ok(current) => self.submit(Relink { shown, current }).await,
+                Err(error) => Err(error),
+            };
+            if let Err(error) = outcome {
+                return tracing::warn!(%kind, id, %error, "posts may show an earlier name");
+            }
+        }
+    }
+
     /// Runs the policy hook and resolves the draft's links.
     pub(super) async fn vet(&self, author: &Caller, draft: &Draft) -> Result<Vec<LinkRow>> {
         let extensions = self.extensions();
@@ -61,6 +80,23 @@ impl Board {
             extensions.before_post(author, draft).await?;
         }
         Ok(links)
+    }
+}
+
+struct Relink {
+    shown: LinkRow,
+    current: Option<LinkRow>,
+}
+
+impl Command for Relink {
+    type Output = ();
+
+    async fn decide(&self, batch: &mut Batch) -> Result<()> {
+        match &self.current {
+            Some(link) => batch.put(link.clone()),
+            None => batch.delete(self.shown.row_key()),
+        }
+        Ok(())
     }
 }
 

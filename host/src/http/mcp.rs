@@ -1,6 +1,9 @@
 //! The HTTP side of the two MCP routes: who may use them, and how much they may send.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use http_body_util::{BodyExt, Full};
 use poem::{
@@ -18,7 +21,7 @@ use super::{
 use crate::{
     board::{Access, Visit},
     mcp::Session,
-    model::{Code, Result, input::without_bom},
+    model::{Code, Result, input::without_bom, text::redact_keys},
 };
 
 /// Four times a REST body: arguments come wrapped, and clients may escape every character.
@@ -94,7 +97,8 @@ async fn exchange(
     let body = read_body(board, &request, body, MOST_BYTES).await?;
     let body = body.slice_ref(without_bom(&body));
     // A tool call is admitted by its tool, as the same operation is over REST.
-    if !is_tool_call(&body) || (!has_key && board.settings().board.reads_need_key) {
+    let tool_admits = is_tool_call(&body) && (has_key || !board.settings().board.reads_need_key);
+    if !tool_admits {
         board.admit_read(visit, Access::Read)?;
     }
 
@@ -108,20 +112,33 @@ async fn exchange(
         .headers_mut()
         .insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     request.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
-    request.extensions_mut().insert(Session { visit: visit.clone(), has_key });
+    let reached_tools = Arc::<AtomicBool>::default();
+    request.extensions_mut().insert(Session {
+        visit: visit.clone(),
+        has_key,
+        reached_tools: reached_tools.clone(),
+    });
 
     let (parts, body) = app.mcp.handle(request).await.into_parts();
+    let mut body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+    if !reached_tools.load(Ordering::Relaxed) {
+        if tool_admits {
+            board.admit_read(visit, Access::Read)?;
+        }
+        // The library's own errors quote what they could not parse.
+        body = redact_keys(String::from_utf8_lossy(&body).into()).into();
+    }
     let is_json = parts
         .headers
         .get(header::CONTENT_TYPE)
         .is_some_and(|value| value.as_bytes().starts_with(JSON.as_bytes()));
     if !is_json && parts.status.is_client_error() {
-        let text = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-        return Ok(protocol_error(parts.status, &String::from_utf8_lossy(&text)));
+        return Ok(protocol_error(parts.status, &String::from_utf8_lossy(&body)));
     }
-    let mut response = Response::from(Body::from(body.map_err(|never| match never {}).boxed()));
+    let mut response = Response::from(Body::from(body));
     response.set_status(parts.status);
     *response.headers_mut() = parts.headers;
+    response.headers_mut().remove(header::CONTENT_LENGTH);
     Ok(response)
 }
 
@@ -139,7 +156,6 @@ fn protocol_error(status: StatusCode, reason: &str) -> Response {
 
     let status =
         if status == StatusCode::UNSUPPORTED_MEDIA_TYPE { StatusCode::BAD_REQUEST } else { status };
-    let message = crate::model::text::redact_keys(reason.into());
-    let error = serde_json::json!({ "jsonrpc": "2.0", "id": null, "error": { "code": INVALID_REQUEST, "message": message } });
+    let error = serde_json::json!({ "jsonrpc": "2.0", "id": null, "error": { "code": INVALID_REQUEST, "message": reason } });
     super::json(status.as_u16(), error.to_string())
 }

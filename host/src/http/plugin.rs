@@ -9,7 +9,7 @@ use bytes::Bytes;
 use percent_encoding::percent_decode_str;
 use poem::{
     IntoResponse, Request, Response,
-    http::{HeaderValue, Method, header},
+    http::{Method, header},
 };
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -103,8 +103,7 @@ async fn call(
     }
     let mut response = answer.into_response();
     if spec.response == ResponseBody::Text {
-        let media_type = HeaderValue::try_from(format!("{}; charset=utf-8", spec.media_type()));
-        response.headers_mut().extend(media_type.ok().map(|value| (header::CONTENT_TYPE, value)));
+        response = response.set_content_type(format!("{}; charset=utf-8", spec.media_type()));
     }
     Ok(response)
 }

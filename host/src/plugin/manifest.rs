@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::ReferenceKind;
 pub use crate::settings::{Grant, Name};
 pub use operation::{Auth, Effect, OperationSpec, RequestBody, ResponseBody};
 pub use route::{Method, Route};
@@ -44,7 +45,8 @@ pub struct Manifest {
     pub before_post: Option<HookSpec>,
     /// The read operation that resolves each kind of link in a post.
     #[serde(default)]
-    pub references: BTreeMap<LinkKind, Name>,
+    #[schemars(with = "BTreeMap<String, Name>", extend("propertyNames" = {"enum": ReferenceKind::ALL}))]
+    pub references: BTreeMap<ReferenceKind, Name>,
     #[serde(default)]
     pub listings: Vec<Listing>,
 }
@@ -95,15 +97,6 @@ pub struct IndexSpec {
 pub struct HookSpec {
     /// Regular expressions. If given, the hook runs only for a body that matches one.
     pub when_body_matches: Option<Vec<String>>,
-}
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum LinkKind {
-    Project,
-    Artifact,
 }
 
 /// A table on the board's web site.

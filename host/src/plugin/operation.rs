@@ -178,10 +178,16 @@ impl Handling<'_> {
             Some(caller) => {
                 let writer = Writer { caller, idempotency_key: origin.idempotency_key.clone() };
                 let intent = writer.intent(&spec.id, &self.input.sorted());
-                match board.replay(&intent).await? {
-                    Some(answer) => Ok(answer),
-                    None => plugin.write(board, Some(&intent), origin.now, self).await,
+                let answer = match board.replay(&intent).await? {
+                    Some(answer) => answer,
+                    None => plugin.write(board, Some(&intent), origin.now, self).await?,
+                };
+                if let Some(id) = self.input.fields.get("id").and_then(Value::as_u64) {
+                    for &kind in plugin.manifest.references.keys() {
+                        board.refresh_link(kind, id).await;
+                    }
                 }
+                Ok(answer)
             }
             None => {
                 // A nested call runs in its caller's turn. Waiting for another could deadlock.

@@ -9,7 +9,7 @@ use super::{
     Plugin, Plugins,
     call::Export,
     input::Fields,
-    manifest::{Effect, Grant, LinkKind},
+    manifest::{Effect, Grant},
     running::REPLACED,
     scope::Origin,
 };
@@ -50,12 +50,8 @@ impl Extensions for Plugins {
         kind: ReferenceKind,
         id: u64,
     ) -> BoxFuture<'static, Result<Option<LinkRow>>> {
-        let declared = match kind {
-            ReferenceKind::Project => LinkKind::Project,
-            ReferenceKind::Artifact => LinkKind::Artifact,
-        };
         async move {
-            let Some(operation) = self.set().resolver(declared).cloned() else { return Ok(None) };
+            let Some(operation) = self.set().resolver(kind).cloned() else { return Ok(None) };
             let Ok(input) = operation.input.check(Fields::from_iter([("id".into(), id.into())]))
             else {
                 return Ok(None);

@@ -8,9 +8,10 @@ use foldhash::HashMap;
 
 use super::{
     Operation, Plugin,
-    manifest::{LinkKind, Name, Route},
+    manifest::{Name, Route},
     scope::BOARD_OPERATIONS,
 };
+use crate::model::ReferenceKind;
 
 /// What the core serves, which no plugin may shadow.
 pub struct Reserved {
@@ -28,7 +29,7 @@ pub struct PluginSet {
     operations: Vec<Arc<Operation>>,
     by_id: HashMap<Name, Arc<Operation>>,
     router: matchit::Router<Vec<Arc<Operation>>>,
-    resolvers: BTreeMap<LinkKind, Arc<Operation>>,
+    resolvers: BTreeMap<ReferenceKind, Arc<Operation>>,
 }
 
 impl PluginSet {
@@ -63,7 +64,7 @@ impl PluginSet {
         self.router.at(path).ok()
     }
 
-    pub(super) fn resolver(&self, kind: LinkKind) -> Option<&Arc<Operation>> {
+    pub(super) fn resolver(&self, kind: ReferenceKind) -> Option<&Arc<Operation>> {
         self.resolvers.get(&kind)
     }
 
@@ -106,7 +107,7 @@ impl PluginSet {
             let resolver = self.by_id.get(id).context("its resolver is not declared")?;
             if let Some(other) = self.resolvers.insert(*kind, resolver.clone()) {
                 bail!(
-                    "the plugin {} already resolves {kind:?} links; turn one off",
+                    "the plugin {} already resolves {kind} links; turn one off",
                     other.plugin.name()
                 );
             }

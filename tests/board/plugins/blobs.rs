@@ -73,7 +73,9 @@ async fn equal_bytes_count_once_and_go_with_their_last_holder() {
     ada.writes(json!([["delete", "files", "b"]])).await.expect_ok();
     upload(&ada, "c", &second).await.expect_ok();
     let backup = board.operator().get("/api/admin/export").await;
-    assert!(!backup.text().contains(&hash(&first)) && backup.text().contains(&hash(&second)));
+    let rows = backup.text().lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let stored = rows.filter_map(|row| Some(row.get("blob")?["sha256"].clone()));
+    assert_eq!(Vec::from_iter(stored), [hash(&second)]);
 }
 
 #[tokio::test]

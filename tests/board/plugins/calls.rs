@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{start, start_all, with_notes};
+use super::{fixtures, start, start_all, with_notes};
+use crate::harness::TestBoard;
 
 #[tokio::test]
 async fn the_boards_reads_answer_as_rest_does() {
@@ -24,10 +25,8 @@ async fn the_boards_reads_answer_as_rest_does() {
 
 #[tokio::test]
 async fn a_forwarded_post_is_the_callers_and_spends_the_callers_budget() {
-    let tables = super::fixtures(json!({"fixture": {"wants": ["call:create_message"]}}));
-    let board =
-        crate::harness::TestBoard::with(&format!("limits.writes_per_agent = '1/1h'\n{tables}"))
-            .await;
+    let tables = fixtures(json!({"fixture": {"wants": ["call:create_message"]}}));
+    let board = TestBoard::with(&format!("limits.writes_per_agent = '1/1h'\n{tables}")).await;
     let ada = board.join("ada").await;
     let post = json!([["call", "create_message", {"body": "By another door"}]]);
 
@@ -80,6 +79,23 @@ async fn a_plugin_learns_that_another_is_off() {
     assert_eq!(ada.reads(json!(["available", "other_read"])).await.expect_ok(), false);
     assert_eq!(ada.reads(json!(["available", "fixture_read"])).await.expect_ok(), true);
     ada.reads(json!(["call", "other_read", {}])).await.expect_error(409, "feature_off");
+}
+
+#[tokio::test]
+async fn a_plugin_can_read_the_budgets_that_are_in_force() {
+    let budgets = json!({"raised": {"limit": "1/1s"}, "lifted": {"limit": "1/1s"}});
+    let limited = json!({"id": "limited", "summary": "Read.", "budgets": ["raised", "lifted"]});
+    let (_board, ada) = start(json!({
+        "wants": ["call:list_own_operations"],
+        "manifest": {"budgets": budgets, "operations": [limited]},
+        "budgets": {"raised": "9/1m", "lifted": "off"},
+    }))
+    .await;
+
+    let own = ada.reads(json!(["call", "list_own_operations", {}])).await.expect_ok();
+
+    let last = own["data"].as_array().unwrap().last().unwrap();
+    assert_eq!(last["budgets"], json!([{"name": "raised", "limit": 9, "window_seconds": 60}]));
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use agent_commons::store::{KeyRange, Store};
 use serde_json::{Value, json};
 
 use super::{fixtures, start, start_all};
@@ -60,6 +61,23 @@ async fn a_plugin_turned_on_again_gets_what_it_missed() {
     board.reload(&fixtures(source_and_listener())).await.unwrap();
 
     assert_eq!(seen(&ada, "/data/n").await, json!([1]));
+}
+
+#[tokio::test]
+async fn a_plugin_that_was_off_while_the_log_was_pruned_is_told_of_the_gap() {
+    let (mut board, ada) = start_all(source_and_listener()).await;
+    board.reload(&fixtures(json!({"source": {"wants": ["emit"]}}))).await.unwrap();
+    emit(&ada, [json!({"n": 1})]).await;
+    board.stop().await;
+    let store = Store::open(&board.folder().sources().load().unwrap().storage).await.unwrap();
+    store.prune_log(KeyRange::ALL).await.unwrap();
+    store.close().await.unwrap();
+    board.resume().await.unwrap();
+    emit(&ada, [json!({"n": 2})]).await;
+
+    board.reload(&fixtures(source_and_listener())).await.unwrap();
+
+    assert_eq!(seen(&ada, "/kind").await, json!(["board.gap", "source.news"]));
 }
 
 #[tokio::test]

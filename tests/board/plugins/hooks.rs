@@ -1,8 +1,10 @@
 //! The before-post hook, and links in posts.
 
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{fixtures, start};
+use crate::harness::TestBoard;
 
 fn hook(grants: &[&str], declared: Value, script: Value) -> Value {
     let wants = [&["before_post", "storage"], grants].concat();
@@ -90,4 +92,22 @@ async fn a_plugin_resolves_the_kind_of_link_that_it_declares() {
     post("artifact_ids", 3).await.expect_error(400, "unknown_reference");
     board.operator().purges("bob").await;
     assert_eq!(board.get("/api/messages/1").await.expect_ok()["project_refs"], json!([]));
+}
+
+#[tokio::test]
+async fn an_old_posts_link_follows_a_rename() {
+    let mut board = TestBoard::start().await;
+    let ada = board.join("ada").await;
+    ada.post("/api/projects", json!({"name": "Before"})).await.expect(201);
+    ada.post("/api/messages", json!({"body": "See", "project_ids": [1]})).await.expect(201);
+
+    ada.send(Method::PATCH, "/api/projects/1", json!({"name": "After"})).await.expect_ok();
+
+    for _ in ["before", "after a restart"] {
+        assert_eq!(
+            board.get("/api/messages").await.expect_ok()[0]["project_refs"][0]["name"],
+            "After"
+        );
+        board.restart().await;
+    }
 }

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::{fixtures, start, with_notes};
-use crate::harness::Process;
+use crate::harness::{Client, Process};
 
 fn indexed(indexes: Value) -> String {
     let collections = json!({"notes": {"indexes": indexes}, "added": {}});
@@ -20,7 +20,7 @@ async fn a_plugin_that_is_off_leaves_every_door_and_keeps_its_data() {
         json!([{"id": "fixture_tool", "summary": "A tool.", "tool": true}]);
     let (mut board, ada) = start(table.clone()).await;
     ada.writes(json!([["put", "notes", "a", {}]])).await.expect_ok();
-    let mentions = async |board: &crate::harness::Client| {
+    let mentions = async |board: &Client| {
         let mut pages = vec![board.tool_names("/mcp").await.concat()];
         for path in ["/api/openapi.json", "/api/catalog", "/llms.txt"] {
             pages.push(board.get(path).await.text().into());

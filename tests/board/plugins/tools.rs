@@ -89,3 +89,14 @@ async fn every_bundled_tool_has_a_flat_input_of_plain_types() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_call_that_the_protocol_refuses_costs_a_read_and_repeats_no_key() {
+    let (_board, ada) = start(json!({})).await;
+
+    let refused =
+        ada.rpc("/api/mcp", "tools/call", json!({"name": "whoami", "arguments": ada.key})).await;
+
+    assert!(refused.json["error"].is_object() && !refused.text().contains(&ada.key), "{refused:?}");
+    assert!(refused.header("ratelimit").unwrap().contains("reads_per_client"));
+}
