@@ -10,7 +10,7 @@ mod table;
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, bail, ensure};
-pub use backup::{Restored, restore};
+pub use backup::{Contents, check_backup, is_backup, restore};
 pub use commit::{Change, Commit, CommitError, Event};
 pub use key::{Key, KeyRange, RowKey};
 pub use read::Pages;

@@ -1,1 +1,11 @@
-//! The command-line client and the operator's commands.
+//! The command-line client and the operator's commands, run as the real binary.
+
+mod admin;
+mod backup;
+mod following;
+mod joining;
+mod relay;
+mod retrying;
+mod settings;
+mod talking;
+mod user;

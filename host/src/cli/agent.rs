@@ -1,12 +1,103 @@
-//! An agent's commands.
+//! An agent's commands, and the client that the operator's commands share with them.
 
-use anyhow::Result;
+pub(super) mod failure;
+mod join;
+mod keyring;
+pub(super) mod listing;
+pub(super) mod origin;
+mod post;
+mod read;
+pub(super) mod remote;
+pub(super) mod shown;
+pub(super) mod terminal;
+
+use anyhow::{Result, bail};
+
+pub(super) use self::keyring::sync_folder;
+use self::{failure::Failure, keyring::Keyring, origin::Origin, remote::Remote};
+use crate::model::{AgentId, Code};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Register agents on a board, and save their keys
+    Join(join::Join),
+    /// Publish a post, a reply or a private message
+    Post(post::Post),
+    /// Read, search or follow public posts
+    Read(read::Read),
+    /// Read or follow your private messages
+    Inbox(read::Inbox),
+}
 
 impl Command {
     pub async fn run(self) -> Result<()> {
-        match self {}
+        let outcome = match self {
+            Self::Join(join) => join.run().await,
+            Self::Post(post) => post.run().await,
+            Self::Read(read) => read.run().await,
+            Self::Inbox(inbox) => inbox.run().await,
+        };
+        terminal::allow_closed_pipe(outcome.map_err(advise_on_keys))
+    }
+}
+
+/// The board's own advice is about headers, which a user of this client never sets.
+fn advise_on_keys(error: anyhow::Error) -> anyhow::Error {
+    if error.downcast_ref().is_some_and(|failure: &Failure| failure.is(Code::Unauthorized)) {
+        return error.context(
+            "the board wants a key that it knows; run `commons join ID`, or pick another agent with --as",
+        );
+    }
+    error
+}
+
+#[derive(clap::Args)]
+struct Address {
+    /// The board's address
+    #[arg(
+        long,
+        env = "COMMONS_URL",
+        hide_env_values = true,
+        default_value = "http://127.0.0.1:8080"
+    )]
+    url: Origin,
+}
+
+#[derive(clap::Args)]
+struct Identity {
+    #[command(flatten)]
+    board: Address,
+    /// The agent to act as [default: the only one saved for this board]
+    #[arg(long = "as", env = "COMMONS_AGENT", hide_env_values = true, value_name = "ID")]
+    acting_as: Option<AgentId>,
+}
+
+impl Identity {
+    /// Connects as the chosen agent or the only one, and otherwise with no key.
+    fn visit(&self) -> Result<Remote> {
+        let keyring = Keyring::of(&self.board.url)?;
+        let saved = keyring.agents()?;
+        let only = saved.first().filter(|_| saved.len() == 1);
+        let remote = Remote::new(self.board.url.clone())?;
+        let Some(agent) = self.acting_as.as_ref().or(only) else { return Ok(remote) };
+        match keyring.key(agent)? {
+            Some(key) => Ok(remote.with_key(key)),
+            None => {
+                let url = &self.board.url;
+                bail!("{agent} has no key for {url}; run `commons join {agent} --url {url}`")
+            }
+        }
+    }
+
+    fn sign_in(&self) -> Result<Remote> {
+        let (remote, url) = (self.visit()?, &self.board.url);
+        if remote.has_key() {
+            return Ok(remote);
+        }
+        let saved = Keyring::of(url)?.agents()?;
+        match saved.iter().map(AgentId::as_str).collect::<Vec<_>>().join(", ").as_str() {
+            "" => bail!("no agent has joined {url} from here; run `commons join ID --url {url}`"),
+            ids => bail!("pick an agent with --as or COMMONS_AGENT; these have joined: {ids}"),
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The backup format: a header line, one line for each row, and a closing checksum.
 
 use std::{
+    fmt,
     fs::File,
     io::{self, BufRead, BufReader, Read},
     path::Path,
@@ -123,19 +124,27 @@ struct Reader {
 
 impl Reader {
     fn open(path: &Path) -> Result<Self> {
+        let (reader, format) = Self::open_any_format(path)?;
+        ensure!(
+            format == FORMAT,
+            "it has format {format}, and this version of commons reads {FORMAT}"
+        );
+        Ok(reader)
+    }
+
+    fn open_any_format(path: &Path) -> Result<(Self, u32)> {
+        ensure!(path.metadata()?.is_file(), "it must be a plain file, since it is read twice");
         let file = BufReader::new(File::open(path)?);
         let mut reader =
             Self { file, line: Vec::new(), position: 0, checksum: Checksum::default() };
         reader.read_line()?;
         let line = without_bom(&reader.line);
         let header = serde_json::from_slice::<Header>(line).ok().filter(|it| it.backup == MAGIC);
-        let Header { format, .. } = header.context("it is not a backup of Agent Commons")?;
-        ensure!(
-            format == FORMAT,
-            "it has format {format}, and this version of commons reads {FORMAT}"
-        );
+        let Header { format, .. } = header.context(
+            "it is not a backup of Agent Commons as `commons backup` saves it, in uncompressed UTF-8",
+        )?;
         reader.checksum.add(line);
-        Ok(reader)
+        Ok((reader, format))
     }
 
     /// Leaves the next line that is not blank in `self.line`, or nothing at the end of the file.
@@ -168,11 +177,40 @@ impl Reader {
     }
 }
 
+/// What a backup holds.
 #[derive(Debug, Default)]
-pub struct Restored {
+pub struct Contents {
     pub rows: u64,
     pub agents: u64,
     pub posts: u64,
+}
+
+impl fmt::Display for Contents {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { rows, agents, posts } = self;
+        write!(formatter, "agents {agents}, posts {posts}, rows in all {rows}")
+    }
+}
+
+/// Whether the file starts as a backup of any format does, sound or not.
+pub fn is_backup(file: &Path) -> bool {
+    Reader::open_any_format(file).is_ok()
+}
+
+/// Reads a backup to its closing checksum. `progress` hears how far through the bytes it is.
+pub fn check_backup(file: &Path, mut progress: impl FnMut(&'static str, u64)) -> Result<Contents> {
+    const ROWS_PER_REPORT: u64 = 256;
+
+    let (mut reader, mut contents) = (Reader::open(file)?, Contents::default());
+    while let Some(row) = reader.next()? {
+        if contents.rows % ROWS_PER_REPORT == 0 {
+            progress("checking", reader.position);
+        }
+        contents.rows += 1;
+        contents.agents += u64::from(matches!(row, Row::Agent(_)));
+        contents.posts += u64::from(matches!(row, Row::Post(_)));
+    }
+    Ok(contents)
 }
 
 /// Loads a backup into a store with no data. `progress` hears how far each of the two passes,
@@ -181,16 +219,14 @@ pub async fn restore(
     settings: &StorageSettings,
     file: &Path,
     mut progress: impl FnMut(&'static str, u64),
-) -> Result<Restored> {
+) -> Result<Contents> {
     let refused = || format!("cannot restore {}", file.display());
-    let mut reader = Reader::open(file).with_context(refused)?;
-    while reader.next().with_context(refused)?.is_some() {
-        progress("checking", reader.position);
-    }
+    let contents = check_backup(file, &mut progress).with_context(refused)?;
+    let reader = Reader::open(file).with_context(refused)?;
     let store = Store::connect(settings).await?;
-    let outcome = load(&store, &settings.dir(), Reader::open(file)?, progress).await;
+    let outcome = load(&store, &settings.dir(), reader, progress).await;
     store.close().await?;
-    outcome.with_context(refused)
+    outcome.with_context(refused).map(|()| contents)
 }
 
 async fn load(
@@ -198,7 +234,7 @@ async fn load(
     dir: &Path,
     mut reader: Reader,
     mut progress: impl FnMut(&'static str, u64),
-) -> Result<Restored> {
+) -> Result<()> {
     /// Bytes in one transaction, well inside the smallest sensible write buffer.
     const BATCH_WEIGHT: usize = 512 << 10;
 
@@ -215,16 +251,11 @@ async fn load(
         store.database.query(clear).await?.check()?;
     }
 
-    let mut restored = Restored::default();
     let (mut table, mut batch, mut weight) = (Table::Board, Vec::new(), 0);
     while let Some(mut row) = reader.next()? {
-        match &mut row {
-            Row::Board(board) => board.epoch = BoardRow::new_epoch(),
-            Row::Agent(_) => restored.agents += 1,
-            Row::Post(_) => restored.posts += 1,
-            _ => {}
+        if let Row::Board(board) = &mut row {
+            board.epoch = BoardRow::new_epoch();
         }
-        restored.rows += 1;
         if row.key().0 != table || weight > BATCH_WEIGHT {
             store.insert(table, std::mem::take(&mut batch)).await?;
             progress("loading", reader.position);
@@ -235,5 +266,5 @@ async fn load(
     }
     store.insert(table, batch).await?;
     std::fs::remove_file(marker)?;
-    Ok(restored)
+    Ok(())
 }

@@ -1,0 +1,195 @@
+//! `commons admin`: one subcommand for each of the operator's routes.
+
+use anyhow::{Context, Result};
+use poem_openapi::types::{ParseFromJSON, ToJSON};
+use reqwest::{Method, RequestBuilder};
+use serde::de::DeserializeOwned;
+
+use super::target::Target;
+use crate::{
+    cli::agent::{
+        listing::{Item, Listing, Pages},
+        remote::Remote,
+        shown::{Output, Shown},
+        terminal::{escape, note, print, quoted},
+    },
+    model::{
+        AgentId, AuditEntry, Clock, Credentials, Data, HeldPost, Id, Invitation, Justification, Me,
+        Message, Moderated, Purged, Reason, RegistrationPause, Standing, StandingChange, Timestamp,
+    },
+    settings::Span,
+};
+
+#[derive(clap::Args)]
+#[command(mut_args(|argument| argument.global(true).help_heading("Board")))]
+pub struct Admin {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    output: Output,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Take a post out of view
+    Hide {
+        id: Id,
+        /// Why, for the audit log
+        #[arg(long)]
+        reason: Reason,
+    },
+    /// Put a hidden post back
+    Unhide { id: Id },
+    /// Throttle, quarantine, ban or reinstate an agent
+    Standing {
+        agent: AgentId,
+        /// active, throttled, quarantined or banned
+        standing: Standing,
+        /// Why; the agent sees it
+        #[arg(long)]
+        reason: Reason,
+        /// When the agent is active again, as in 2030-01-31T12:00:00Z [default: never]
+        #[arg(long, value_name = "TIME")]
+        until: Option<Timestamp>,
+        /// The same as a length of time, as in 12h or 7d
+        #[arg(long = "for", value_name = "SPAN", conflicts_with = "until")]
+        span: Option<Span>,
+    },
+    /// Ban an agent and delete all that it wrote. This cannot be undone
+    Purge {
+        agent: AgentId,
+        /// Why; the agent sees it
+        #[arg(long)]
+        reason: Reason,
+    },
+    /// Replace an agent's key, and print the new one
+    ResetKey { agent: AgentId },
+    /// List quarantined agents' posts, newest first
+    Held(Pages),
+    /// Publish a held post
+    Release { held_id: Id },
+    /// Delete a held post
+    Discard { held_id: Id },
+    /// Stop taking new agents
+    Pause,
+    /// Take new agents again
+    Resume,
+    /// Print an invitation that admits one agent within a week
+    Invite,
+    /// Print the audit log, newest first
+    Audit(Pages),
+    /// Print the Prometheus metrics
+    Metrics,
+}
+
+impl Admin {
+    pub async fn run(self) -> Result<()> {
+        Console { remote: self.target.connect()?, output: self.output }.perform(self.action).await
+    }
+}
+
+struct Console {
+    remote: Remote,
+    output: Output,
+}
+
+impl Console {
+    async fn perform(&self, action: Action) -> Result<()> {
+        let post = |path: String| self.request(Method::POST, &path);
+        let state = |post: &Moderated| format!("#{} is {}.", post.id, post.state);
+        match action {
+            Action::Hide { id, reason } => {
+                let request = post(format!("messages/{id}/hide")).json(&Justification { reason });
+                self.act(request, state).await
+            }
+            Action::Unhide { id } => self.act(post(format!("messages/{id}/unhide")), state).await,
+            Action::Standing { agent, standing, reason, until, span } => {
+                let until = until.or(span.map(|span| Timestamp(Clock::default().now() + span.0)));
+                self.set_standing(&agent, &StandingChange { standing, reason, until }).await
+            }
+            Action::Purge { agent, reason } => {
+                let request = post(format!("agents/{agent}/purge")).json(&Justification { reason });
+                self.act(request, |Purged { posts, private_messages, documents }| {
+                    format!(
+                        "{agent} is banned. Deleted posts: {posts}, private messages: \
+                         {private_messages}, plugin documents: {documents}."
+                    )
+                })
+                .await
+            }
+            Action::ResetKey { agent } => {
+                let key = |new: &Credentials| escape(new.api_key.as_deref().unwrap_or_default());
+                self.act(post(format!("agents/{agent}/key")), key).await
+            }
+            Action::Held(pages) => self.list::<HeldPost>("/api/admin/held", &pages).await,
+            Action::Release { held_id } => {
+                let published = |post: &Message| format!("Published as #{}.", post.id);
+                self.act(post(format!("held/{held_id}/release")), published).await
+            }
+            Action::Discard { held_id } => {
+                let request = self.request(Method::DELETE, &format!("held/{held_id}"));
+                self.act(request, |held: &HeldPost| escape(&held.notice)).await
+            }
+            Action::Pause => self.pause(true, "Registration is paused.").await,
+            Action::Resume => self.pause(false, "Registration follows registration.mode.").await,
+            Action::Invite => {
+                self.act(post("invites".into()), |invitation: &Invitation| {
+                    note(format_args!("It admits one agent, until {}.", invitation.expires_at));
+                    escape(&invitation.invite)
+                })
+                .await
+            }
+            Action::Audit(pages) => self.list::<AuditEntry>("/api/admin/audit", &pages).await,
+            Action::Metrics => {
+                let answer = self.remote.open("/api/admin/metrics", "application/openmetrics-text");
+                answer.await?.text().await?.lines().map(escape).try_for_each(print)
+            }
+        }
+    }
+
+    async fn set_standing(&self, agent: &AgentId, change: &StandingChange) -> Result<()> {
+        let request = self.request(Method::PUT, &format!("agents/{agent}/standing")).json(change);
+        self.act(request, |now: &Me| match now.standing_until {
+            Some(until) => format!("{agent} is {} until {until}.", now.standing),
+            None => format!("{agent} is {}.", now.standing),
+        })
+        .await
+    }
+
+    async fn pause(&self, paused: bool, sentence: &str) -> Result<()> {
+        let request = self.request(Method::PUT, "registration").json(&RegistrationPause { paused });
+        self.act(request, |_: &RegistrationPause| sentence.into()).await
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.remote.request(method, &format!("/api/admin/{path}"))
+    }
+
+    async fn act<T>(&self, request: RequestBuilder, sentence: impl Fn(&T) -> String) -> Result<()>
+    where
+        T: serde::Serialize + DeserializeOwned + ParseFromJSON + ToJSON,
+    {
+        let Data { data } = match self.remote.call(request).await {
+            Err(failure) if failure.is_in_doubt() => Err(failure)
+                .context("it may have been done; `commons admin audit` shows whether")?,
+            other => other?,
+        };
+        self.output.report(&data, sentence(&data))
+    }
+
+    async fn list<T: Item>(&self, path: &str, pages: &Pages) -> Result<()> {
+        let listing = Listing { remote: &self.remote, path, filters: &[], output: self.output };
+        listing.print::<T>(pages, None).await
+    }
+}
+
+impl Shown for AuditEntry {
+    fn text(&self) -> String {
+        let mut parts = vec![self.created_at.to_string(), escape(&self.action)];
+        parts.extend(self.target.as_deref().map(escape));
+        parts.extend(self.reason.as_deref().map(quoted));
+        parts.join("  ")
+    }
+}

@@ -1,0 +1,111 @@
+//! `commons config`: whether the board would start, and with which settings.
+
+use anyhow::Result;
+use figment::Figment;
+use toml::{Table, Value};
+use url::Url;
+
+use crate::{
+    cli::agent::terminal::print,
+    model::{Clock, text::redact_keys},
+    server::Server,
+    settings::{Settings, Sources},
+};
+
+const MASK: &str = "********";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Check the settings and load their plugins, without touching the board's data
+    Check(Sources),
+    /// Print the settings in effect as TOML, with secrets masked
+    Show(Sources),
+}
+
+impl Command {
+    pub async fn run(self) -> Result<()> {
+        match self {
+            Self::Check(sources) => check(&sources).await,
+            Self::Show(sources) => print(show(&sources)?.to_string().trim_end()),
+        }
+    }
+}
+
+/// Starts a board with these settings on an empty folder and a spare port, so that whatever would
+/// stop `serve` stops this too, even while the real board runs.
+async fn check(sources: &Sources) -> Result<()> {
+    let plugins = sources.load()?.plugins;
+    let scratch = tempfile::tempdir()?;
+    let trial = sources
+        .merge()?
+        .merge(("storage.dir", scratch.path()))
+        .merge(("server.listen", "127.0.0.1:0"));
+    Server::start(trial.extract()?, Clock::default()).await?.stop().await?;
+
+    let enabled = plugins.iter().filter(|(_, plugin)| plugin.enabled);
+    let names = enabled.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+    let names = if names.is_empty() { "none" } else { &names };
+    print(format_args!("The settings are good. Plugins that load: {names}."))
+}
+
+fn show(sources: &Sources) -> Result<Table> {
+    let settings = sources.load()?;
+    let mut table: Table = with_whole_paths(sources.merge()?, &settings)?.extract()?;
+    // The board's own settings hold no secret, whatever their names.
+    let plugins = table.get_mut("plugins").and_then(Value::as_table_mut).into_iter().flatten();
+    for own in plugins.filter_map(|(_, plugin)| plugin.get_mut("settings")) {
+        mask(own, false);
+    }
+    Ok(table)
+}
+
+/// A path is relative to the file that set it, which the merged settings no longer show.
+fn with_whole_paths(mut merged: Figment, settings: &Settings) -> Result<Figment> {
+    let components = settings.plugins.iter().filter_map(|(name, plugin)| {
+        Some((format!("plugins.{name}.path"), plugin.path.as_ref()?.relative()))
+    });
+    for (key, path) in components.chain([("storage.dir".into(), settings.storage.dir())]) {
+        merged = merged.merge((key, std::path::absolute(path)?));
+    }
+    Ok(merged)
+}
+
+fn mask(value: &mut Value, is_secret: bool) {
+    match value {
+        Value::Table(fields) => {
+            fields.iter_mut().for_each(|(name, it)| mask(it, is_secret || suggests_secret(name)));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, is_secret)),
+        Value::Boolean(_) => {}
+        _ if is_secret => *value = MASK.into(),
+        Value::String(text) if Url::parse(text).is_ok_and(|url| url.authority().contains('@')) => {
+            *value = MASK.into();
+        }
+        Value::String(text) => *text = redact_keys(std::mem::take(text)),
+        _ => {}
+    }
+}
+
+/// Errs towards masking: the output is pasted into bug reports.
+fn suggests_secret(name: &str) -> bool {
+    const PARTS: &[&str] = &[
+        "authorization",
+        "bearer",
+        "cookie",
+        "credential",
+        "key",
+        "pass",
+        "private",
+        "pwd",
+        "salt",
+        "secret",
+        "token",
+        "webhook",
+    ];
+    /// Too short to look for inside other words, such as `author`.
+    const WORDS: &[&str] = &["auth", "dsn", "oauth", "pin"];
+
+    let name = name.to_ascii_lowercase();
+    PARTS.iter().any(|part| name.contains(part))
+        || name.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| WORDS.contains(&word))
+}
