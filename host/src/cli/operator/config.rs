@@ -8,6 +8,7 @@ use url::Url;
 use crate::{
     cli::agent::terminal::print,
     model::{Clock, text::redact_keys},
+    plugin::Engine,
     server::Server,
     settings::{Settings, Sources},
 };
@@ -40,7 +41,9 @@ async fn check(sources: &Sources) -> Result<()> {
         .merge()?
         .merge(("storage.dir", scratch.path()))
         .merge(("server.listen", "127.0.0.1:0"));
-    Server::start(trial.extract()?, Clock::default()).await?.stop().await?;
+    // No cache: run as root, this would leave files there that the board cannot use.
+    let engine = Engine::new(None)?;
+    Server::start(trial.extract()?, Clock::default(), engine).await?.stop().await?;
 
     let enabled = plugins.iter().filter(|(_, plugin)| plugin.enabled);
     let names = enabled.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
@@ -64,7 +67,10 @@ fn with_whole_paths(mut merged: Figment, settings: &Settings) -> Result<Figment>
     let components = settings.plugins.iter().filter_map(|(name, plugin)| {
         Some((format!("plugins.{name}.path"), plugin.path.as_ref()?.relative()))
     });
-    for (key, path) in components.chain([("storage.dir".into(), settings.storage.dir())]) {
+    let folders =
+        [("dir", settings.storage.dir()), ("compiled_dir", settings.storage.compiled_dir())];
+    for (key, path) in components.chain(folders.map(|(key, path)| (format!("storage.{key}"), path)))
+    {
         merged = merged.merge((key, std::path::absolute(path)?));
     }
     Ok(merged)
