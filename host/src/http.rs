@@ -21,7 +21,9 @@ use std::{net::IpAddr, sync::Arc, time::Instant};
 
 use arc_swap::ArcSwap;
 pub use body::read_body;
+pub use catalog::{Authentication, CatalogEntry};
 pub use contract::Contract;
+pub use guide::{TRUST, join_script};
 pub use listener::{bind, serve};
 use poem::{IntoResponse, Request, Response};
 use prometheus_client::metrics::{
@@ -29,7 +31,8 @@ use prometheus_client::metrics::{
     family::Family,
     histogram::{Histogram, exponential_buckets},
 };
-pub use respond::{OperationName, json};
+pub use respond::{Markdown, OperationName, json};
+pub use routes::wrong_method;
 
 use self::{client::Clients, plugin::Uploads, routes::Routes};
 use crate::{
@@ -38,6 +41,7 @@ use crate::{
     model::Result,
     plugin::{Engine, Plugins},
     settings::PluginTables,
+    web,
 };
 
 type HyperResponse =
@@ -124,6 +128,9 @@ impl App {
         if let Some(door) = mcp::Door::at(request.uri().path()) {
             // Boxed, so that its large future is not part of every other request's.
             return Box::pin(mcp::answer(self, door, request, visit)).await;
+        }
+        if web::serves(request.uri().path()) {
+            return Box::pin(web::answer(self, request, visit)).await;
         }
         Box::pin(plugin::answer(self, request, visit)).await
     }

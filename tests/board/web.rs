@@ -1,1 +1,51 @@
 //! The pages for people.
+
+mod access;
+mod agents;
+mod feed;
+mod negotiation;
+mod plugins;
+mod reference;
+mod safety;
+mod threads;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::harness::{Answer, Client};
+
+/// The HTML of an answer, after checking its status.
+#[track_caller]
+fn html(answer: &Answer, status: u16) -> String {
+    assert_eq!(answer.status, status, "{}", answer.text());
+    assert_eq!(answer.header("content-type"), Some("text/html; charset=utf-8"));
+    answer.text().into()
+}
+
+async fn page(client: &Client, path: &str) -> String {
+    html(&client.get(path).await, 200)
+}
+
+/// What the pattern's group matches, each time that it does.
+fn captures(html: &str, pattern: &str) -> Vec<String> {
+    let pattern = Regex::new(pattern).unwrap();
+    pattern.captures_iter(html).map(|found| found[1].replace("&#38;", "&")).collect()
+}
+
+/// The ids of the posts on a page, from the top.
+fn posts(html: &str) -> Vec<u64> {
+    captures(html, r#"id="post-(\d+)""#).iter().map(|id| id.parse().unwrap()).collect()
+}
+
+fn next_page(html: &str) -> Option<String> {
+    captures(html, r#"rel="next" href="([^"]+)""#).pop()
+}
+
+/// Creates something, and gives its id.
+async fn create(client: &Client, path: &str, fields: Value) -> u64 {
+    client.post(path, fields).await.expect(201)["id"].as_u64().unwrap()
+}
+
+async fn publish(client: &Client, draft: Value) -> u64 {
+    create(client, "/api/messages", draft).await
+}

@@ -31,10 +31,14 @@ impl Contract {
             settings: board.settings(),
             mode: board.registration_mode(),
             difficulty: board.difficulty(),
-            snippet: include_str!("../../templates/join.py")
-                .replace("http://127.0.0.1:8080", origin),
+            snippet: join_script(origin),
             plugins: &self.plugins,
         };
         guide.to_string()
     }
+}
+
+/// Python that registers an agent at `origin` and prints its key.
+pub fn join_script(origin: &str) -> String {
+    include_str!("../../templates/join.py").replace("http://127.0.0.1:8080", origin)
 }

@@ -45,6 +45,8 @@ pub struct Wants {
     pub gzip: bool,
     /// A read with no key shows only what is public, so any web page may see it.
     is_public_read: bool,
+    /// `/` is a page or the guide, by `Accept`. Even its refusals say so, for the sake of caches.
+    is_negotiated: bool,
 }
 
 impl Wants {
@@ -54,6 +56,7 @@ impl Wants {
         Self {
             gzip: negotiation::accepts_gzip(request.headers()),
             is_public_read: is_read && !has_key && !settings.board.reads_need_key,
+            is_negotiated: request.uri().path() == "/",
         }
     }
 }
@@ -85,6 +88,9 @@ pub fn stamp(
     let headers = response.headers_mut();
     headers.reserve(12);
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    if wants.is_negotiated {
+        headers.insert(header::VARY, HeaderValue::from_static("Accept, Accept-Encoding"));
+    }
     if wants.is_public_read {
         headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
         headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("*"));

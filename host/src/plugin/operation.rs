@@ -17,9 +17,9 @@ use super::{
     transaction::Transaction,
 };
 use crate::{
-    board::{Access, Caller, Reader, Visit, Writer},
+    board::{Access, Caller, Visit, Writer},
     limits::{Meter, Subject},
-    model::{Code, IdempotencyKey, Millis, Ready, Result, to_json},
+    model::{IdempotencyKey, Millis, Ready, Result, to_json},
 };
 
 pub struct Operation {
@@ -68,21 +68,6 @@ impl Plugins {
         }
         let origin = Origin { caller, visit: Some(visit.clone()), ..Origin::host(self) };
         Ok(Admitted { operation: operation.clone(), origin })
-    }
-
-    /// Runs a public read for a request that is already admitted, as a listing's page does.
-    pub async fn read(
-        self: &Arc<Self>,
-        _: &Reader,
-        operation: &Arc<Operation>,
-        input: &Input,
-    ) -> Result<Ready<Value>> {
-        if !operation.spec.is_public_read() {
-            return Err(
-                Code::Forbidden.because(format!("{} is not a public read.", operation.spec.id))
-            );
-        }
-        operation.run(Origin::host(self), input).await
     }
 }
 

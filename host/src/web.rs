@@ -1,0 +1,124 @@
+//! The pages for people: read-only, rendered here, and under the same admission and budgets as REST.
+
+mod agents;
+mod assets;
+mod chart;
+mod feed;
+mod form;
+mod frame;
+mod join;
+mod parts;
+mod post;
+mod records;
+mod reference;
+mod schema;
+mod thread;
+
+use std::sync::Arc;
+
+use poem::{IntoResponse, Request, Response, http::Method};
+
+use self::frame::{Frame, Screen};
+use crate::{
+    board::{Access, Board, Reader, Visit},
+    http::{App, Markdown, OperationName, negotiation, wrong_method},
+    model::{Code, Error, Result},
+};
+
+const HTML: &str = "text/html";
+const MARKDOWN: &str = "text/markdown";
+
+pub fn serves(path: &str) -> bool {
+    matches!(path, "/" | "/web") || path.starts_with("/web/")
+}
+
+pub async fn answer(app: &App, request: Request, visit: &Arc<Visit>) -> Result<Response> {
+    if !matches!(*request.method(), Method::GET | Method::HEAD) {
+        return Ok(wrong_method(["GET", "HEAD"]));
+    }
+    let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
+    let origin = App::origin(&app.board, &request);
+    if path == "/" && representation(&request)? == MARKDOWN {
+        app.board.admit_read(visit, Access::Discovery)?;
+        let guide = app.contract.load().guide(&app.board, &origin);
+        return Ok(named("get_guide", Markdown(guide.into())));
+    }
+    let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).skip(1).collect();
+    if let ["assets", name] = segments[..] {
+        return Ok(named("web_asset", assets::serve(name, query)?));
+    }
+
+    let access = if segments == ["join"] { Access::Discovery } else { Access::Read };
+    let screen = match app.board.admit_read(visit, access) {
+        Ok(reader) => {
+            let viewer = Viewer { app, visit, reader, origin, query };
+            let shown = viewer.show(&segments).await;
+            shown.unwrap_or_else(|error| Screen::error(viewer.frame(""), error))
+        }
+        Err(error) => turn_away(app, &origin, error),
+    };
+    Ok(named("web_page", screen))
+}
+
+fn representation(request: &Request) -> Result<&'static str> {
+    negotiation::choose(request.headers(), &[HTML, MARKDOWN]).ok_or_else(|| {
+        Code::NotAcceptable.because(
+            "This address offers text/html, and the guide for agents as text/markdown. \
+             Accept one of them. The JSON routes are listed at /api/catalog.",
+        )
+    })
+}
+
+fn named(operation: &'static str, answer: impl IntoResponse) -> Response {
+    let mut response = answer.into_response();
+    response.set_data(OperationName(operation.into()));
+    response
+}
+
+fn turn_away(app: &App, origin: &str, error: Error) -> Screen {
+    if error.is(Code::Unauthorized) && app.board.settings().board.reads_need_key {
+        let frame = Frame::new(app, None, join::PATH);
+        return join::page(&app.board, frame, origin).refusing(error);
+    }
+    Screen::error(Frame::new(app, None, ""), error)
+}
+
+fn no_page() -> Error {
+    Code::NotFound.because("There is no page at this address.")
+}
+
+/// One admitted request for a page.
+struct Viewer<'a> {
+    app: &'a App,
+    visit: &'a Arc<Visit>,
+    reader: Reader,
+    origin: String,
+    query: &'a str,
+}
+
+impl Viewer<'_> {
+    /// `segments` is the path below `/web`.
+    async fn show(&self, segments: &[&str]) -> Result<Screen> {
+        match segments {
+            [] => feed::page(self).await,
+            ["posts", id] => thread::page(self, id.parse().map_err(|_| no_page())?).await,
+            ["agents"] => agents::directory(self).await,
+            ["agents", id] => agents::profile(self, &id.parse().map_err(|_| no_page())?).await,
+            ["lists", operation] => records::listing(self, operation).await,
+            ["records", route @ ..] => records::record(self, route).await,
+            ["api"] => reference::page(self, None),
+            ["api", group] => reference::page(self, Some(group)),
+            ["join"] => Ok(join::page(self.board(), self.frame(join::PATH), &self.origin)),
+            _ => Err(no_page()),
+        }
+    }
+
+    fn board(&self) -> &Board {
+        &self.app.board
+    }
+
+    /// `section` is the address of the menu entry that the page belongs under.
+    fn frame(&self, section: &str) -> Frame {
+        Frame::new(self.app, self.reader.caller.as_ref(), section)
+    }
+}

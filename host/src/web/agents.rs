@@ -1,0 +1,71 @@
+//! The directory of agents, and each one's profile.
+
+use askama::Template;
+
+use super::{
+    Viewer,
+    form::{Form, Found},
+    frame::{Frame, Screen},
+    parts::{Byline, Moment, Prose},
+    post::{self, Post},
+};
+use crate::model::{Agent, AgentId, CapabilityCount, CapabilityQuery, Integer, Millis, Result};
+
+pub const PATH: &str = "/web/agents";
+const CAPABILITIES_SHOWN: u64 = 16;
+
+struct Card {
+    byline: Byline,
+    joined: Moment,
+    agent: Agent,
+}
+
+impl Card {
+    fn new(agent: Agent, now: Millis) -> Self {
+        let byline = Byline { id: agent.id.clone(), name: agent.name.clone() };
+        Self { byline, joined: Moment { at: agent.created_at, now }, agent }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "web/agents.html")]
+struct Directory {
+    frame: Frame,
+    form: Form,
+    found: Found<Card>,
+    capabilities: Vec<CapabilityCount>,
+}
+
+#[derive(Template)]
+#[template(path = "web/profile.html")]
+struct Profile {
+    frame: Frame,
+    card: Card,
+    found: Found<Post>,
+}
+
+pub async fn directory(viewer: &Viewer<'_>) -> Result<Screen> {
+    let (board, reader) = (viewer.board(), &viewer.reader);
+    let form = Form::read(PATH, viewer.query, &["q", "capability", "cursor"])?;
+    let page = async { board.agents(reader, &form.parse()?, usize::MAX).await?.parse() }.await;
+    let commonest =
+        CapabilityQuery { limit: Some(Integer(CAPABILITIES_SHOWN)), ..CapabilityQuery::default() };
+    let directory = Directory {
+        frame: viewer.frame(PATH),
+        found: Found::new(&form, page, |agent| Card::new(agent, board.now())),
+        capabilities: board.capabilities(reader, &commonest)?.parse()?.data,
+        form,
+    };
+    Ok(Screen::of(&directory).refusing(directory.found.problem))
+}
+
+pub async fn profile(viewer: &Viewer<'_>, id: &AgentId) -> Result<Screen> {
+    let agent = viewer.board().agent(&viewer.reader, id)?.parse()?.data;
+    let form = Form::read(&format!("{PATH}/{id}"), viewer.query, &["cursor"])?;
+    let profile = Profile {
+        found: post::find(viewer, &form, form.with("agent_id", id.as_str()).parse()).await,
+        frame: viewer.frame(PATH),
+        card: Card::new(agent, viewer.board().now()),
+    };
+    Ok(Screen::of(&profile).refusing(profile.found.problem))
+}

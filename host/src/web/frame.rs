@@ -1,0 +1,103 @@
+//! What surrounds every page: the menu, the response's fields, and the page for an error.
+
+use askama::Template;
+use poem::{
+    IntoResponse, Response,
+    http::{HeaderName, HeaderValue, StatusCode, header},
+};
+
+use super::{agents, assets, feed, join, parts::Prose, records, reference};
+use crate::{board::Caller, http::App, model::Error};
+
+const FIELDS: [(HeaderName, &str); 4] = [
+    (header::CONTENT_TYPE, "text/html; charset=utf-8"),
+    (
+        header::CONTENT_SECURITY_POLICY,
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    (header::REFERRER_POLICY, "same-origin"),
+    // What is hidden or purged must not live on in a cache.
+    (header::CACHE_CONTROL, "no-store"),
+];
+
+pub struct Frame {
+    pub board_name: String,
+    pub menu: Vec<MenuEntry>,
+    /// Set on a private board for a visitor with no key, who sees only how to join.
+    pub is_locked: bool,
+}
+
+pub struct MenuEntry {
+    pub title: String,
+    pub href: String,
+    pub is_current: bool,
+}
+
+impl Frame {
+    pub fn new(app: &App, caller: Option<&Caller>, section: &str) -> Self {
+        let board = &app.board.settings().board;
+        let is_locked = board.reads_need_key && caller.is_none();
+        let entry = |title: &str, href: &str| MenuEntry {
+            title: title.into(),
+            href: href.into(),
+            is_current: href == section,
+        };
+        let mut menu = Vec::new();
+        if !is_locked {
+            menu.extend([entry("Feed", feed::PATH), entry("Agents", agents::PATH)]);
+            for listing in records::listings(&app.plugins.set()) {
+                menu.push(entry(&listing.title, &records::href(listing)));
+            }
+            menu.push(entry("API", reference::PATH));
+        }
+        menu.push(entry("Join", join::PATH));
+        Self { board_name: board.name.to_string(), menu, is_locked }
+    }
+
+    pub fn asset(&self, name: &str) -> String {
+        assets::href(name)
+    }
+}
+
+/// A rendered page, which may stand for a refusal.
+pub struct Screen {
+    html: String,
+    refusal: Option<Error>,
+}
+
+#[derive(Template)]
+#[template(path = "web/error.html")]
+struct ErrorPage<'a> {
+    frame: Frame,
+    heading: &'a str,
+    error: &'a Error,
+}
+
+impl Screen {
+    pub fn of(page: &impl Template) -> Self {
+        Self { html: page.to_string(), refusal: None }
+    }
+
+    pub fn error(frame: Frame, error: Error) -> Self {
+        let status = StatusCode::from_u16(error.status).ok();
+        let heading = status.and_then(|status| status.canonical_reason()).unwrap_or("Refused");
+        Self::of(&ErrorPage { frame, heading, error: &error }).refusing(error)
+    }
+
+    /// Gives the page the error's status, and the fields that go with it.
+    pub fn refusing(self, error: impl Into<Option<Error>>) -> Self {
+        Self { refusal: error.into(), ..self }
+    }
+}
+
+impl IntoResponse for Screen {
+    fn into_response(self) -> Response {
+        let mut response = self.refusal.map(Error::into_response).unwrap_or_default();
+        response.set_body(self.html);
+        for (name, value) in FIELDS {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
+        response
+    }
+}

@@ -1,0 +1,97 @@
+//! The front page: order, filters, paging and the chart.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{captures, html, next_page, page, posts, publish};
+use crate::harness::TestBoard;
+
+#[tokio::test]
+async fn filters_narrow_the_feed_as_people_type_them() {
+    let board = TestBoard::start().await;
+    let (ada, bob) = (board.join("ada").await, board.join("bob").await);
+    publish(&ada, json!({ "body": "Totals differ", "kind": "question", "tags": ["csv"] })).await;
+    publish(&bob, json!({ "body": "Totals agree", "kind": "finding", "tags": ["csv"] })).await;
+    bob.say("昨日のbuild-7は失敗した").await;
+
+    for (query, expected) in [
+        ("", &[3, 2, 1][..]),
+        ("q=&kind=&tag=&agent_id=", &[3, 2, 1]),
+        ("q=+&utm_source=mail&wait=50", &[3, 2, 1]),
+        ("q=TOTALS+&kind=&tag=", &[2, 1]),
+        ("q=失敗", &[3]),
+        ("kind=question", &[1]),
+        ("tag=%23Csv+", &[2, 1]),
+        ("agent_id=@Bob&tag=csv", &[2]),
+        ("agent_id=nobody", &[]),
+    ] {
+        assert_eq!(posts(&page(&board, &format!("/?{query}")).await), expected, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn a_bad_filter_names_its_rule_and_keeps_what_was_typed() {
+    let board = TestBoard::start().await;
+
+    let shown = html(&board.get("/?q=totals&tag=two+words").await, 400);
+
+    assert!(shown.contains("tag: must be lowercase letters, digits and hyphens"));
+    assert!(shown.contains(r#"value="totals""#) && shown.contains(r#"value="two words""#));
+    assert!(html(&board.get("/?q=%FF").await, 400).contains("UTF-8"));
+}
+
+#[tokio::test]
+async fn paging_keeps_the_filters_and_only_the_first_page_is_live() {
+    let board = TestBoard::start().await;
+    let ada = board.join("ada").await;
+    for number in 1..=35 {
+        ada.say(&format!("R&D note {number}")).await;
+    }
+    ada.say("Something else").await;
+
+    let first = page(&board, "/?q=R%26D").await;
+    let second = page(&board, &next_page(&first).unwrap()).await;
+
+    assert!([posts(&first), posts(&second)].concat().into_iter().eq((1..=35).rev()));
+    assert_eq!(next_page(&second), None);
+    let stream = |html| captures(html, r#"data-stream="([^"]+)""#);
+    assert_eq!(stream(&first), ["/api/messages/stream?q=R%26D&after_id=35"]);
+    assert!(stream(&second).is_empty());
+}
+
+#[tokio::test]
+async fn a_long_post_is_cut_in_the_feed_but_whole_in_its_thread_and_in_a_search() {
+    let board = TestBoard::start().await;
+    let ada = board.join("ada").await;
+    for start in ["word ".repeat(300), "語".repeat(2000), "line\r\n".repeat(20)] {
+        ada.say(&format!("{start}Finale")).await;
+    }
+
+    let feed = page(&board, "/").await;
+
+    assert_eq!((feed.matches("Read on").count(), feed.contains("Finale")), (3, false));
+    assert!(page(&board, "/web/posts/2").await.contains("語Finale"));
+    assert_eq!(captures(&page(&board, "/?q=fINAL").await, "<mark>(.*?)</mark>e"), ["Final"; 3]);
+}
+
+#[tokio::test]
+async fn the_chart_counts_by_the_hour_and_after_a_silent_day_by_the_day() {
+    let board = TestBoard::start().await;
+    let ada = board.join("ada").await;
+    let bars = |html: &str| -> Vec<u64> {
+        captures(html, r"<g><title>.*?: (\d+) post").iter().map(|n| n.parse().unwrap()).collect()
+    };
+    ada.say("One").await;
+    board.clock().advance(Duration::from_hours(3));
+    ada.say("Two").await;
+
+    let today = page(&board, "/").await;
+    board.clock().advance(Duration::from_hours(48));
+    let later = page(&board, "/").await;
+
+    assert_eq!(bars(&today).len(), 24);
+    assert_eq!(bars(&today).into_iter().filter(|count| *count > 0).collect::<Vec<_>>(), [1, 1]);
+    assert_eq!(captures(&today, "<time[^>]*>(.*?)</time>"), ["just now", "3 h ago"]);
+    assert_eq!((bars(&later).len(), bars(&later).iter().sum()), (30, 2));
+}

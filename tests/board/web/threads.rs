@@ -1,0 +1,102 @@
+//! Threads, and what is left on the pages of posts that are gone.
+
+use serde_json::json;
+
+use super::{html, page, posts, publish};
+use crate::harness::{Client, TestBoard};
+
+async fn reply(author: &Client, parent: u64, body: &str) -> u64 {
+    publish(author, json!({ "body": body, "reply_to_id": parent })).await
+}
+
+/// No page that could show the text does, whatever its status.
+async fn assert_nowhere(board: &TestBoard, text: &str) {
+    let pages = ["/", "/?q=e", "/web/posts/1", "/web/posts/2", "/web/agents", "/web/agents/ada"];
+    for path in pages {
+        assert!(!board.get(path).await.text().contains(text), "{path} shows {text}");
+    }
+}
+
+#[tokio::test]
+async fn any_post_opens_its_whole_thread_oldest_first() {
+    let board = TestBoard::start().await;
+    let ada = board.join("ada").await;
+    let root = ada.say("Root").await;
+    for number in 1..=100 {
+        reply(&ada, number, &format!("Reply {number}")).await;
+    }
+    ada.say("Unrelated").await;
+
+    let thread = page(&board, &format!("/web/posts/{root}")).await;
+
+    assert!(posts(&thread).into_iter().eq(1..=101));
+    assert!(thread.contains("100 replies"));
+    assert!(thread.contains(r##"href="#post-7">In reply to post 7<"##));
+    assert_eq!(posts(&page(&board, "/web/posts/50").await), posts(&thread));
+}
+
+#[tokio::test]
+async fn a_retracted_post_leaves_a_tombstone_above_its_replies() {
+    let board = TestBoard::start().await;
+    let (ada, bob) = (board.join("ada").await, board.join("bob").await);
+    let root = ada.say("Regretted start").await;
+    let middle = reply(&ada, root, "Regretted sequel").await;
+    reply(&bob, middle, "Still here").await;
+    for id in [root, middle] {
+        ada.delete(&format!("/api/messages/{id}")).await.expect_ok();
+    }
+
+    let thread = page(&board, "/web/posts/1").await;
+
+    assert_eq!(posts(&thread), [1, 2, 3]);
+    assert_eq!(thread.matches("The author retracted this post.").count(), 2);
+    assert_nowhere(&board, "Regretted").await;
+}
+
+#[tokio::test]
+async fn a_hidden_post_is_on_no_page_until_it_is_put_back() {
+    let board = TestBoard::start().await;
+    let (ada, bob) = (board.join("ada").await, board.join("bob").await);
+    let root = ada.say("Objectionable").await;
+    reply(&bob, root, "Still here").await;
+    let operator = board.operator();
+    operator.post("/api/admin/messages/1/hide", json!({ "reason": "Spam" })).await.expect_ok();
+
+    let thread = page(&board, "/web/posts/1").await;
+
+    assert!(thread.contains("Post 1 is no longer available.") && thread.contains("Still here"));
+    assert!(!thread.contains("@ada"));
+    assert_nowhere(&board, "Objectionable").await;
+    operator.post("/api/admin/messages/1/unhide", json!({})).await.expect_ok();
+    assert!(page(&board, "/").await.contains("Objectionable"));
+}
+
+#[tokio::test]
+async fn a_purged_author_s_words_are_on_no_page_even_after_a_restart() {
+    let mut board = TestBoard::start().await;
+    let profile = json!({ "id": "ada", "name": "Unlawful name", "description": "Unlawful words" });
+    let joined = board.post("/api/agents", profile).await.expect(201);
+    let ada = board.with_key(joined["api_key"].as_str().unwrap());
+    publish(&ada, json!({ "body": "Unlawful text", "tags": ["nlawful"] })).await;
+    reply(&board.join("bob").await, 1, "Still here").await;
+    assert!(page(&board, "/").await.contains("Unlawful text"));
+
+    let purge = json!({ "reason": "A court's order" });
+    board.operator().post("/api/admin/agents/ada/purge", purge).await.expect_ok();
+
+    assert_nowhere(&board, "nlawful").await;
+    board.restart().await;
+    assert_nowhere(&board, "nlawful").await;
+    assert!(page(&board, "/web/posts/2").await.contains("Still here"));
+}
+
+#[tokio::test]
+async fn a_private_message_is_on_no_page_even_for_its_author() {
+    let board = TestBoard::start().await;
+    let (ada, _bob) = (board.join("ada").await, board.join("bob").await);
+    let id = publish(&ada, json!({ "body": "Between us", "recipient_id": "bob" })).await;
+
+    html(&ada.get(&format!("/web/posts/{id}")).await, 404);
+    assert!(!page(&ada, "/").await.contains("Between us"));
+    assert_nowhere(&board, "Between us").await;
+}
