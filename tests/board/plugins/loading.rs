@@ -1,8 +1,11 @@
 //! What stops a plugin from loading, and what the operator is told.
 
-use std::fs;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use agent_commons::plugin::bundle;
+use agent_commons::plugin::{Component, Engine, bundle};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -156,4 +159,33 @@ async fn a_plugin_that_cannot_load_stops_the_start() {
         printed.contains("plugin fixture") && printed.contains(r#"grants = ["notify"]"#),
         "{printed}"
     );
+}
+
+#[tokio::test]
+async fn compiled_code_is_kept_on_disk_and_a_damaged_copy_is_replaced() {
+    let folder = Folder::new(&fixtures(json!({"fixture": {}})));
+    let tables = folder.sources().load().unwrap().plugins;
+    let (name, table) = tables.get_key_value("fixture").unwrap();
+    let load_anew = async || {
+        let engine = Engine::new(Some(&folder.path("compiled"))).unwrap();
+        Component::load(&engine, name, table).await.unwrap();
+    };
+    load_anew().await;
+    let kept = largest_file(&folder.path("compiled")).unwrap().1;
+    let modified = || fs::metadata(&kept).unwrap().modified().unwrap();
+    let first_written = modified();
+
+    load_anew().await;
+    assert_eq!(modified(), first_written);
+
+    fs::write(&kept, "damaged").unwrap();
+    load_anew().await;
+    assert!(fs::metadata(&kept).unwrap().len() > 10_000);
+}
+
+fn largest_file(path: &Path) -> Option<(u64, PathBuf)> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().filter_map(|entry| largest_file(&entry.path())).max(),
+        Err(_) => Some((fs::metadata(path).ok()?.len(), path.into())),
+    }
 }

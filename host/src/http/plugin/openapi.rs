@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::download::ANY_BYTES;
 use crate::{
     http::respond::JSON,
     plugin::{
@@ -76,10 +77,8 @@ fn describe(operation: &Operation, route: &Route) -> Value {
             });
             entry["requestBody"] = body(!required.is_empty(), JSON, schema);
         }
-        RequestBody::Text => entry["requestBody"] = body(true, "*/*", json!({})),
-        RequestBody::Blob => {
-            entry["requestBody"] = body(true, "application/octet-stream", binary())
-        }
+        RequestBody::Text => entry["requestBody"] = body(true, JSON, json!({})),
+        RequestBody::Blob => entry["requestBody"] = body(true, ANY_BYTES, binary()),
     }
     entry
 }
@@ -144,12 +143,14 @@ fn responses(spec: &OperationSpec) -> Value {
         ),
         ResponseBody::Json => (JSON, output),
         ResponseBody::Text => (spec.media_type(), json!({"type": "string"})),
-        ResponseBody::Blob => ("*/*", binary()),
+        ResponseBody::Blob => (ANY_BYTES, binary()),
     };
     let mut responses = json!({
         spec.status.to_string(): {"description": "Done.", "content": {media_type: {"schema": schema}}},
     });
     if spec.response == ResponseBody::Blob {
+        // Client generators know only the first type, and the answer can have any.
+        responses[spec.status.to_string()]["content"]["*/*"] = json!({"schema": binary()});
         responses["304"] = json!({"description": "The bytes match `If-None-Match`."});
     }
 
