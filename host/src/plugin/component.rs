@@ -18,6 +18,7 @@ use super::{
     output::OutputShape,
     schema::Schema,
 };
+use crate::settings::Span;
 
 /// Several times the largest that any toolchain builds.
 const MAX_FILE: u64 = 256 << 20;
@@ -93,8 +94,8 @@ async fn describe(
     table: &PluginSettings,
     settings: Option<&str>,
 ) -> Result<Manifest> {
-    // A tight limit is meant for requests, and a first instance starts with cold pages.
-    let time = std::cmp::max_by_key(table.limits.time, PluginLimits::default().time, |time| time.0);
+    // The limit is meant for requests. A start must not fail because other plugins are compiling.
+    let time = Span(table.limits.time.0 * 10);
     let call = Call::new(name.clone(), PluginLimits { time, ..table.limits }, None);
     let json = match call.run(code, Export::Describe(settings)).await {
         Ok((returned, _)) => returned.map(|response| response.body).unwrap_or_default(),

@@ -88,7 +88,10 @@ async fn a_wrong_table_is_named_with_its_remedy() {
         (json!({"budgets": {"votes": "off"}}), ["no budget `votes`", "its budgets are"]),
         (json!({"limits": {"memory": "2GiB"}}), ["limits.memory", "at most 1GiB"]),
         (json!({"scripts": {"describe": [["now"]]}}), ["describing itself", "no import but log"]),
-        (json!({"scripts": {"describe": [["spin"]]}}), ["describing itself", "time limit"]),
+        (
+            json!({"scripts": {"describe": [["spin"]]}, "limits": {"time": "100ms"}}),
+            ["describing itself", "time limit"],
+        ),
     ] {
         expect_refusal(&board, json!({"fixture": table}), &words).await;
     }

@@ -44,12 +44,12 @@ async fn each_misdeed_fails_with_its_cause_and_undoes_the_calls_writes() {
 #[tokio::test]
 async fn a_busy_loop_and_a_sleep_end_at_the_time_limit() {
     let mut table = with_notes(&[]);
-    table["limits"] = json!({"time": "300ms"});
+    table["limits"] = json!({"time": "800ms"});
     let (board, ada) = start(table).await;
 
     for stall in [json!(["spin"]), json!(["sleep", 3_600_000])] {
         let answer = ada.writes(json!([["put", "notes", "a", {}], stall])).await;
-        answer.expect_fault("time limit of 300ms");
+        answer.expect_fault("time limit of 800ms");
     }
 
     board.reload(&fixtures(json!({"fixture": with_notes(&[])}))).await.unwrap();
