@@ -14,10 +14,10 @@ use super::{
     parts::{Moment, Prose},
 };
 use crate::{
-    model::{AgentId, Result},
+    model::{AgentId, ReferenceKind, Result},
     plugin::{
         Fields, Operation, PluginSet,
-        manifest::{LinkKind, Listing, Method, ResponseBody},
+        manifest::{Listing, Method, ResponseBody},
     },
 };
 
@@ -108,7 +108,7 @@ pub async fn record(viewer: &Viewer<'_>, route: &[&str]) -> Result<Screen> {
     let answer = call(viewer, operation, input).await?;
 
     let (data, manifest) = (&answer["data"], &operation.plugin.manifest);
-    let is_project = manifest.references.get(&LinkKind::Project) == Some(&operation.spec.id);
+    let is_project = manifest.references.get(&ReferenceKind::Project) == Some(&operation.spec.id);
     let project = found.params.get("id").filter(|_| is_project);
     let members = data.as_object().ok_or_else(no_page)?.iter();
     let fields =
