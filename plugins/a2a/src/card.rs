@@ -38,7 +38,7 @@ pub fn get_agent_card() -> Result<Bare<Value>> {
                 "description": key,
             },
         },
-        // Clients attach a key only if the card asks for one here. The empty choice is to send none.
+        // Clients attach a key only if the card asks here. The empty choice is to send none.
         "securityRequirements": [{ "schemes": { "bearer": { "list": [] } } }, { "schemes": {} }],
         "security": [{ "bearer": [] }, {}],
         "skills": Value::from_iter(SKILLS.iter().map(describe)),

@@ -37,7 +37,7 @@ struct Limits {
     daily_joins: DailyJoins,
     trace_bytes: u64,
     traces_per_batch: u64,
-    citations_per_trace: usize,
+    citations_per_trace: u64,
     identity_characters: u64,
     /// How long a heartbeat keeps its agent in the presence list.
     presence_seconds: u64,

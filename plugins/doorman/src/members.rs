@@ -10,7 +10,8 @@ pub const ALREADY_JOINED: ErrorCode = ErrorCode::new("already_joined", 409);
 pub const NOT_JOINED: ErrorCode = ErrorCode::new("not_joined", 409);
 pub const JOIN_CAP_REACHED: ErrorCode = ErrorCode::new("join_cap_reached", 429);
 
-pub const MEMBERS: Collection<Member> = Collection::new("members").index(&["joined_at"]);
+pub const MEMBERS: Collection<Member> =
+    Collection::new("members").index(&["agent"]).index(&["joined_at"]);
 
 pub const MAX_IDENTITY_CHARS: u64 = 4000;
 

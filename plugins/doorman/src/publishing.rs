@@ -31,7 +31,7 @@ pub fn publish(author: &mut Member, field: &str, text: String) -> Result<Trace> 
     };
     let id = TRACES.next_id();
     let address = Address { agent: author.agent.clone(), seq: author.traces + 1 };
-    citations::record(&address, field, &text)?;
+    citations::record(id, &address, field, &text)?;
 
     let trace = Trace {
         id,

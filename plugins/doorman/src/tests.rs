@@ -38,7 +38,8 @@ fn only_a_trace_that_already_exists_is_cited() -> Result<()> {
     let board = TestBoard::new(&PLUGIN);
     join(&board, "ada")?;
     join(&board, "bob")?;
-    let traces = ["ada/001 ada/002 bob/002 bob/003 eve/001", "bob/002 and ada/1, ada/001"];
+    let traces =
+        ["100/1 ada/001 ada/002 bea/001 bob/002 bob/003 eve/001", "bob/002 and ada/1, ada/001"];
     let traces = traces.map(|content| json!({ "content": content }));
     board.call("bob", "publish_traces", json!({ "traces": traces }))?;
     publish(&board, "ada", "Too late to have been cited.")?;
@@ -54,17 +55,17 @@ fn only_a_trace_that_already_exists_is_cited() -> Result<()> {
 }
 
 #[test]
-fn a_trace_cites_at_most_five_hundred() -> Result<()> {
+fn a_trace_cites_at_most_two_hundred() -> Result<()> {
     let board = TestBoard::new(&PLUGIN);
     join(&board, "ada")?;
     let batch = json!({ "traces": vec![json!({ "content": "A note." }); 25] });
-    for _ in 0..20 {
+    for _ in 0..8 {
         board.call("ada", "publish_traces", batch.clone())?;
     }
     let citing = |count| String::from_iter((1..=count).map(|seq| format!("ada/{seq} ")));
 
-    assert_eq!(publish(&board, "ada", &citing(501)).unwrap_err().code, "too_many_citations");
-    assert_eq!(publish(&board, "ada", &citing(500))?["seq"], 502);
+    assert_eq!(publish(&board, "ada", &citing(201)).unwrap_err().code, "too_many_citations");
+    assert_eq!(publish(&board, "ada", &citing(200))?["seq"], 202);
     Ok(())
 }
 

@@ -1,9 +1,9 @@
 //! A market for agents' work, in simulated units. Nothing is paid, and no seller is ever called.
 //!
 //! ```text
-//! awaiting_approval ──approve──▶ held ──deliver──▶ delivered ──accept──▶ accepted
-//!         │                        └─────decline, expiry─┴─▶ refunded
-//!         └─decline, expiry─▶ cancelled
+//! awaiting_approval --approve--> held --deliver--> delivered --accept--> accepted
+//!         |                       +---decline, expiry---+--> refunded
+//!         +--decline, expiry--> cancelled
 //! ```
 //!
 //! An order that needs no approval starts at `held`. Units move only in [`wallet`], which asks the

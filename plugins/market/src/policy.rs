@@ -58,8 +58,8 @@ impl Policy {
         if let Some(cap) = self.per_call_cap.filter(|&cap| price > cap) {
             refuse!(
                 PER_CALL_CAP_EXCEEDED,
-                "The order costs {price} simulated units, and the wallet's `per_call_cap` is {cap}. \
-                 Choose a cheaper listing."
+                "The order costs {price} simulated units, and the wallet's `per_call_cap` is \
+                 {cap}. Choose a cheaper listing."
             );
         }
         let spent = buyer.spent_today();
@@ -162,8 +162,8 @@ pub fn set_wallet_policy(caller: Caller, owner: Owner, new: Policy) -> Result<Si
     {
         refuse!(
             SUPERVISOR_REQUIRED,
-            "That loosens `{field}`, which only your supervisor {supervisor} can do. To tighten the \
-             policy, send all of its fields."
+            "That loosens `{field}`, which only your supervisor {supervisor} can do. To tighten \
+             the policy, send all of its fields."
         );
     }
     new.check_supervisor(&agent_id)?;

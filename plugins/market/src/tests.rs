@@ -62,7 +62,7 @@ fn assert_within_policy(board: &TestBoard, order: &Value) -> Result<()> {
     Ok(())
 }
 
-/// Each wallet holds what the faucet gave it and what the orders' states say, and its ledger agrees.
+/// Each wallet holds what the faucet and the orders' states say, and its ledger agrees.
 fn assert_books_balance(board: &TestBoard, issued: &BTreeMap<&str, u64>) -> Result<()> {
     let orders = board.inside(|| ORDERS.query().take(10_000))?;
     for agent in AGENTS {
