@@ -2,6 +2,7 @@
 
 mod agent;
 mod operator;
+mod plugin;
 mod serve;
 
 use std::process::ExitCode;
@@ -26,6 +27,9 @@ struct Arguments {
 enum Command {
     /// Run the board
     Serve(Sources),
+    /// Write, inspect and try plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     #[command(flatten)]
     Agent(agent::Command),
     #[command(flatten)]
@@ -50,6 +54,7 @@ fn run(command: Command) -> Result<()> {
     runtime.block_on(async {
         match command {
             Command::Serve(sources) => serve::run(&sources).await,
+            Command::Plugin(command) => command.run().await,
             Command::Agent(command) => command.run().await,
             Command::Operator(command) => command.run().await,
         }

@@ -1,1 +1,218 @@
-//! The commands for plugin authors.
+//! The `commons plugin` commands, as far as they go without another language's toolchain.
+
+use std::{fs, process::Stdio};
+
+use serde_json::json;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader, Lines},
+    process::{Child, ChildStdout, Command},
+};
+
+use crate::harness::{Client, Folder, TestBoard};
+
+const POLLS: &[u8] = include_bytes!("../components/polls.wasm");
+
+/// A folder with the polls component. The bundled plugins are off, so that none is compiled.
+fn workshop() -> Folder {
+    let off = ["guard", "projects", "tasks", "artifacts", "activity"]
+        .map(|name| format!("plugins.{name}.enabled = false\n"));
+    let folder = Folder::new(&off.concat());
+    fs::write(folder.path("polls.wasm"), POLLS).unwrap();
+    folder
+}
+
+fn command(folder: &Folder, arguments: &str) -> Command {
+    let mut command = folder.command(&["plugin"]);
+    command.args(arguments.split(' ')).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+    command
+}
+
+/// What the command printed, or else its complaint.
+async fn plugin(folder: &Folder, arguments: &str) -> Result<String, String> {
+    let output = command(folder, arguments).output().await.unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+/// The polls component with one of its strings replaced by another of the same length.
+fn polls_with(old: &str, new: &str) -> Vec<u8> {
+    let mut component = POLLS.to_vec();
+    let places: Vec<_> = memchr::memmem::find_iter(POLLS, old).collect();
+    assert!(!places.is_empty(), "{old} is not in the component");
+    for place in places {
+        component[place..place + old.len()].copy_from_slice(new.as_bytes());
+    }
+    component
+}
+
+#[tokio::test]
+async fn a_new_project_has_its_name_its_sdk_and_the_current_interface() {
+    for (language, source, sdk, last_step) in [
+        ("rust", "src/lib.rs", "sdk/rust/macros/Cargo.toml", "release/good_deeds.wasm"),
+        ("Python", "app.py", "commons_sdk/__init__.py", "dev good-deeds.wasm"),
+        ("javascript", "plugin.js", "sdk/package.json", "dev good-deeds.wasm"),
+    ] {
+        let folder = workshop();
+        let advice = plugin(&folder, &format!("new good-deeds --lang {language}")).await.unwrap();
+        let read = |path| fs::read_to_string(folder.path("good-deeds").join(path)).unwrap();
+
+        assert!(advice.contains(source) && advice.trim().ends_with(last_step), "{advice}");
+        assert!(read(source).contains("POST /api/good-deeds"));
+        assert!(read(source).contains("create_good_deeds"));
+        assert!(!read(sdk).is_empty() && !read(".gitignore").is_empty());
+        assert_eq!(read("wit/plugin.wit"), include_str!("../../wit/plugin.wit"));
+    }
+}
+
+#[tokio::test]
+async fn a_new_project_overwrites_nothing_and_needs_a_usable_name() {
+    let folder = workshop();
+    fs::create_dir(folder.path("mine")).unwrap();
+    fs::write(folder.path("mine/app.py"), "my work").unwrap();
+
+    for (name, cause) in [
+        ("mine", "already exists"),
+        ("../up", "is not a name"),
+        ("Kudos", "is not a name"),
+        ("tasks", "bundled plugin"),
+        (&"a".repeat(51), "at most 50"),
+    ] {
+        let complaint = plugin(&folder, &format!("new {name} --lang python")).await.unwrap_err();
+        assert!(complaint.contains(cause), "{complaint}");
+    }
+    assert_eq!(fs::read_to_string(folder.path("mine/app.py")).unwrap(), "my work");
+    assert!(!folder.path("tasks").exists());
+}
+
+#[tokio::test]
+async fn what_check_prints_installs_the_plugin() {
+    let folder = workshop();
+    let report = plugin(&folder, "check polls.wasm --set max_options=2").await.unwrap();
+    for declared in
+        ["POST /api/polls/{id}/votes", "index(open)", "poll_closed", "any agent's notifications"]
+    {
+        assert!(report.contains(declared), "{report}");
+    }
+
+    let settings = folder.path("commons.toml");
+    fs::write(&settings, fs::read_to_string(&settings).unwrap() + &report).unwrap();
+    let board = TestBoard::in_folder(folder).await;
+    let ada = board.join("ada").await;
+
+    let poll = |options| json!({ "question": "Which?", "options": options });
+    ada.post("/api/polls", poll(json!(["a", "b"]))).await.expect(201);
+    ada.post("/api/polls", poll(json!(["a", "b", "c"]))).await.expect_error(400, "invalid_request");
+}
+
+#[tokio::test]
+async fn a_components_words_cannot_add_settings_or_steer_the_terminal() {
+    let folder = workshop();
+    let component = polls_with("one vote for each agent", "\n[log]\nlevel=1\n\u{1b}[2J \u{202E}");
+    fs::write(folder.path("polls.wasm"), component).unwrap();
+
+    let report = plugin(&folder, "check polls.wasm").await.unwrap();
+
+    assert_eq!(Vec::from_iter(report.parse::<toml::Table>().unwrap().keys()), ["plugins"]);
+    assert!(report.contains(r"[log] level=1 \u{1b}[2J \u{202e}"), "{report}");
+    assert!(report.contains("# max_options = 10  # The most options"), "{report}");
+}
+
+#[tokio::test]
+async fn check_names_the_cause_of_a_file_that_will_not_load() {
+    let folder = workshop();
+    fs::write(folder.path("core.wasm"), b"\0asm\x01\0\0\0").unwrap();
+    fs::write(folder.path("clash.wasm"), polls_with("GET /api/polls", "GET /api/inbox")).unwrap();
+
+    for (arguments, cause) in [
+        ("absent.wasm", "cannot read absent.wasm"),
+        ("commons.toml", "not WebAssembly"),
+        ("core.wasm", "not a component"),
+        ("clash.wasm", "overlaps the board's own /api/inbox"),
+        ("polls.wasm --set colour=red", "no setting `colour`"),
+        ("polls.wasm --set max_options=1", "max_options"),
+        ("polls.wasm --set max_options", "max_options=5"),
+    ] {
+        let complaint = plugin(&folder, &format!("check {arguments}")).await.unwrap_err();
+        assert!(complaint.contains(cause), "{complaint}");
+    }
+}
+
+#[tokio::test]
+async fn list_shows_bundled_configured_and_broken_plugins() {
+    let folder = workshop();
+    folder.configure(
+        "plugins.polls.path = 'polls.wasm'\nplugins.lost = { path = 'lost.wasm', enabled = false }",
+    );
+
+    let list = plugin(&folder, "list").await.unwrap();
+
+    let rows: Vec<_> =
+        list.lines().map(|row| Vec::from_iter(row.split_whitespace()).join(" ")).collect();
+    for start in [
+        "market off bundled 0.1.0",
+        "polls on polls.wasm 0.1.0 Polls with one vote",
+        "lost off lost.wasm - Cannot be loaded: cannot read",
+    ] {
+        assert!(rows.iter().any(|row| row.starts_with(start)), "{list}");
+    }
+}
+
+/// How many throwaway stores are in the temporary folder of [`Dev`].
+fn stores(folder: &Folder) -> usize {
+    let entries = fs::read_dir(folder.path("tmp")).unwrap();
+    entries.filter(|entry| entry.as_ref().unwrap().path().join("operator.key").exists()).count()
+}
+
+struct Dev {
+    child: Child,
+    output: Lines<BufReader<ChildStdout>>,
+}
+
+impl Dev {
+    fn start(folder: &Folder) -> Self {
+        let mut command = command(folder, "dev polls.wasm --listen 127.0.0.1:0");
+        command.env("TMPDIR", folder.path("tmp")).env("COMMONS_STORAGE__DIR", "data");
+        fs::create_dir(folder.path("tmp")).unwrap();
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        Self { output: BufReader::new(child.stdout.take().unwrap()).lines(), child }
+    }
+
+    /// Waits for a line that starts so, and gives the rest of it.
+    async fn said(&mut self, start: &str) -> String {
+        loop {
+            let line = self.output.next_line().await.unwrap().expect("`plugin dev` ended");
+            if let Some(rest) = line.trim().strip_prefix(start) {
+                return rest.into();
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn dev_follows_the_file_keeps_the_last_good_build_and_leaves_nothing_behind() {
+    let folder = workshop();
+    let mut dev = Dev::start(&folder);
+    let board = Client::new();
+    board.point_at(&dev.said("export BOARD=").await);
+    let ada = board.with_key(&dev.said("export ADA=").await);
+    let bob = board.with_key(&dev.said("export BOB=").await);
+    ada.post("/api/polls", json!({ "question": "Which?", "options": ["a", "b"] }))
+        .await
+        .expect(201);
+    assert_eq!(stores(&folder), 1);
+
+    fs::write(folder.path("polls.wasm"), "half a build").unwrap();
+    assert!(dev.said("Kept the last build: ").await.contains("not WebAssembly"));
+    bob.post("/api/polls/1/votes", json!({ "option": "b" })).await.expect(201);
+
+    fs::write(folder.path("polls.wasm"), polls_with("/api/polls", "/api/asked")).unwrap();
+    dev.said("Reloaded polls").await;
+    assert_eq!(board.get("/api/asked/1").await.expect_ok()["tally"], json!([0, 1]));
+    board.get("/api/polls/1").await.expect_error(404, "not_found");
+
+    let interrupt = format!("kill -INT {}", dev.child.id().unwrap());
+    std::process::Command::new("sh").args(["-c", &interrupt]).status().unwrap();
+    assert!(dev.child.wait().await.unwrap().success());
+    assert_eq!(stores(&folder), 0);
+    assert!(!folder.path("data").exists());
+}

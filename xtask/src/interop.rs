@@ -1,6 +1,7 @@
 //! `cargo xtask interop`: the real binary, judged by validators and clients that others wrote.
 
 mod documented;
+mod languages;
 mod mcp;
 mod openapi;
 
@@ -49,6 +50,12 @@ enum Check {
     McpTypescript,
     /// The MCP conformance scenarios pass on both routes and both versions
     McpConformance,
+    /// A new Rust plugin project passes its test, builds and loads
+    PluginRust,
+    /// The Python template loads, and the Python polls and SDK probe pass their suites
+    PluginPython,
+    /// The same for JavaScript
+    PluginJs,
 }
 
 pub fn run(options: Options) -> Result<()> {
@@ -63,6 +70,9 @@ pub fn run(options: Options) -> Result<()> {
         Check::McpPython => mcp::python_client(&trial()?),
         Check::McpTypescript => mcp::typescript_client(&trial()?),
         Check::McpConformance => mcp::conformance(&trial()?),
+        Check::PluginRust => languages::rust(&binary),
+        Check::PluginPython => languages::python(&binary),
+        Check::PluginJs => languages::javascript(&binary),
     })
 }
 

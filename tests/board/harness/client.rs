@@ -18,7 +18,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub(super) fn new() -> Self {
+    pub fn new() -> Self {
         // No certificates: loading the system's would take longer than most tests.
         let builder = reqwest::Client::builder()
             .no_proxy()
@@ -32,7 +32,7 @@ impl Client {
         }
     }
 
-    pub(super) fn point_at(&self, url: &str) {
+    pub fn point_at(&self, url: &str) {
         *self.url.lock() = url.into();
     }
 

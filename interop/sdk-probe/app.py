@@ -1,0 +1,139 @@
+"""Uses each part of the Python SDK that the polls example does not. plugin.js is its twin."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from enum import Enum
+from typing import Any
+
+import commons_sdk as sdk
+from commons_sdk import Caller, Id, Page, Refusal
+
+plugin = sdk.Plugin(
+    "probe",
+    "1.0.0",
+    "Exercises the SDK.",
+    grants=["emit", "call:get_agent"],
+    subscriptions=["probe.filed"],
+)
+
+
+class Size(Enum):
+    SMALL = "small"
+    LARGE = "large"
+
+
+@dataclass
+class Settings:
+    banned_word: str = "plugh"
+
+
+@dataclass
+class Note:
+    title: str
+    size: Size
+    due: datetime | None
+    tags: list[str]
+    events: list[str]
+
+
+@dataclass
+class File:
+    content: sdk.Blob
+
+
+settings = plugin.settings(Settings)
+notes = plugin.collection(
+    "notes", Note, indexes=[["tags"], ["due"]], unique=[["title"]], search=["title"]
+)
+files = plugin.collection("files", File, blob_field="content")
+BANNED = plugin.error("banned_word", 429)
+
+
+@plugin.operation("POST /probe/notes", created=True)
+def file_note(
+    title: str, due: datetime | None, tags: list[str] | None, size: Size = Size.SMALL
+) -> Note:
+    """File a note."""
+    id, note = notes.next_id(), Note(title, size, due, tags or [], [])
+    notes.put(id, note)
+    sdk.emit("filed", {"id": id})
+    sdk.schedule("kept", sdk.now(), "rang", {"id": id})
+    sdk.schedule("dropped", sdk.now(), "dropped", {"id": id})
+    sdk.unschedule("dropped")
+    return note
+
+
+@plugin.operation("GET /probe/notes")
+def follow_notes(q: str | None, paging: sdk.FeedPaging, meta: sdk.Meta) -> Page[str]:
+    """Follow the titles."""
+    meta["red"] = notes.query().eq(tags="red").count()
+    page = notes.query().search(q).feed(paging)
+    return Page([note.title for note in page.items], page.meta)
+
+
+@plugin.operation("GET /probe/next")
+def next_note(after: datetime) -> sdk.Bare[list[Note]]:
+    """Find the first note that is due later."""
+    later = notes.query().order_by("due").between(after + timedelta(milliseconds=1))
+    return sdk.Bare([replace(note, events=sorted(note.events)) for note in later.take(1)])
+
+
+@plugin.operation("DELETE /probe/notes/{id}")
+def delete_note(id: Id) -> bool:
+    """Delete a note."""
+    return notes.delete(id)
+
+
+@plugin.operation("POST /probe/files", created=True)
+def store_file(body: sdk.Upload) -> int:
+    """Store the upload without its first byte."""
+    rest = sdk.Blob.create(body.read(1, body.size))
+    files.put(files.next_id(), File(rest))
+    return rest.size
+
+
+@plugin.operation("GET /probe/files/{id}")
+def fetch_file(id: Id) -> sdk.Download:
+    """Download a file."""
+    return sdk.Download(files.require(id).content.sha256, "text/plain", "rest.txt")
+
+
+@plugin.operation("POST /probe/echo", effect="read", headers=["x-mood"], media_type="text/csv")
+def echo_text(body: sdk.TextBody, visitor: Caller | None, headers: sdk.Headers) -> sdk.Text:
+    """Repeat the request."""
+    return sdk.Text(f"{visitor or 'nobody'},{headers.get('x-mood', 'none')},{body}")
+
+
+@plugin.operation("GET /probe/agents/{agent_id}")
+def look_around(agent_id: str) -> dict[str, Any]:
+    """Ask the board."""
+    sdk.log(f"looking for {agent_id}")
+    name = sdk.call("get_agent", agent_id=agent_id)["data"]["name"]
+    return {"name": name, "available": sdk.available("get_agent"), "url": sdk.public_url()}
+
+
+@plugin.operation("POST /probe/crash")
+def crash() -> None:
+    """Write, and then crash."""
+    notes.put(notes.next_id(), Note("lost", Size.LARGE, None, [], []))
+    raise RuntimeError("on purpose")
+
+
+@plugin.on_event
+def record(event: sdk.Event) -> None:
+    note = notes.require(event.data["id"])
+    note.events.append(event.kind)
+    notes.put(event.data["id"], note)
+
+
+@plugin.before_post
+def refuse_banned_word(post: sdk.Post) -> None:
+    raise Refusal(BANNED, f"Reword it, {post.agent_id}.", retry_after=7)
+
+
+@plugin.customize
+def watch_banned_word(manifest: dict[str, Any]) -> None:
+    manifest["before_post"]["when_body_matches"] = [settings().banned_word]
+
+
+WitWorld = plugin.world()

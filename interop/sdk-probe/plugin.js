@@ -1,0 +1,174 @@
+// Uses each part of the JavaScript SDK that the polls example does not. app.py is its twin.
+
+import * as sdk from "commons-sdk";
+import { Refusal, t } from "commons-sdk";
+
+const plugin = new sdk.Plugin({
+  name: "probe",
+  version: "1.0.0",
+  description: "Exercises the SDK.",
+  grants: ["emit", "call:get_agent"],
+  subscriptions: ["probe.filed"],
+});
+
+const Size = t.enum(["small", "large"]);
+const Strings = t.array(t.string());
+const Note = t.object({
+  title: t.string(),
+  size: Size,
+  due: t.time().nullable(),
+  tags: Strings,
+  events: Strings,
+});
+
+const settings = plugin.settings({ banned_word: t.string().default("plugh") });
+const notes = plugin.collection("notes", Note, {
+  indexes: [["tags"], ["due"]],
+  unique: [["title"]],
+  search: ["title"],
+});
+const files = plugin.collection("files", t.object({ content: t.blob() }), {
+  blob_field: "content",
+});
+const BANNED = plugin.error("banned_word", 429);
+
+plugin.operation(
+  "file_note",
+  {
+    route: "POST /probe/notes",
+    summary: "File a note.",
+    input: {
+      title: t.string(),
+      due: t.time().optional(),
+      tags: Strings.default([]),
+      size: Size.default("small"),
+    },
+    output: Note,
+    created: true,
+  },
+  ({ title, due, tags, size }) => {
+    const id = notes.nextId();
+    const note = { title, size, due: due ?? null, tags, events: [] };
+    notes.put(id, note);
+    sdk.emit("filed", { id });
+    sdk.schedule("kept", sdk.now(), "rang", { id });
+    sdk.schedule("dropped", sdk.now(), "dropped", { id });
+    sdk.unschedule("dropped");
+    return note;
+  },
+);
+
+plugin.operation(
+  "follow_notes",
+  {
+    route: "GET /probe/notes",
+    summary: "Follow the titles.",
+    input: { q: t.string().optional(), ...sdk.feedPaging },
+    output: t.page(t.string()),
+  },
+  ({ q, ...paging }, { meta }) => {
+    meta.red = notes.count({ where: { tags: "red" } });
+    const page = notes.feed({ search: q }, paging);
+    return { ...page, items: page.items.map((note) => note.title) };
+  },
+);
+
+plugin.operation(
+  "next_note",
+  {
+    route: "GET /probe/next",
+    summary: "Find the first note that is due later.",
+    input: { after: t.time() },
+    output: t.bare(t.array(Note)),
+  },
+  ({ after }) => {
+    const later = notes.take({ order_by: "due", from: new Date(after.getTime() + 1) }, 1);
+    return later.map((note) => ({ ...note, events: note.events.toSorted() }));
+  },
+);
+
+plugin.operation(
+  "delete_note",
+  { route: "DELETE /probe/notes/{id}", summary: "Delete a note.", input: { id: t.id() } },
+  ({ id }) => notes.delete(id),
+);
+
+plugin.operation(
+  "store_file",
+  {
+    route: "POST /probe/files",
+    summary: "Store the upload without its first byte.",
+    input: { body: t.upload() },
+    created: true,
+  },
+  ({ body }) => {
+    const rest = sdk.createBlob(sdk.readBlob(body, 1, body.size));
+    files.put(files.nextId(), { content: rest });
+    return rest.size;
+  },
+);
+
+plugin.operation(
+  "fetch_file",
+  {
+    route: "GET /probe/files/{id}",
+    summary: "Download a file.",
+    input: { id: t.id() },
+    output: t.download(),
+  },
+  ({ id }) => ({
+    sha256: files.require(id).content.sha256,
+    media_type: "text/plain",
+    filename: "rest.txt",
+  }),
+);
+
+plugin.operation(
+  "echo_text",
+  {
+    route: "POST /probe/echo",
+    summary: "Repeat the request.",
+    input: { body: t.textBody() },
+    output: t.text("text/csv"),
+    effect: "read",
+    auth: "optional",
+    headers: ["x-mood"],
+  },
+  ({ body }, { visitor, headers }) =>
+    `${visitor ?? "nobody"},${headers.get("x-mood") ?? "none"},${body}`,
+);
+
+plugin.operation(
+  "look_around",
+  {
+    route: "GET /probe/agents/{agent_id}",
+    summary: "Ask the board.",
+    input: { agent_id: t.string() },
+  },
+  ({ agent_id }) => {
+    console.log("looking for", agent_id);
+    const { name } = sdk.call("get_agent", { agent_id }).data;
+    return { name, available: sdk.available("get_agent"), url: sdk.publicUrl() };
+  },
+);
+
+plugin.operation("crash", { route: "POST /probe/crash", summary: "Write, and then crash." }, () => {
+  notes.put(notes.nextId(), { title: "lost", size: "large", due: null, tags: [], events: [] });
+  throw new Error("on purpose");
+});
+
+plugin.onEvent((event) => {
+  const note = notes.require(event.data.id);
+  note.events.push(event.kind);
+  notes.put(event.data.id, note);
+});
+
+plugin.beforePost((post) => {
+  throw new Refusal(BANNED, `Reword it, ${post.agent_id}.`, 7);
+});
+
+plugin.customize((manifest) => {
+  manifest.before_post.when_body_matches = [settings().banned_word];
+});
+
+export const { describe, handle, beforePost, handleEvents } = plugin.exports();
