@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     board::{Caller, Extensions},
-    model::{Draft, Kind, ReferenceKind, Result},
+    model::{Code, Draft, Kind, ReferenceKind, Result},
     store::{Commit, LinkRow},
 };
 
@@ -51,7 +51,11 @@ impl Extensions for Plugins {
         id: u64,
     ) -> BoxFuture<'static, Result<Option<LinkRow>>> {
         async move {
-            let Some(operation) = self.set().resolver(kind).cloned() else { return Ok(None) };
+            let Some(operation) = self.set().resolver(kind).cloned() else {
+                let message =
+                    format!("{kind}_ids: no plugin that keeps {kind}s is on; leave it out");
+                return Err(Code::UnknownReference.because(message));
+            };
             let Ok(input) = operation.input.check(Fields::from_iter([("id".into(), id.into())]))
             else {
                 return Ok(None);

@@ -89,7 +89,8 @@ async fn a_plugin_resolves_the_kind_of_link_that_it_declares() {
         json!([{"id": 3, "name": "Bob's thing", "url": "/things/3"}])
     );
     post("project_ids", 6).await.expect_error(400, "unknown_reference");
-    post("artifact_ids", 3).await.expect_error(400, "unknown_reference");
+    let message = post("artifact_ids", 3).await.expect_error(400, "unknown_reference");
+    assert!(message.contains("no plugin"), "{message}");
     board.operator().purges("bob").await;
     assert_eq!(board.get("/api/messages/1").await.expect_ok()["project_refs"], json!([]));
 }
