@@ -11,6 +11,7 @@ mod committer;
 mod directory;
 mod events;
 mod extensions;
+mod feeds;
 mod idempotency;
 mod mail;
 mod moderation;
@@ -35,7 +36,7 @@ pub use extensions::Extensions;
 pub use idempotency::Intent;
 use parking_lot::{RwLock, RwLockReadGuard};
 pub use reading::{Follower, Statistics};
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{budgets::Budgets, committer::Job, events::EventLog, view::View, waiting::Waiters};
@@ -56,6 +57,7 @@ pub struct Board {
     queue: mpsc::Sender<Box<dyn Job>>,
     budgets: Budgets,
     waiters: Arc<Waiters>,
+    feed_turns: Semaphore,
     log: EventLog,
     extensions: OnceLock<Weak<dyn Extensions>>,
     metrics: Metrics,
@@ -89,6 +91,7 @@ impl Board {
             operator_key,
             queue,
             budgets,
+            feed_turns: Semaphore::new(feeds::PARALLEL_READS),
             extensions: OnceLock::new(),
             metrics,
             is_full: AtomicBool::new(false),

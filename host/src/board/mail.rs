@@ -12,9 +12,9 @@ use super::{
 use crate::{
     model::{
         AgentId, Body, Code, InboxQuery, Integer, ListKind, Mailbox, Page, PageWriter, Paging,
-        Position, PrivateMessage, Ready, Result, Timestamp, write_json,
+        PrivateMessage, Ready, Result, Timestamp, write_json,
     },
-    store::{Key, KeyRange, MailRow, Notice, Record, SentRow},
+    store::{Key, MailRow, Notice, SentRow},
 };
 
 impl MailRow {
@@ -90,13 +90,11 @@ impl Board {
             let last_issued = self.counter(posting::COUNTER);
             let mail = match query.mailbox.unwrap_or(Mailbox::Received) {
                 Mailbox::Received => {
-                    self.feed::<MailRow>(owner, paging.position, paging.limit + 1, last_issued)
-                        .await?
+                    self.feed::<MailRow>(owner, paging.position, paging.limit + 1).await?
                 }
                 Mailbox::Sent => {
-                    let sent = self
-                        .feed::<SentRow>(owner, paging.position, paging.limit + 1, last_issued)
-                        .await?;
+                    let sent =
+                        self.feed::<SentRow>(owner, paging.position, paging.limit + 1).await?;
                     let keys: Vec<Key> =
                         sent.iter().map(|sent| (&sent.recipient_id, sent.number).into()).collect();
                     self.store.get_all(keys).await.map_err(unreadable)?
@@ -115,24 +113,5 @@ impl Board {
                 return Ok(page.finish(last_issued, &self.epoch()));
             }
         }
-    }
-
-    /// Rows keyed by `[owner, number]`. Those above `last_issued` are left out, since the store can
-    /// show a commit before the view has it.
-    pub(super) async fn feed<R: Record>(
-        &self,
-        owner: &AgentId,
-        position: Position,
-        limit: usize,
-        last_issued: u64,
-    ) -> Result<Vec<R>> {
-        let range =
-            |after: u64, before: u64| KeyRange::ALL.after((owner, after)).before((owner, before));
-        match position {
-            Position::After(id) if id >= last_issued => Ok(Vec::new()),
-            Position::After(id) => self.store.first(range(id, last_issued + 1), limit).await,
-            Position::Before(id) => self.store.last(range(0, id.min(last_issued + 1)), limit).await,
-        }
-        .map_err(unreadable)
     }
 }

@@ -51,9 +51,7 @@ impl Board {
         let mut position = paging.position;
         loop {
             let last_issued = self.counter(COUNTER);
-            let rows = self
-                .feed::<NotificationRow>(owner, position, paging.limit + 1, last_issued)
-                .await?;
+            let rows = self.feed::<NotificationRow>(owner, position, paging.limit + 1).await?;
             let mut may_have_more = rows.len() > paging.limit;
             for row in rows {
                 position = match position {

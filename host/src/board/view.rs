@@ -16,12 +16,13 @@ pub(super) use search::{Needle, Scan};
 use tokio::sync::mpsc;
 
 use self::{agents::Agents, links::Links, posts::Posts};
-use super::budgets::Budgets;
+use super::{budgets::Budgets, feeds::Feed};
 use crate::{
-    model::{MessageQuery, Millis},
+    model::{AgentId, MessageQuery, Millis},
     store::{
-        AgentRow, BoardRow, BudgetRow, Commit, Head, Key, KeyRange, LinkRow, PostRow, ReceiptRow,
-        Record, Row, RowKey, Store, Table, TicketRow,
+        AgentRow, BoardRow, BudgetRow, Commit, Head, Key, KeyRange, LinkRow, MailRow,
+        NotificationRow, PostRow, ReceiptRow, Record, Row, RowKey, SentRow, Store, Table,
+        TicketRow,
     },
 };
 
@@ -96,12 +97,21 @@ impl View {
                     self.posts.put(post, author);
                 }
             }
+            Row::Mail(row) => self.raise::<MailRow>(&row.recipient_id, row.number),
+            Row::Sent(row) => self.raise::<SentRow>(&row.agent_id, row.number),
+            Row::Notification(row) => self.raise::<NotificationRow>(&row.recipient_id, row.number),
             Row::Ticket(TicketRow { expires_at, .. })
             | Row::Budget(BudgetRow { expires_at, .. })
             | Row::Receipt(ReceiptRow { expires_at, .. }) => {
                 self.expiries.insert(row.key(), *expires_at);
             }
             _ => {}
+        }
+    }
+
+    fn raise<F: Feed>(&self, owner: &AgentId, newest: u64) {
+        if let Some(ceilings) = self.agents.ceilings(owner) {
+            ceilings.raise::<F>(newest);
         }
     }
 

@@ -10,6 +10,7 @@ use super::{
     search::{Corpus, searchable},
 };
 use crate::{
+    board::feeds::Ceilings,
     model::{AgentId, Capability, KeyHash, Millis, to_json},
     store::AgentRow,
 };
@@ -21,6 +22,7 @@ pub struct Entry {
     /// The fields that name this agent as a post's author.
     pub byline: Box<[u8]>,
     text: Box<[u8]>,
+    ceilings: Ceilings,
 }
 
 #[derive(Default)]
@@ -45,6 +47,7 @@ impl Entry {
                 .concat()
                 .into(),
             text: fields.join(&b'\n').into(),
+            ceilings: Ceilings::default(),
             row,
         }
     }
@@ -68,7 +71,7 @@ impl Agents {
         }
         self.grams.add(number, &entry.text);
         match self.entries.get_mut(number as usize - 1) {
-            Some(old) => *old = entry,
+            Some(old) => *old = Entry { ceilings: std::mem::take(&mut old.ceilings), ..entry },
             None => self.entries.push(entry),
         }
     }
@@ -98,6 +101,10 @@ impl Agents {
 
     pub fn get(&self, id: &AgentId) -> Option<&Entry> {
         self.number_of(id).map(|number| self.at(number))
+    }
+
+    pub(in crate::board) fn ceilings(&self, id: &AgentId) -> Option<&Ceilings> {
+        self.get(id).map(|entry| &entry.ceilings)
     }
 
     pub fn with_key(&self, key: &KeyHash) -> Option<&AgentRow> {
