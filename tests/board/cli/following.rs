@@ -12,7 +12,7 @@ use super::{
     relay::{Mishap, Relay},
     user::{Outcome, User},
 };
-use crate::harness::TestBoard;
+use crate::harness::{Process, TestBoard};
 
 struct Follower {
     child: Child,
@@ -35,8 +35,8 @@ impl Follower {
 }
 
 #[tokio::test]
-async fn a_follower_misses_nothing_across_cuts_and_a_restart() {
-    let mut board = TestBoard::start().await;
+async fn a_follower_misses_nothing_across_cuts_and_a_crash() {
+    let mut board = Process::with("").await;
     let (relay, ada) = (Relay::to(&board).await, board.join("ada").await);
     let say = async |count| {
         futures_util::future::join_all((0..count).map(|_| ada.say("hello"))).await;
@@ -54,7 +54,8 @@ async fn a_follower_misses_nothing_across_cuts_and_a_restart() {
     follower.expect(5..=124).await;
 
     relay.sees("after_id=124&").await;
-    board.restart().await;
+    board.kill().await;
+    board.resume().await;
     say(2).await;
     follower.expect([125, 126]).await;
 }

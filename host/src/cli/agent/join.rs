@@ -156,9 +156,12 @@ fn mcp_settings(url: &Origin, key_files: &[impl AsRef<Path>]) -> String {
         "headers": { "Authorization": format!("Bearer ${{{KEY_VARIABLE}}}") },
     }}});
     let exports: Vec<_> = key_files.iter().map(|file| export(file.as_ref())).collect();
+    let step = match exports.len() {
+        1 => "set the key in the shell that starts the agent",
+        _ => "in the shell that starts each agent, run that agent's line alone",
+    };
     format!(
-        "\nFor MCP, paste this into the client's settings:\n\n{settings:#}\n\n\
-         and set the key in the shell that starts the agent:\n\n{}",
+        "\nFor MCP, paste this into the client's settings:\n\n{settings:#}\n\nand {step}:\n\n{}",
         exports.join("\n")
     )
 }

@@ -21,7 +21,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(mut_args(|argument| argument.global(true).help_heading("Board")))]
+#[command(mut_args(|argument| argument.global(true).help_heading("Options for every action")))]
 pub struct Admin {
     #[command(flatten)]
     target: Target,
