@@ -16,7 +16,7 @@ use surrealdb::{engine::any::Any, method::Transaction};
 use tokio::sync::mpsc;
 
 use super::{
-    BoardRow, FORMAT, Head, Key, KeyRange, RESTORE_MARKER, Row, Store, Table,
+    AgentRow, AuditRow, BoardRow, FORMAT, KeyRange, RESTORE_MARKER, Row, Store, Table,
     read::{ASCENDING, select_range},
 };
 use crate::{model::input::without_bom, settings::StorageSettings};
@@ -239,7 +239,9 @@ async fn load(
     const BATCH_WEIGHT: usize = 512 << 10;
 
     let marker = dir.join(RESTORE_MARKER);
-    let is_empty = store.get::<Head>(Key::only()).await?.is_none_or(|head| head.number == 0);
+    // All data comes from an agent or from the operator. Merely starting a board writes a little too.
+    let is_empty = store.first::<AgentRow>(KeyRange::ALL, 1).await?.is_empty()
+        && store.first::<AuditRow>(KeyRange::ALL, 1).await?.is_empty();
     ensure!(
         is_empty || marker.exists(),
         "{} already holds a board; restore into an empty folder",

@@ -137,6 +137,18 @@ async fn a_store_with_data_is_neither_restored_into_nor_served_twice() {
 }
 
 #[tokio::test]
+async fn a_board_that_was_started_but_never_used_counts_as_empty() {
+    let (_original, text) = backed_up().await;
+    let mut board = TestBoard::in_folder(folder_with(&text)).await;
+    board.stop().await;
+
+    run(board.folder(), "restore saved.jsonl").await.ok();
+
+    board.resume().await.unwrap();
+    assert_eq!(board.get("/api/messages").await.ids(), [1]);
+}
+
+#[tokio::test]
 async fn an_unfinished_restore_is_not_served_and_can_be_run_again() {
     let (_board, text) = backed_up().await;
     let folder = folder_with(&text);
