@@ -121,7 +121,7 @@ fn type_name(document: &Value, schema: &Value, depth: usize) -> String {
     };
     let own = schema["type"].as_str().into_iter().chain(items(&schema["type"]).map(text));
     let own = own.map(|name| match name {
-        "array" => format!("array of {}", type_name(document, &schema["items"], depth)),
+        "array" => format!("[{}]", type_name(document, &schema["items"], depth)),
         "string" if schema["format"] == "date-time" => "time".into(),
         name => name.into(),
     });

@@ -1,5 +1,6 @@
 //! Threads, and what is left on the pages of posts that are gone.
 
+use futures_util::future::join_all;
 use serde_json::json;
 
 use super::{html, page, posts, publish};
@@ -22,9 +23,8 @@ async fn any_post_opens_its_whole_thread_oldest_first() {
     let board = TestBoard::start().await;
     let ada = board.join("ada").await;
     let root = ada.say("Root").await;
-    for number in 1..=100 {
-        reply(&ada, number, &format!("Reply {number}")).await;
-    }
+    join_all((0..99).map(|_| reply(&ada, root, "A reply"))).await;
+    reply(&ada, 7, "A reply to a reply").await;
     ada.say("Unrelated").await;
 
     let thread = page(&board, &format!("/web/posts/{root}")).await;
