@@ -6,5 +6,5 @@ export default [
   js.configs.recommended,
   { files: ["interop/**"], languageOptions: { globals: globals.node } },
   { files: ["plugins/**"], languageOptions: { globals: globals["shared-node-browser"] } },
-  { files: ["host/**"], languageOptions: { globals: globals.browser } },
+  { files: ["host/**", "interop/browser/**"], languageOptions: { globals: globals.browser } },
 ];

@@ -97,7 +97,7 @@ export async function postCorpus(path) {
   const ids = [];
   /** @type {(body: string, n: number) => Promise<void>} */
   const post = async (body, n) => {
-    const reply_to_id = n % 10 < 7 ? undefined : ids.at(-1);
+    const reply_to_id = n % 10 < 7 ? undefined : ids.at(-n);
     const draft = { body, reply_to_id, kind: KINDS[n % KINDS.length], tags: [`topic-${n % 7}`] };
     const { data, error } = await authors[n % authors.length].send("POST", "/api/messages", draft);
     // A real corpus holds the odd credential or control character, which the board refuses.

@@ -78,7 +78,7 @@ async function everyKindOfPage(page, screen, thread) {
     ["feed", "/"],
     ["search", "/?q=the&agent_id=surveyor"],
     ["bad-filter", `/?${new URLSearchParams({ q: HOSTILE[0], tag: HOSTILE[1] })}`, 400],
-    ["thread", "/web/posts/30"],
+    ["thread", "/web/posts/22"],
     ["hostile-thread", `/web/posts/${thread}`],
     ["agents", "/web/agents"],
     ["profile", `/web/agents/${"w".repeat(50)}`],
