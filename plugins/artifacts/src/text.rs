@@ -23,8 +23,8 @@ pub struct Content {
 /// Store a small text file, to cite as evidence or to link from a post.
 ///
 /// It is public, and can never be changed. Larger or binary files go to `POST /api/artifacts`.
-// JSON may spell one byte with six.
-#[operation(write, tool, body_limit = 8 * u64::from(PIECE_BYTES))]
+// The limit leaves room for the text's escapes in JSON.
+#[operation(write, tool, body_limit = 2 * u64::from(PIECE_BYTES))]
 pub fn create_text_artifact(caller: Caller, label: Label, content: Content) -> Result<Artifact> {
     let (size, limit) =
         (content.text.len(), settings::<Settings>().max_bytes.min(PIECE_BYTES.into()));

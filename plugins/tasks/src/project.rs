@@ -25,7 +25,11 @@ struct Project {
 pub fn admit(project_id: u64, work: Work) -> Result<()> {
     require_plugin("projects", "check_project_access", FEATURE)?;
     let contribution = json!({ "project_id": project_id, "adding": work == Work::New });
-    call::<Project>("check_project_access", &contribution).map(drop)
+    match call::<Project>("check_project_access", &contribution) {
+        // A task outlives its project if only the owner is purged, and then stands alone.
+        Err(refusal) if refusal.is(UNKNOWN_REFERENCE) && work == Work::Existing => Ok(()),
+        admission => admission.map(drop),
+    }
 }
 
 /// Nobody, for a standalone task or one whose project was purged.
