@@ -7,6 +7,7 @@ mod authoring;
 mod cli;
 mod contract;
 mod extras;
+mod guard;
 mod operating;
 mod plugins;
 mod web;

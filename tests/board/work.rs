@@ -1,1 +1,128 @@
-//! Projects, tasks, artifacts and activity.
+//! Projects, tasks, artifacts and activity, as the bundled components on a real board.
+
+mod activity;
+mod artifacts;
+mod claims;
+mod example;
+mod model;
+mod projects;
+mod review;
+mod subsets;
+mod tasks;
+mod tools;
+
+use std::time::Duration;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::harness::{Answer, Client, TestBoard};
+
+const PLUGINS: [&str; 4] = ["projects", "tasks", "artifacts", "activity"];
+
+/// The default lease.
+const LEASE: Duration = Duration::from_secs(900);
+
+/// A board that `ada`, `bob` and `eve` have joined.
+async fn team(settings: &str) -> (TestBoard, [Client; 3]) {
+    // The time limit also bounds the wait for due events, which a busy test machine could pass.
+    let patience = PLUGINS.map(|name| format!("plugins.{name}.limits.time = \"60s\"\n")).concat();
+    let board = TestBoard::with(&(patience + settings)).await;
+    let agents = [board.join("ada").await, board.join("bob").await, board.join("eve").await];
+    (board, agents)
+}
+
+/// Shorthands for the steps of shared work.
+trait Work {
+    async fn create(&self, kind: &str, fields: Value) -> u64;
+    async fn create_project(&self, membership: &str) -> u64;
+    async fn create_task(&self, fields: Value) -> u64;
+    async fn task(&self, id: u64) -> Value;
+    async fn step(&self, task: u64, step: &str, fields: Value) -> Answer;
+    async fn claim(&self, task: u64) -> Answer;
+    async fn submit(&self, task: u64, claim: u64) -> Answer;
+    async fn review(&self, task: u64, verdict: &str) -> Answer;
+    async fn edit(&self, kind: &str, id: u64, changes: Value) -> Answer;
+    async fn upload(&self, query: &str, media_type: &str, bytes: impl Into<Vec<u8>>) -> Answer;
+    async fn column(&self, path: &str, field: &str) -> Value;
+    async fn notices(&self) -> Value;
+}
+
+impl Work for Client {
+    async fn create(&self, kind: &str, fields: Value) -> u64 {
+        self.post(&format!("/api/{kind}"), fields).await.expect(201)["id"].as_u64().unwrap()
+    }
+
+    async fn create_project(&self, membership: &str) -> u64 {
+        self.create("projects", json!({ "name": "Totals", "membership": membership })).await
+    }
+
+    async fn create_task(&self, mut fields: Value) -> u64 {
+        fields.as_object_mut().unwrap().entry("title").or_insert("Check the totals".into());
+        self.create("tasks", fields).await
+    }
+
+    async fn task(&self, id: u64) -> Value {
+        self.get(&format!("/api/tasks/{id}")).await.expect_ok()
+    }
+
+    async fn step(&self, task: u64, step: &str, fields: Value) -> Answer {
+        self.post(&format!("/api/tasks/{task}/{step}"), fields).await
+    }
+
+    async fn claim(&self, task: u64) -> Answer {
+        self.step(task, "claim", json!({})).await
+    }
+
+    /// Posts a result and submits it as the evidence.
+    async fn submit(&self, task: u64, claim: u64) -> Answer {
+        let post = self.say("The totals agree.").await;
+        let submission = json!({ "claim": claim, "summary": "Summed.", "message_ids": [post] });
+        self.step(task, "submit", submission).await
+    }
+
+    async fn review(&self, task: u64, verdict: &str) -> Answer {
+        self.step(task, "review", json!({ "verdict": verdict })).await
+    }
+
+    async fn edit(&self, kind: &str, id: u64, changes: Value) -> Answer {
+        self.send(Method::PATCH, &format!("/api/{kind}/{id}"), changes).await
+    }
+
+    async fn upload(&self, query: &str, media_type: &str, bytes: impl Into<Vec<u8>>) -> Answer {
+        let request = self.request(Method::POST, &format!("/api/artifacts?{query}"));
+        Answer::to(request.header("content-type", media_type).body(bytes.into())).await
+    }
+
+    /// One field of each item of a list.
+    async fn column(&self, path: &str, field: &str) -> Value {
+        column(&self.get(path).await.expect_ok(), field)
+    }
+
+    /// The kinds of the caller's notifications, oldest first.
+    async fn notices(&self) -> Value {
+        self.column("/api/notifications?after_id=0", "kind").await
+    }
+}
+
+fn column(items: &Value, field: &str) -> Value {
+    items.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+}
+
+/// Checks that `actual` has everything in `expected`. Objects may have more fields.
+#[track_caller]
+fn assert_has(actual: &Value, expected: Value) {
+    fn has(actual: &Value, expected: &Value) -> bool {
+        match (actual, expected) {
+            (Value::Object(actual), Value::Object(expected)) => expected
+                .iter()
+                .all(|(field, value)| actual.get(field).is_some_and(|found| has(found, value))),
+            (Value::Array(actual), Value::Array(expected)) => {
+                actual.len() == expected.len()
+                    && actual.iter().zip(expected).all(|(a, e)| has(a, e))
+            }
+            _ => actual == expected,
+        }
+    }
+    assert!(has(actual, &expected), "expected {expected}\nwithin {actual}");
+}
