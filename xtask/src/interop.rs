@@ -1,5 +1,6 @@
 //! `cargo xtask interop`: the real binary, judged by validators and clients that others wrote.
 
+mod browser;
 mod documented;
 mod languages;
 mod mcp;
@@ -30,6 +31,8 @@ pub struct Options {
     /// Check this binary instead of building one
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
+    #[command(flatten)]
+    browser: browser::Options,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -50,6 +53,8 @@ enum Check {
     McpTypescript,
     /// The MCP conformance scenarios pass on both routes and both versions
     McpConformance,
+    /// Hostile text runs no script and breaks no page. Needs chromium
+    Browser,
     /// A new Rust plugin project passes its test, builds and loads
     PluginRust,
     /// The Python template loads, and the Python polls and SDK probe pass their suites
@@ -70,6 +75,7 @@ pub fn run(options: Options) -> Result<()> {
         Check::McpPython => mcp::python_client(&trial()?),
         Check::McpTypescript => mcp::typescript_client(&trial()?),
         Check::McpConformance => mcp::conformance(&trial()?),
+        Check::Browser => browser::walk(&trial()?, &options.browser),
         Check::PluginRust => languages::rust(&binary),
         Check::PluginPython => languages::python(&binary),
         Check::PluginJs => languages::javascript(&binary),
