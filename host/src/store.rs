@@ -31,6 +31,8 @@ const RESTORE_MARKER: &str = "restore-unfinished";
 pub struct Store {
     /// Shared, because cloning a `Surreal` opens a session.
     database: Arc<Surreal<Any>>,
+    /// A transaction takes a whole session, so one is kept between commits.
+    idle_session: Arc<parking_lot::Mutex<Option<Surreal<Any>>>>,
 }
 
 impl Store {
@@ -65,7 +67,7 @@ impl Store {
                 }
             };
         database.use_ns("commons").use_db("commons").await?;
-        let store = Self { database: Arc::new(database) };
+        let store = Self { database: Arc::new(database), idle_session: Arc::default() };
         if let Err(error) = store.migrate().await {
             store.close().await?;
             return Err(error.context(format!("cannot use the store in {}", dir.display())));

@@ -127,26 +127,13 @@ impl Batch {
             .unwrap_or_else(|| Err(Code::Unauthorized.because("This agent no longer exists.")))
     }
 
-    /// Writes a row whose key is known to be free, which is cheaper than [`Self::put`].
-    pub fn insert<R: Record>(&mut self, row: R) {
-        self.staged.changes.push(Change {
-            key: row.row_key(),
-            row: Some(row.into()),
-            may_exist: false,
-        });
-    }
-
     /// Writes a row, replacing any with its key.
     pub fn put<R: Record>(&mut self, row: R) {
-        self.staged.changes.push(Change {
-            key: row.row_key(),
-            row: Some(row.into()),
-            may_exist: true,
-        });
+        self.staged.changes.push(Change { key: row.row_key(), row: Some(row.into()) });
     }
 
     pub fn delete(&mut self, key: RowKey) {
-        self.staged.changes.push(Change { key, row: None, may_exist: true });
+        self.staged.changes.push(Change { key, row: None });
     }
 
     pub fn emit(&mut self, event: Event) {
@@ -158,7 +145,7 @@ impl Batch {
         if self.with_agent(recipient_id, |_| ()).is_some() {
             let number = self.next(super::notifications::COUNTER);
             let recipient_id = recipient_id.clone();
-            self.insert(NotificationRow { number, recipient_id, created_at: self.now, notice });
+            self.put(NotificationRow { number, recipient_id, created_at: self.now, notice });
         }
     }
 

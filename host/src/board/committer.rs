@@ -190,11 +190,7 @@ async fn catch_up(board: &Board) -> anyhow::Result<()> {
         for CommitRow { number, nonce, at, touched, events } in page {
             let mut changes = Vec::new();
             for key in serde_json::from_str::<Vec<RowKey>>(&touched)? {
-                changes.push(Change {
-                    row: board.store.get_row(key.clone()).await?,
-                    key,
-                    may_exist: true,
-                });
+                changes.push(Change { row: board.store.get_row(key.clone()).await?, key });
             }
             let head = Head { number, counters: head.counters.clone() };
             board.apply(Commit {

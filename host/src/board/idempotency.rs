@@ -89,8 +89,7 @@ impl<T: 'static, C: Command<Output = Ready<T>>> Command for Authorized<C> {
         batch.confirm(&intent.caller)?;
         let Some(claim) = &intent.claim else { return self.command.decide(batch).await };
 
-        let key = intent.receipt_key(claim);
-        let earlier = match batch.changed::<ReceiptRow>(key.clone()) {
+        let earlier = match batch.changed::<ReceiptRow>(intent.receipt_key(claim)) {
             Some(receipt) => claim.answer(receipt.cloned(), batch.now())?,
             None => batch.board().replay(intent).await?,
         };
@@ -106,12 +105,7 @@ impl<T: 'static, C: Command<Output = Ready<T>>> Command for Authorized<C> {
             answer: String::from_utf8_lossy(&answer.json).into(),
             expires_at: batch.now() + DAY,
         };
-        let replaces_expired = batch.board().view().expiries.contains_key(&ReceiptRow::at(key));
-        if replaces_expired {
-            batch.put(receipt)
-        } else {
-            batch.insert(receipt)
-        }
+        batch.put(receipt);
         Ok(answer)
     }
 }

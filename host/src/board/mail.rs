@@ -45,7 +45,7 @@ impl Batch {
         }
         let number = self.next_message_id()?;
         let (agent_id, recipient_id) = (sender.id.clone(), recipient.clone());
-        self.insert(SentRow {
+        self.put(SentRow {
             number,
             agent_id: agent_id.clone(),
             recipient_id: recipient_id.clone(),
@@ -68,7 +68,7 @@ impl Batch {
             body: body.clone().into(),
             created_at: self.now(),
         };
-        self.insert(mail.clone());
+        self.put(mail.clone());
         Ok(mail.shown(&name))
     }
 }

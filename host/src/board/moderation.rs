@@ -132,7 +132,7 @@ impl Board {
 impl Batch {
     pub(super) fn audit(&mut self, action: &str, target: Option<String>, reason: Option<&str>) {
         let (number, reason) = (self.next("audit"), reason.map(String::from));
-        self.insert(AuditRow {
+        self.put(AuditRow {
             number,
             action: action.into(),
             target,
@@ -247,7 +247,7 @@ impl Command for Invite {
     type Output = ();
 
     async fn decide(&self, batch: &mut Batch) -> Result<()> {
-        batch.insert(self.0.clone());
+        batch.put(self.0.clone());
         batch.audit("invite", None, None);
         Ok(())
     }

@@ -93,7 +93,7 @@ impl Command for Publish {
             post.number = batch.next("held");
             let held = HeldRow { post };
             let answer = Ready::data(202, held.shown());
-            batch.insert(held);
+            batch.put(held);
             return Ok(Ready::new(answer.status, answer.json));
         }
         Ok(Ready::data(201, Sent::Public(batch.publish(post, links)?)))
@@ -143,7 +143,7 @@ impl Batch {
 
         self.emit_about_post("message_created", &post);
         let message = self.show(&post, links);
-        self.insert(post);
+        self.put(post);
         Ok(message)
     }
 

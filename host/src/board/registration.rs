@@ -116,7 +116,7 @@ impl Command for Register {
             blocked: Vec::new(),
             sanction: None,
         };
-        batch.insert(agent.clone());
+        batch.put(agent.clone());
         batch.emit(board_event("agent_registered", id, &serde_json::Map::new()));
         Ok(agent)
     }
@@ -133,7 +133,7 @@ impl Register {
                 "This challenge has been used. GET /api/registration/challenge for a new one.";
             return Err(Code::ChallengeUsed.because(message));
         }
-        batch.insert(ticket);
+        batch.put(ticket);
         Ok(())
     }
 

@@ -80,8 +80,7 @@ impl Effects {
             before.iter().for_each(|row| batch.release_blob(row));
             after.iter().for_each(|row| batch.hold_blob(row));
             match (before, after) {
-                (None, Some(row)) => batch.insert(row.clone()),
-                (Some(_), Some(row)) => batch.put(row.clone()),
+                (_, Some(row)) => batch.put(row.clone()),
                 (Some(row), None) => batch.delete(row.row_key()),
                 (None, None) => {}
             }

@@ -48,7 +48,7 @@ macro_rules! tables {
                 match self { $(Self::$variant(row) => row.row_key(),)* }
             }
 
-            fn into_fields(self) -> Value {
+            pub(super) fn into_fields(self) -> Value {
                 match self { $(Self::$variant(row) => SerdeWrapper(row).into_value(),)* }
             }
         }
