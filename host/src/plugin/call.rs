@@ -73,6 +73,7 @@ impl Call {
         export: Export<'_>,
     ) -> Result<(Returned, Option<Scope>), Crash> {
         let PluginLimits { time, output, .. } = self.limits;
+        let forwarding = self.scope.as_ref().and_then(|scope| scope.forwarding.clone());
         let mut store = Store::new(component.engine(), self);
         store.limiter(|call| call);
         store.set_hostcall_fuel(output.0 as usize);
@@ -99,7 +100,19 @@ impl Call {
                 }
             })
         };
-        let outcome = tokio::time::timeout(time.0, work).await;
+        let deadline = async {
+            tokio::time::sleep(time.0).await;
+            // A slow commit is not the plugin's fault, and failing now would deny a stored post.
+            if let Some(forwarding) = forwarding.filter(|lock| lock.try_lock().is_err()) {
+                drop(forwarding.lock().await);
+                tokio::time::sleep(time.0).await;
+            }
+        };
+        let outcome = tokio::select! {
+            biased;
+            outcome = work => Ok(outcome),
+            () = deadline => Err(()),
+        };
         let call = store.data_mut();
         let fault = match outcome {
             Ok(Ok(output)) => return Ok((output, call.scope.take())),

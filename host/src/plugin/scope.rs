@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use wasmtime::{bail, ensure};
 
 use super::{
@@ -74,6 +75,8 @@ pub struct Scope {
     /// One for each code that the host has failed with, so that the plugin can pass it on.
     pub relayed: Vec<Error>,
     has_forwarded: bool,
+    /// Locked while the board works on a forwarded post. Only a `forward` call has one.
+    pub forwarding: Option<Arc<Mutex<()>>>,
 }
 
 #[derive(Deserialize)]
@@ -95,7 +98,16 @@ impl Scope {
         effect: Effect,
         transaction: Transaction,
     ) -> Self {
-        Self { plugin, origin, effect, transaction, relayed: Vec::new(), has_forwarded: false }
+        let forwarding = (effect == Effect::Forward).then(Arc::default);
+        Self {
+            plugin,
+            origin,
+            effect,
+            transaction,
+            relayed: Vec::new(),
+            has_forwarded: false,
+            forwarding,
+        }
     }
 
     pub fn relay(&mut self, error: Error) -> Failure {
@@ -190,6 +202,7 @@ impl Scope {
         let (Some(_), Some(visit)) = (caller, visit) else { return Err(key_needed()) };
         let writer = plugins.board.admit_write(visit, Access::Write)?;
         let writer = Writer { idempotency_key: idempotency_key.clone(), ..writer };
+        let _forwarding = self.forwarding.as_ref().map(|lock| lock.try_lock());
         Ok(plugins.board.post(writer, input::from_value::<Draft>(fields)?).await?.json)
     }
 
