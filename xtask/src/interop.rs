@@ -1,5 +1,6 @@
 //! `cargo xtask interop`: the real binary, judged by validators and clients that others wrote.
 
+mod a2a;
 mod browser;
 mod documented;
 mod languages;
@@ -17,12 +18,19 @@ use crate::server::Server;
 use crate::{board, for_each_chosen, install};
 
 /// With these on too, the OpenAPI document and the tool list are as large as they get.
-const OPTIONAL_PLUGINS: &str = "
-[plugins]
-doorman.enabled = true
-a2a.enabled = true
-market.enabled = true
-";
+const OPTIONAL_PLUGINS: &str = r#"
+[plugins.doorman]
+enabled = true
+budgets = { traces = "1000000000/1m", heartbeats = "1000000000/1m", reads = "1000000000/1m" }
+
+[plugins.a2a]
+enabled = true
+budgets = { sends = "1000000000/1m", reads = "1000000000/1m" }
+
+[plugins.market]
+enabled = true
+settings.faucet_cooldown_seconds = 0
+"#;
 
 #[derive(Args)]
 pub struct Options {
@@ -61,6 +69,8 @@ enum Check {
     PluginPython,
     /// The same for JavaScript
     PluginJs,
+    /// The official Python A2A client reads the card and uses each skill in both versions
+    A2a,
 }
 
 pub fn run(options: Options) -> Result<()> {
@@ -79,6 +89,7 @@ pub fn run(options: Options) -> Result<()> {
         Check::PluginRust => languages::rust(&binary),
         Check::PluginPython => languages::python(&binary),
         Check::PluginJs => languages::javascript(&binary),
+        Check::A2a => a2a::python_client(&trial()?),
     })
 }
 
