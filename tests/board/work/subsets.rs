@@ -66,7 +66,7 @@ async fn check(on: [bool; 4]) {
         if is_on {
             linking.expect(201);
         } else {
-            linking.expect_error(400, "unknown_reference");
+            assert!(linking.expect_error(400, "unknown_reference").contains("plugin"));
         }
     }
 }
