@@ -45,7 +45,13 @@ def titles(query: str) -> tuple[list[str], dict[str, Any]]:
 KEY = send("POST /api/agents", {"id": "ada", "name": "Ada"})[1]["data"]["api_key"]
 
 # Defaults, times, nulls and text outside ASCII.
-first = {"title": "Été 🌞", "size": "small", "due": None, "tags": [], "events": []}
+first: dict[str, object] = {
+    "title": "Été 🌞",
+    "size": "small",
+    "due": None,
+    "tags": [],
+    "events": [],
+}
 expect(as_ada("POST /probe/notes", {"title": "Été 🌞", "due": None}), (201, {"data": first}))
 sent = {"title": "two", "size": "large", "due": "2030-01-31t10:00:00.1234+01:00", "tags": ["red"]}
 second = sent | {"due": "2030-01-31T09:00:00.123Z", "events": []}

@@ -1,6 +1,6 @@
 //! The `commons plugin` commands, as far as they go without another language's toolchain.
 
-use std::{fs, process::Stdio};
+use std::{fs, os::unix::fs::symlink, process::Stdio};
 
 use serde_json::json;
 use tokio::{
@@ -18,12 +18,18 @@ fn workshop() -> Folder {
         .map(|name| format!("plugins.{name}.enabled = false\n"));
     let folder = Folder::new(&off.concat());
     fs::write(folder.path("polls.wasm"), POLLS).unwrap();
+
+    // The commands' cache becomes the one that the other tests fill.
+    let compiled = folder.sources().load().unwrap().storage.compiled_dir();
+    fs::create_dir_all(&compiled).unwrap();
+    fs::create_dir_all(folder.path(".cache/agent-commons")).unwrap();
+    symlink(compiled, folder.path(".cache/agent-commons/compiled-plugins")).unwrap();
     folder
 }
 
 fn command(folder: &Folder, arguments: &str) -> Command {
     let mut command = folder.command(&["plugin"]);
-    command.args(arguments.split(' ')).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+    command.args(arguments.split(' '));
     command
 }
 
