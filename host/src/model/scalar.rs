@@ -195,9 +195,18 @@ pub struct Integer<const MIN: u64, const MAX: u64>(pub u64);
 
 impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Integer<MIN, MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let number = u64::deserialize(deserializer).ok();
+        let Given(number) = Given::deserialize(deserializer)?;
         Self::check(number).map_err(de::Error::custom)
     }
+}
+
+/// A value that is present, and its number if it is one. A missing field stays serde's error,
+/// which is the only one that knows the field's name.
+#[derive(Deserialize)]
+struct Given(#[serde(deserialize_with = "number_or_none")] Option<u64>);
+
+fn number_or_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    Ok(u64::deserialize(deserializer).ok())
 }
 
 impl<const MIN: u64, const MAX: u64> Integer<MIN, MAX> {

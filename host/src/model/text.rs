@@ -70,7 +70,7 @@ pub fn redact_keys(mut text: String) -> String {
 }
 
 /// Issued keys are alphanumeric, and callers' own are often hex or URL-safe base64. A long
-/// `ac_snake_case_name` is neither.
+/// `ac_snake_case_name` is neither. At the end of a word, as in `hmac_…`, only the issued shape counts.
 fn find_key(text: &str) -> Option<Range<usize>> {
     const SHORTEST: usize = 32;
     const LONGEST: usize = 256;
@@ -83,8 +83,21 @@ fn find_key(text: &str) -> Option<Range<usize>> {
         let is_unbroken = token.get(..SHORTEST)?.iter().all(u8::is_ascii_alphanumeric);
         let is_random = token.iter().filter(|byte| byte.is_ascii_uppercase()).count() >= 5
             && token.iter().filter(|byte| byte.is_ascii_lowercase()).count() >= 5;
-        (is_unbroken || is_random).then_some(start..start + KEY_PREFIX.len() + token.len())
+        let is_key = if ends_in_word(&text.as_bytes()[..start]) {
+            is_unbroken && is_random
+        } else {
+            is_unbroken || is_random
+        };
+        is_key.then_some(start..start + KEY_PREFIX.len() + token.len())
     })
+}
+
+/// The letter of an escape, such as `\n` or `%3d`, is not part of a word.
+fn ends_in_word(text: &[u8]) -> bool {
+    match text {
+        [.., b'\\', _] | [.., b'%', _, _] => false,
+        _ => text.last().is_some_and(u8::is_ascii_lowercase),
+    }
 }
 
 /// The form in which search compares text: case-folded, then NFC.
