@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Batch, Board, Caller, Command, Writer, unreadable};
 use crate::{
-    model::{Code, DAY, IdempotencyKey, Millis, Ready, Result, to_json},
+    model::{Code, DAY, Millis, Ready, Result, to_json},
     store::{Key, ReceiptRow, Record},
 };
 
@@ -18,15 +18,17 @@ pub struct Intent {
 
 #[derive(Clone, Debug)]
 struct Claim {
-    key: IdempotencyKey,
+    /// A hash of the caller's key. The commit log names the rows that it touched and outlives a
+    /// purge, so no row may be keyed by a caller's text.
+    key: String,
     fingerprint: String,
 }
 
 impl Writer {
     /// The payload is the parsed request, so a retry may differ in its spacing or its door.
     pub fn intent(&self, operation: &str, payload: &(impl Serialize + ?Sized)) -> Intent {
-        let claim = self.idempotency_key.clone().map(|key| Claim {
-            key,
+        let claim = self.idempotency_key.as_ref().map(|key| Claim {
+            key: hex::encode(Sha256::digest(key.as_str())),
             fingerprint: hex::encode(Sha256::digest(to_json(&(operation, payload)))),
         });
         Intent { caller: self.caller.clone(), claim }
