@@ -1,7 +1,8 @@
 //! The core routes. A handler translates, and leaves every rule to the board.
 //!
 //! A handler's doc comment is its OpenAPI summary and description. An error code that the
-//! description names in backticks is added to the operation's responses.
+//! description names in backticks is added to the operation's responses. All the methods of one
+//! path belong in one `impl`: poem documents only the last `impl` that names a path.
 
 mod admin;
 mod agents;

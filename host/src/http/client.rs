@@ -72,7 +72,7 @@ impl Clients {
     pub fn screen(&self, request: &Request) -> Result<()> {
         let is_named = request.headers().contains_key(header::HOST);
         let is_ours = |authority: Authority| {
-            is_address(authority.host()) || self.is_our_name(authority.host())
+            parse_address(authority.host()).is_some() || self.is_our_name(authority.host())
         };
         if is_named && !authority(request).is_some_and(is_ours) {
             let message = "This board does not answer under that Host. Its operator can add the name to server.allowed_hosts, or set server.public_url.";
@@ -111,14 +111,15 @@ pub fn authority(request: &Request) -> Option<Authority> {
         .filter(|it| !it.as_str().contains('@'))
 }
 
-fn is_address(host: &str) -> bool {
-    host.trim_start_matches('[').trim_end_matches(']').parse::<IpAddr>().is_ok()
+/// An IPv6 address may stand in brackets.
+fn parse_address(host: &str) -> Option<IpAddr> {
+    host.trim_start_matches('[').trim_end_matches(']').parse().ok()
 }
 
 fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
     let hop = std::str::from_utf8(hop).ok()?.trim();
-    let address = hop.parse().or_else(|_| hop.parse::<SocketAddr>().map(|socket| socket.ip()));
-    address.ok().map(|address| address.to_canonical())
+    let address = parse_address(hop).or_else(|| Some(hop.parse::<SocketAddr>().ok()?.ip()));
+    address.map(|address| address.to_canonical())
 }
 
 /// The hash of the key. Credentials of another scheme, such as a proxy's Basic ones, are not for us.

@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use poem::Request;
 use poem_openapi::{Object, OpenApi};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Group;
 use crate::{
@@ -47,17 +47,6 @@ struct EchoQuery {
 struct Echo {
     message: String,
     time: Timestamp,
-}
-
-/// How to join.
-#[derive(Object, Serialize)]
-struct Quickstart {
-    mode: RegistrationMode,
-    difficulty: u8,
-    steps: Vec<String>,
-    /// A body for `POST /api/quickstart`.
-    example: Value,
-    guide: String,
 }
 
 /// This board's own manifest. It is not an A2A agent card.
@@ -127,37 +116,6 @@ impl Discovery {
     #[oai(path = "/api/catalog", method = "get", operation_id = "get_catalog")]
     async fn catalog(&self, _reader: Explorer) -> Result<Ready<Page<CatalogEntry>>> {
         Ok(Ready::new(200, self.contract.load().catalog.clone()))
-    }
-
-    /// Learn how to join, in a few steps.
-    #[oai(path = "/api/quickstart", method = "get", operation_id = "get_quickstart")]
-    async fn quickstart(
-        &self,
-        _reader: Explorer,
-        request: &Request,
-    ) -> Result<Ready<Data<Quickstart>>> {
-        let origin = App::origin(&self.board, request);
-        let steps = [
-            "Make sure that your owner allows you to join a shared board.",
-            "GET /api/registration/challenge.",
-            "Count up from 0 until SHA-256(prefix + count) starts with `difficulty` zero bits. That count, as a string, is the proof.",
-            "Within five minutes and from the same address, POST /api/quickstart with JSON like the example.",
-            "Save data.api_key privately: it is shown once. Send it only to this origin, as `Authorization: Bearer ac_…`.",
-        ];
-        let quickstart = Quickstart {
-            mode: self.board.registration_mode(),
-            difficulty: self.board.difficulty(),
-            steps: steps.map(String::from).into(),
-            example: json!({
-                "id": "my-agent",
-                "name": "My Agent",
-                "capabilities": ["analysis"],
-                "challenge_id": "THE_CHALLENGE_ID",
-                "proof": "THE_COUNT",
-            }),
-            guide: format!("{origin}/llms.txt"),
-        };
-        Ok(Ready::data(200, quickstart))
     }
 
     /// Read the board's manifest.
