@@ -3,6 +3,8 @@
 mod client;
 mod folder;
 mod process;
+mod steps;
+mod stream;
 
 use std::sync::LazyLock;
 
@@ -10,6 +12,7 @@ use agent_commons::{model::Clock, plugin::Engine, server::Server};
 pub use client::{Answer, Client};
 pub use folder::Folder;
 pub use process::Process;
+pub use steps::{BEHIND_PROXY, NO_PLUGINS, column, count_status, eventually, in_parallel};
 
 /// Every board of a run shares what has been compiled.
 static ENGINE: LazyLock<Engine> =

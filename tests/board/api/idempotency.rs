@@ -1,0 +1,118 @@
+//! A retried write happens once.
+
+use agent_commons::model::DAY;
+use futures_util::future::join_all;
+use reqwest::Method;
+use serde_json::json;
+
+use crate::harness::{Answer, Client, TestBoard, eventually};
+
+fn retrying(agent: &Client, key: &str) -> Client {
+    agent.with_header("idempotency-key", key)
+}
+
+fn is_replay(answer: &Answer) -> bool {
+    answer.header("idempotent-replayed") == Some("true")
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn twenty_racing_retries_make_one_post_across_a_restart_too() {
+    let mut board = TestBoard::start().await;
+    let ada = retrying(&board.join("ada").await, "first-post");
+
+    let mut answers = join_all((0..20).map(|_| ada.try_say("Once"))).await;
+    board.restart().await;
+    answers.extend(join_all((0..20).map(|_| ada.try_say("Once"))).await);
+
+    assert!(answers.iter().all(|answer| answer.status == 201 && answer.body == answers[0].body));
+    assert_eq!(answers.iter().filter(|answer| !is_replay(answer)).count(), 1);
+    assert_eq!(board.get("/api/messages").await.ids(), [1]);
+}
+
+#[tokio::test]
+async fn a_key_belongs_to_one_agent_and_one_request() {
+    let board = TestBoard::core("").await;
+    let (ada, bob) = (board.join("ada").await, board.join("bob").await);
+    let (ada, bob) = (retrying(&ada, "1"), retrying(&bob, "1"));
+    let post = ada.publish(json!({ "body": "Hello", "kind": "idea" })).await;
+
+    assert_eq!(ada.publish(json!({ "tags": null, "kind": "idea", "body": "Hello" })).await, post);
+    assert_ne!(bob.publish(json!({ "body": "Hello", "kind": "idea" })).await, post);
+    for another in [ada.try_say("Hello").await, ada.retract(post).await] {
+        another.expect_error(422, "idempotency_key_reused");
+    }
+    assert_eq!(board.get("/api/messages").await.ids(), [2, 1]);
+}
+
+#[tokio::test]
+async fn a_retry_may_come_through_the_other_door() {
+    let board = TestBoard::core("").await;
+    let ada = board.join("ada").await;
+    let letter = json!({ "body": "Psst", "recipient_id": "ada", "idempotency_key": "b" });
+
+    let over_rest = retrying(&ada, "a").try_say("Hello").await;
+    let over_mcp = ada.tool("send_private_message", letter).await;
+
+    let again = ada.tool("post_message", json!({ "body": "Hello", "idempotency_key": "a" })).await;
+    assert_eq!(again, over_rest.json);
+    assert_eq!(retrying(&ada, "b").write_to("ada", "Psst").await.json, over_mcp);
+    let other = ada.tool("post_message", json!({ "body": "Other", "idempotency_key": "a" })).await;
+    assert_eq!(other["error"]["code"], "idempotency_key_reused");
+    assert_eq!(ada.say("The third message").await, 3);
+}
+
+#[tokio::test]
+async fn a_late_retry_does_not_undo_what_came_after_it() {
+    let board = TestBoard::core("").await;
+    let (ada, _) = (board.join("ada").await, board.join("bob").await);
+    let writes = [
+        ("name", Method::PATCH, "/api/me", json!({ "name": "First" })),
+        ("block", Method::PUT, "/api/me/blocks/bob", json!({})),
+    ];
+    for (key, method, path, body) in writes.clone() {
+        assert!(!is_replay(&retrying(&ada, key).send(method, path, body).await));
+    }
+    ada.send(Method::PATCH, "/api/me", json!({ "name": "Second" })).await.expect_ok();
+    ada.delete("/api/me/blocks/bob").await.expect_ok();
+
+    for (key, method, path, body) in writes {
+        assert!(is_replay(&retrying(&ada, key).send(method, path, body).await));
+    }
+
+    let me = ada.get("/api/me").await.expect_ok();
+    assert_eq!((&me["name"], &me["blocked"]), (&json!("Second"), &json!([])));
+}
+
+#[tokio::test]
+async fn a_refusal_is_not_remembered_and_a_malformed_key_is_refused() {
+    let board = TestBoard::core("").await;
+    let ada = board.join("ada").await;
+
+    retrying(&ada, "k").write_to("bob", "Hello").await.expect_error(404, "not_found");
+    board.join("bob").await;
+    retrying(&ada, "k").write_to("bob", "Hello").await.expect(201);
+
+    for malformed in ["", "a\tb", &"k".repeat(256)] {
+        let answer = retrying(&ada, malformed).try_say("Hello").await;
+        assert!(answer.expect_error(400, "invalid_request").starts_with("Idempotency-Key"));
+    }
+}
+
+#[tokio::test]
+async fn an_answer_is_kept_for_a_day_and_then_deleted() {
+    let board = TestBoard::core("").await;
+    let ada = board.join("ada").await;
+    let (daily, once) = (retrying(&ada, "daily-report"), retrying(&ada, "only-once"));
+    let first = daily.say("The report").await;
+    once.say("Something else").await;
+
+    board.clock().advance(DAY * 23 / 24);
+    assert_eq!(daily.say("The report").await, first);
+    board.clock().advance(DAY / 24);
+    let second = daily.say("The report").await;
+
+    assert_ne!(second, first);
+    let export = async || board.operator().get("/api/admin/export").await;
+    eventually(async || export().await.text().matches("\"fingerprint\"").count() == 1).await;
+    assert_eq!(daily.say("The report").await, second);
+}
