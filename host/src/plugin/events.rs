@@ -39,22 +39,27 @@ struct State {
 }
 
 impl Plugin {
-    /// Waits, for its time limit at most, until the plugin has handled all that is due.
-    pub(super) async fn catch_up(&self, board: &Board, now: Millis) {
+    /// Waits until the plugin has handled all that is due. Others' events are awaited for its time
+    /// limit at most, but a call must never see a timer late: it fails instead.
+    pub(super) async fn catch_up(&self, board: &Board, now: Millis) -> Result<()> {
         if !self.may_get_events() {
-            return;
+            return Ok(());
         }
-        let target = if self.subscribes() { board.last_commit() } else { 0 };
-        let is_current = |state: &State| {
-            state.is_stalled
-                || (state.through >= target
-                    && due_timers(&self.home.committed().storage, now).next().is_none())
+        let has_reached = |commit: u64| {
+            move |state: &State| {
+                state.is_stalled
+                    || (state.through >= commit
+                        && due_timers(&self.home.committed().storage, now).next().is_none())
+            }
         };
+        let is_current = has_reached(if self.subscribes() { board.last_commit() } else { 0 });
         if !is_current(&self.progress.state.borrow()) {
             self.progress.wake.notify_one();
             let mut state = self.progress.state.subscribe();
             let _ = tokio::time::timeout(self.limits.time.0, state.wait_for(is_current)).await;
+            let _ = self.wait_for(state.wait_for(has_reached(0))).await?;
         }
+        Ok(())
     }
 
     /// The last commit that it has handled, as stored. `None` if it needs no log.

@@ -157,7 +157,7 @@ impl Handling<'_> {
         let (Operation { plugin, spec, .. }, origin) = (self.operation, self.origin);
         let board = &origin.plugins.board;
         if !origin.is_writing {
-            plugin.catch_up(board, origin.now).await;
+            plugin.catch_up(board, origin.now).await?;
         }
         match origin.caller.clone().filter(|_| spec.effect.writes_documents()) {
             Some(caller) => {

@@ -106,7 +106,7 @@ impl Plugin {
         draft: &Draft,
     ) -> Result<()> {
         let origin = Origin { caller: Some(author.clone()), ..Origin::host(plugins) };
-        self.catch_up(&plugins.board, origin.now).await;
+        self.catch_up(&plugins.board, origin.now).await?;
         let post = json!({
             "agent_id": author.id,
             "body": draft.body,
