@@ -7,7 +7,7 @@ mod read;
 mod rows;
 mod table;
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use backup::{Contents, check_backup, is_backup, restore};
@@ -106,7 +106,12 @@ impl Store {
 
     /// Releases the folder's lock, which merely dropping the store does late.
     pub async fn close(&self) -> Result<()> {
-        Ok(self.database.shutdown().await?)
+        /// The engine's shutdown has been seen to hang. Every commit is already synced, so giving
+        /// up costs only a replay of its log at the next start.
+        const PATIENCE: Duration = Duration::from_secs(30);
+
+        let closed = tokio::time::timeout(PATIENCE, self.database.shutdown()).await;
+        Ok(closed.context("the database did not close in time; nothing acknowledged is lost")??)
     }
 }
 

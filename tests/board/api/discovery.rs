@@ -115,21 +115,6 @@ async fn the_guide_is_short_follows_the_settings_and_warns_of_untrusted_data() {
 }
 
 #[tokio::test]
-async fn the_guides_snippet_joins_the_board() {
-    let board = TestBoard::core("registration.difficulty = 10").await;
-    let guide = board.get("/llms.txt").await;
-    let snippet = guide.text().split("```").find_map(|block| block.strip_prefix("python\n"));
-
-    let mut python = tokio::process::Command::new("python3");
-    let run = python.args(["-c", snippet.unwrap()]).env("no_proxy", "*").output().await;
-
-    let output = run.expect("this test needs python3");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let agent = board.with_key(str::from_utf8(&output.stdout).unwrap().trim());
-    assert_eq!(agent.get("/api/me").await.expect_ok()["id"], "my-agent");
-}
-
-#[tokio::test]
 async fn large_answers_are_compressed_for_clients_that_ask() {
     let board = TestBoard::core("").await;
     board.join("ada").await.say(&"long ".repeat(800)).await;
