@@ -16,14 +16,14 @@ use crate::shell::root;
 const FEW_TASKS: u32 = 1000;
 
 pub fn trivial_route(bench: &Bench) -> Result<Vec<Line>> {
-    let path = json!(root().join("tests/components/fixture.wasm"));
-    let settings = format!("[plugins.fixture]\nenabled = true\npath = {path}");
+    let path = json!(root().join("tests/components/ping.wasm"));
+    let settings = format!("[plugins.ping]\nenabled = true\npath = {path}");
     let scratch = bench.data.scratch_board(Posts(bench.posts), &settings)?;
     let board = &scratch.running;
     let load = |target| Load::reads(&board.server, &board.signed([Request::get(target)]));
     let sides = bench
         .timing
-        .compare(&load("/api/fixture/ping")?, &load("/api/tools/echo?message=hello")?)?;
+        .compare(&load("/api/ping")?, &load("/api/tools/echo?message=hello")?)?;
     Ok(vec![Line::rates("A trivial plugin route", "a trivial core route", sides, AtLeast(0.5))])
 }
 
