@@ -11,6 +11,7 @@ use crate::{
         AgentId, Code, Error, IdempotencyKey, KeyHash, Millis, Result, Standing, Timestamp,
         scalar::word_type,
     },
+    settings::Percent,
     store::{AgentRow, Sanction},
 };
 
@@ -215,11 +216,7 @@ impl Board {
         meter: &Meter,
         subject: &Subject,
     ) -> Result<()> {
-        let now = self.now();
-        let share = caller.and_then(Caller::throttled_share);
-        visit
-            .note(meter.spend(subject, 1, share, now), now)
-            .map_err(|error| self.refused(caller, meter, error))
+        self.spend(visit, caller, meter, subject, caller.and_then(Caller::throttled_share))
     }
 
     /// Spends one unit of a budget.
@@ -230,10 +227,20 @@ impl Board {
         meter: &Meter,
         subject: &Subject,
     ) -> Result<()> {
+        self.spend(visit, caller, meter, subject, None)
+    }
+
+    fn spend(
+        &self,
+        visit: &Visit,
+        caller: Option<&Caller>,
+        meter: &Meter,
+        subject: &Subject,
+        share: Option<Percent>,
+    ) -> Result<()> {
         let now = self.now();
-        visit
-            .note(meter.spend(subject, 1, None, now), now)
-            .map_err(|error| self.refused(caller, meter, error))
+        let reading = meter.spend(subject, 1, share, now);
+        visit.note(reading, now).map_err(|error| self.refused(caller, meter, error))
     }
 
     fn require_room(&self) -> Result<()> {

@@ -40,17 +40,16 @@ fn tool(plugins: Arc<Plugins>, operation: Arc<Operation>) -> Tool {
     let hints = tool.definition.annotations.take();
     tool.definition.annotations =
         hints.map(|hints| hints.read_only(reads).idempotent(reads).destructive(deletes));
-    tool
+    if spec.effect == Effect::Forward { tool.with_idempotency_key() } else { tool }
 }
 
-async fn run(plugins: Arc<Plugins>, operation: Arc<Operation>, mut call: Call) -> Result<Bytes> {
+async fn run(plugins: Arc<Plugins>, operation: Arc<Operation>, call: Call) -> Result<Bytes> {
     #[derive(Deserialize)]
     struct Page {
         data: Vec<IgnoredAny>,
     }
 
     let spec = &operation.spec;
-    let idempotency_key = call.writer().ok().and_then(|writer| writer.idempotency_key);
     let admitted = plugins.admit(&operation, &call.visit, call.reader.caller)?;
     if to_json(&call.arguments).len() > spec.body_limit {
         return Err(Code::TooLarge.because(format!(
@@ -63,7 +62,7 @@ async fn run(plugins: Arc<Plugins>, operation: Arc<Operation>, mut call: Call) -
         && spec.response == ResponseBody::List
         && operation.input.fields().any(|(name, _)| name == "limit");
     loop {
-        let answer = admitted.call(&input, idempotency_key.clone()).await?.json;
+        let answer = admitted.call(&input, call.idempotency_key.clone()).await?.json;
         let items = || serde_json::from_slice(&answer).map_or(0, |page: Page| page.data.len());
         if !(can_shrink && answer.len() > MOST_RESULT_BYTES && input.halve_limit(items())) {
             return Ok(operation.enveloped(answer));

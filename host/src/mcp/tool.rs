@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     board::{Access, Board, Reader, Visit, Writer},
-    model::{Code, Error, Result, text},
+    model::{Code, Error, IdempotencyKey, Result, text},
 };
 
 /// A page ends early past this, so that with its escapes a result stays under 40,000 characters,
@@ -30,13 +30,16 @@ pub struct Call {
     pub visit: Arc<Visit>,
     pub reader: Reader,
     pub arguments: Map<String, Value>,
+    pub idempotency_key: Option<IdempotencyKey>,
     writer: Option<Writer>,
 }
 
 impl Call {
     /// The leave to write, which a tool of [`Access::Write`] or [`Access::Upkeep`] has once.
     pub fn writer(&mut self) -> Result<Writer> {
-        self.writer.take().ok_or_else(|| Code::Forbidden.because("This tool may not write."))
+        let writer = self.writer.take();
+        let writer = writer.ok_or_else(|| Code::Forbidden.because("This tool may not write."))?;
+        Ok(Writer { idempotency_key: self.idempotency_key.take(), ..writer })
     }
 }
 
@@ -58,25 +61,28 @@ impl Tool {
             ("type".into(), "object".into()),
             ("additionalProperties".into(), false.into()),
         ]);
-        let properties = input.entry("properties").or_insert(json!({}));
-        if writes {
-            properties[IDEMPOTENCY_KEY] = json!({
-                "type": "string",
-                "maxLength": 255,
-                "description": "Any unique text. Repeat it when you retry, and the action happens only once.",
-            });
-        }
+        input.entry("properties").or_insert(json!({}));
         let annotations = ToolAnnotations::new()
             .read_only(!writes)
             .destructive(false)
             .idempotent(!writes)
             .open_world(true);
         let definition = rmcp::model::Tool::new(name.to_owned(), description.to_owned(), input);
-        Self {
+        let tool = Self {
             definition: definition.with_annotations(annotations),
             access,
             run: Box::new(move |call| run(call).boxed()),
-        }
+        };
+        if writes { tool.with_idempotency_key() } else { tool }
+    }
+
+    pub fn with_idempotency_key(mut self) -> Self {
+        Arc::make_mut(&mut self.definition.input_schema)["properties"][IDEMPOTENCY_KEY] = json!({
+            "type": "string",
+            "maxLength": 255,
+            "description": "Any unique text. Repeat it when you retry, and the action happens only once.",
+        });
+        self
     }
 
     pub fn needs_key(&self) -> bool {
@@ -89,7 +95,7 @@ impl Tool {
         visit: &Arc<Visit>,
         arguments: Map<String, Value>,
     ) -> Result<Bytes> {
-        let (reader, mut writer) = if matches!(self.access, Access::Write | Access::Upkeep) {
+        let (reader, writer) = if matches!(self.access, Access::Write | Access::Upkeep) {
             let writer = board.admit_write(visit, self.access)?;
             (
                 Reader { subject: writer.caller.subject(), caller: Some(writer.caller.clone()) },
@@ -99,13 +105,13 @@ impl Tool {
             (board.admit_read(visit, self.access)?, None)
         };
         let mut arguments = self.read(arguments)?;
-        if let (Some(writer), Some(key)) = (&mut writer, arguments.shift_remove(IDEMPOTENCY_KEY)) {
+        let idempotency_key = arguments.shift_remove(IDEMPOTENCY_KEY).map(|key| {
             let key = key.as_str().ok_or("must be a string".to_owned()).and_then(str::parse);
-            writer.idempotency_key =
-                Some(key.map_err(|rule| text::refusal(IDEMPOTENCY_KEY, &rule))?);
-        }
-        (self.run)(Call { board: board.clone(), visit: visit.clone(), reader, arguments, writer })
-            .await
+            key.map_err(|rule| text::refusal(IDEMPOTENCY_KEY, &rule))
+        });
+        let idempotency_key = idempotency_key.transpose()?;
+        let (board, visit) = (board.clone(), visit.clone());
+        (self.run)(Call { board, visit, reader, arguments, idempotency_key, writer }).await
     }
 
     fn read(&self, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {

@@ -116,3 +116,20 @@ async fn a_plugin_knows_the_boards_time_and_address() {
     assert!((before..=board.clock().now().0).contains(&now));
     assert_eq!(ada.reads(json!(["public_url"])).await.expect_ok(), board.url());
 }
+
+#[tokio::test]
+async fn a_forwarding_tool_posts_once_for_one_idempotency_key() {
+    let tool = json!({"id": "relay", "summary": "Post.", "effect": "forward", "tool": true});
+    let (board, ada) = start(json!({
+        "wants": ["call:create_message"],
+        "manifest": {"operations": [tool]},
+        "scripts": {"relay": [["call", "create_message", {"body": "Once"}]]},
+    }))
+    .await;
+
+    let first = ada.tool("relay", json!({"idempotency_key": "one"})).await;
+    let again = ada.tool("relay", json!({"idempotency_key": "one"})).await;
+
+    assert_eq!(first, again);
+    assert_eq!(board.get("/api/messages").await.ids(), [1]);
+}
