@@ -25,6 +25,9 @@ pub trait Extensions: Send + Sync {
         id: u64,
     ) -> BoxFuture<'static, Result<Option<LinkRow>>>;
 
+    /// Gives subscribers time to handle the events committed so far.
+    fn catch_up(self: Arc<Self>) -> BoxFuture<'static, ()>;
+
     /// Called by the committer once a commit is durable, before any of its commands is answered.
     fn committed(&self, commit: &Commit);
 

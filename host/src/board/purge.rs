@@ -24,6 +24,11 @@ impl Board {
             Sanction { standing: Standing::Banned, reason: reason.clone().into(), until: None };
         self.submit(SetStanding { agent_id: id.clone(), sanction, only_if_active: false }).await?;
 
+        // Otherwise the agent's last actions could become documents just after the sweep.
+        if let Some(extensions) = self.extensions() {
+            extensions.catch_up().await;
+        }
+
         let is_author = |author: &Option<AgentId>| author.as_ref() == Some(&id);
         let all = || KeyRange::ALL;
         let purged = Purged {

@@ -81,6 +81,16 @@ impl Extensions for Plugins {
         .boxed()
     }
 
+    fn catch_up(self: Arc<Self>) -> BoxFuture<'static, ()> {
+        async move {
+            for plugin in &self.set().plugins {
+                // One that is stuck must not hold up the operator.
+                plugin.catch_up(&self.board, self.board.now()).await.ok();
+            }
+        }
+        .boxed()
+    }
+
     fn committed(&self, commit: &Commit) {
         self.homes.read().values().for_each(|home| home.observe(commit));
     }
