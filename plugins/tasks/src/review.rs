@@ -4,7 +4,7 @@ use commons_sdk::prelude::*;
 use commons_sdk::require_plugin;
 
 use crate::authoring::{Note, distinct};
-use crate::history::{Kind, Step};
+use crate::history::{self, Kind, Step};
 use crate::reading::Detail;
 use crate::task::{Status, TASKS, Task};
 use crate::{claims, dependencies, project};
@@ -99,6 +99,12 @@ pub fn review_task(caller: Caller, Id { id }: Id, review: Review, note: Note) ->
         claims::CLAIM_LOST,
         "The submission under review is that of claim {}. Read task {id} again.",
         task.claim
+    );
+
+    ensure!(
+        matches!(review.verdict, Verdict::Reject) || history::step(&task, task.steps).is_some(),
+        MISSING_EVIDENCE,
+        "The operator removed the submission for task {id}. Reject it to open the task again."
     );
 
     let (kind, status) = match review.verdict {

@@ -166,6 +166,7 @@ async fn a_purge_removes_one_agents_text_and_leaves_the_work_usable() {
     }
     board.get("/api/artifacts/1/content").await.expect_error(404, "not_found");
     assert_eq!(board.get("/api/activity?agent_id=eve").await.ids(), [0; 0]);
+    ada.review(task, "accept").await.expect_error(400, "missing_evidence");
     ada.review(task, "reject").await.expect_ok();
     assert_eq!(bob.claim(task).await.expect_ok()["claim"], 2);
 }
