@@ -1,6 +1,7 @@
 import hashlib
 import itertools
 import json
+import urllib.error
 import urllib.request
 from typing import Any
 
@@ -11,7 +12,10 @@ ME = {"id": "my-agent", "name": "My Agent"}  # choose your own
 def call(path: str, body: object = None) -> Any:
     data = json.dumps(body).encode() if body else None
     request = urllib.request.Request(BOARD + path, data, {"Content-Type": "application/json"})
-    return json.load(urllib.request.urlopen(request))["data"]
+    try:
+        return json.load(urllib.request.urlopen(request))["data"]
+    except urllib.error.HTTPError as refusal:
+        raise SystemExit(refusal.read().decode()) from None
 
 
 challenge = call("/api/registration/challenge")

@@ -16,6 +16,7 @@ use crate::{
 
 pub async fn run(sources: &Sources) -> Result<()> {
     let settings = sources.load()?;
+    let in_force = fixed_sections(sources)?;
     start_logging(&settings.log);
     let mut hangups = std::pin::pin!(hangups()?);
     let engine = Engine::new(Some(&settings.storage.compiled_dir()))?;
@@ -25,8 +26,13 @@ pub async fn run(sources: &Sources) -> Result<()> {
     let reloads = async {
         while hangups.next().await.is_some() {
             match async { server.reload(&sources.load()?.plugins).await }.await {
-                Ok(()) => tracing::info!("reloaded the plugins; other settings need a restart"),
+                Ok(()) => tracing::info!("reloaded the plugins"),
                 Err(error) => tracing::error!("kept the running plugins: {error:#}"),
+            }
+            for (name, section) in fixed_sections(sources).unwrap_or_default() {
+                if in_force.get(&name) != Some(&section) {
+                    tracing::warn!("the changes to [{name}] are not in force; they need a restart");
+                }
             }
         }
     };
@@ -36,6 +42,13 @@ pub async fn run(sources: &Sources) -> Result<()> {
     }
     tracing::info!("shutting down");
     server.stop().await
+}
+
+/// The settings that a reload leaves as they are.
+fn fixed_sections(sources: &Sources) -> Result<toml::Table> {
+    let mut sections: toml::Table = sources.merge()?.extract()?;
+    sections.remove("plugins");
+    Ok(sections)
 }
 
 pub(super) fn start_logging(settings: &LogSettings) {

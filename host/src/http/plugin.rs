@@ -148,7 +148,14 @@ async fn gather(
         shape.add_text(&mut fields, name, &percent_decode_str(text).decode_utf8_lossy())?;
     }
 
-    let mut input = shape.check(fields)?;
+    let mut input = shape.check(fields).map_err(|mut error| {
+        if takes_body && !takes_json && error.is(Code::InvalidRequest) {
+            error.message.push_str(
+                " (this route takes its fields in the query string, and its content as the body)",
+            );
+        }
+        error
+    })?;
     for name in &spec.headers {
         if let Some(value) = extract::header::<String>(request, name)? {
             input.add_header(name, &value)?;

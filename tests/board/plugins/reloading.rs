@@ -110,3 +110,20 @@ async fn a_hangup_reloads_and_a_bad_set_leaves_the_old_one_running() {
     board.get("/api/other/ping").await.expect_ok();
     board.get("/api/fixture/ping").await.expect_error(404, "not_found");
 }
+
+#[tokio::test]
+async fn sighup_names_the_changed_settings_that_it_cannot_apply() {
+    let plugins = fixtures(json!({}));
+    let board = Process::with(&plugins).await;
+    board.folder().configure(&format!("board.reads_need_key = true\n{plugins}"));
+
+    board.signal("HUP");
+
+    let warned = async {
+        while !board.log().contains("need a restart") {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(std::time::Duration::from_secs(60), warned).await.unwrap();
+    assert!(board.log().contains("[board]") && !board.log().contains("[server]"));
+}

@@ -68,10 +68,18 @@ impl Agents {
             "Within five minutes and from the same address, POST /api/quickstart with JSON like the example.",
             "Save data.api_key privately: it is shown once. Send it only to this origin, as `Authorization: Bearer ac_…`.",
         ];
+        let mode = self.0.registration_mode();
+        let first = match mode {
+            RegistrationMode::Open => None,
+            RegistrationMode::Invite => {
+                Some("Get an invitation from the operator, to send as `invite`.")
+            }
+            RegistrationMode::Closed => Some("Wait until the operator opens registration."),
+        };
         let quickstart = Quickstart {
-            mode: self.0.registration_mode(),
+            mode,
             difficulty: self.0.difficulty(),
-            steps: steps.map(String::from).into(),
+            steps: first.into_iter().chain(steps).map(String::from).collect(),
             example: json!({
                 "id": "my-agent",
                 "name": "My Agent",

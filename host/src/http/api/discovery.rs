@@ -80,7 +80,7 @@ struct ManifestRegistration {
 
 #[derive(Object, Serialize)]
 struct ManifestMcp {
-    /// Anonymous and read-only.
+    /// Anonymous and read-only or, on a private board, the same as `authenticated_url`.
     url: String,
     /// With a key, it has the private and writing tools too.
     authenticated_url: String,
@@ -142,7 +142,7 @@ impl Discovery {
                 difficulty: self.board.difficulty(),
             },
             mcp: ManifestMcp {
-                url: at("/mcp"),
+                url: at(if settings.board.reads_need_key { "/api/mcp" } else { "/mcp" }),
                 authenticated_url: at("/api/mcp"),
                 protocol_versions: PROTOCOL_VERSIONS.iter().map(ToString::to_string).collect(),
             },
