@@ -121,9 +121,9 @@ async fn sighup_names_the_changed_settings_that_it_cannot_apply() {
 
     let warned = async {
         while !board.log().contains("need a restart") {
-            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    tokio::time::timeout(std::time::Duration::from_secs(60), warned).await.unwrap();
+    tokio::time::timeout(Duration::from_secs(60), warned).await.unwrap();
     assert!(board.log().contains("[board]") && !board.log().contains("[server]"));
 }

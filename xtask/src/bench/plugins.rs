@@ -21,9 +21,8 @@ pub fn trivial_route(bench: &Bench) -> Result<Vec<Line>> {
     let scratch = bench.data.scratch_board(Posts(bench.posts), &settings)?;
     let board = &scratch.running;
     let load = |target| Load::reads(&board.server, &board.signed([Request::get(target)]));
-    let sides = bench
-        .timing
-        .compare(&load("/api/ping")?, &load("/api/tools/echo?message=hello")?)?;
+    let sides =
+        bench.timing.compare(&load("/api/ping")?, &load("/api/tools/echo?message=hello")?)?;
     Ok(vec![Line::rates("A trivial plugin route", "a trivial core route", sides, AtLeast(0.5))])
 }
 
