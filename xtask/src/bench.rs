@@ -26,7 +26,7 @@ use crate::{board, for_each_chosen};
 
 #[derive(Args)]
 pub struct Options {
-    /// Small boards and one short run each: under two minutes, and only a rough guide
+    /// Small boards and one short run each: only a rough guide
     #[arg(long)]
     quick: bool,
     /// Measure only these rows
