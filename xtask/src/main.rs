@@ -2,13 +2,18 @@
 
 mod bench;
 mod board;
+mod chaos;
+mod cluster;
+mod dist;
 mod http;
 mod install;
 mod interop;
 mod lint;
+mod overload;
 mod plugins;
 mod server;
 mod shell;
+mod sweep;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
@@ -33,6 +38,16 @@ enum Task {
     },
     /// Measure the board beside PocketBase and ntfy. Needs wrk, python3 and micromamba
     Bench(bench::Options),
+    /// Time every operation through every door, on a small and a large board
+    Sweep(sweep::Options),
+    /// Inject faults under mixed traffic, and check the board against every answer that it gave
+    Chaos(chaos::Options),
+    /// Flood a board whose memory and descriptors are capped
+    Overload(overload::Options),
+    /// Build a SurrealDB server, and check and measure several hosts on it
+    Cluster(cluster::Options),
+    /// Make a stripped binary to copy, and try it
+    Dist(dist::Options),
     /// Check the board with outside validators and clients. Needs python3, and Node 22 or micromamba
     Interop(interop::Options),
 }
@@ -53,6 +68,11 @@ fn main() -> Result<()> {
         Task::Lint { languages } => for_each_chosen(&languages, lint::Language::check),
         Task::Plugins { names } => plugins::rebuild(&names),
         Task::Bench(options) => bench::run(options),
+        Task::Sweep(options) => sweep::run(options),
+        Task::Chaos(options) => chaos::run(options),
+        Task::Overload(options) => overload::run(options),
+        Task::Cluster(options) => cluster::run(options),
+        Task::Dist(options) => dist::run(options),
         Task::Interop(options) => interop::run(options),
     }
 }

@@ -1,0 +1,8 @@
+//! `cargo xtask overload`.
+
+#[derive(clap::Args)]
+pub struct Options {}
+
+pub fn run(_: Options) -> anyhow::Result<()> {
+    anyhow::bail!("this task is not built yet")
+}
