@@ -12,6 +12,7 @@ mod directory;
 mod events;
 mod extensions;
 mod feeds;
+mod following;
 mod idempotency;
 mod mail;
 mod moderation;
@@ -21,6 +22,7 @@ mod profile;
 mod purge;
 mod reading;
 mod registration;
+mod turns;
 mod upkeep;
 mod view;
 mod waiting;
@@ -39,7 +41,10 @@ pub use reading::{Follower, Statistics};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{budgets::Budgets, committer::Job, events::EventLog, view::View, waiting::Waiters};
+use self::{
+    budgets::Budgets, committer::Job, events::EventLog, following::Looks, view::View,
+    waiting::Waiters,
+};
 use crate::{
     metrics::Metrics,
     model::{Clock, Code, Error, KeyHash, Millis},
@@ -52,8 +57,11 @@ pub struct Board {
     clock: Clock,
     store: Store,
     operator_key: KeyHash,
-    /// Written only by the committer, and only with what is already durable.
+    /// Written only with what is already durable.
     view: RwLock<View>,
+    /// Held from deciding a batch until it is applied, and by whoever else changes the view.
+    pen: tokio::sync::Mutex<()>,
+    looks: Looks,
     queue: mpsc::Sender<Box<dyn Job>>,
     budgets: Budgets,
     waiters: Arc<Waiters>,
@@ -64,7 +72,7 @@ pub struct Board {
     is_full: AtomicBool,
     /// Ends long polls and streams, so that shutdown need not wait for them.
     closing: CancellationToken,
-    /// Ends the committer and the upkeep, once requests have drained.
+    /// Ends the committer and the following of other hosts, once requests have drained.
     stopping: CancellationToken,
     tasks: TaskTracker,
 }
@@ -79,12 +87,16 @@ impl Board {
     ) -> anyhow::Result<Arc<Self>> {
         let metrics = Metrics::default();
         let budgets = Budgets::new(&settings.limits, &metrics);
-        let view = View::load(&store, &budgets).await?;
+        let snapshot = store.snapshot().await?;
+        let view = View::load(&snapshot, &budgets, clock.now()).await?;
+        snapshot.release().await;
         let (queue, jobs) = mpsc::channel(committer::QUEUE_LENGTH);
         let board = Arc::new(Self {
             waiters: Arc::new(Waiters::new(&settings.limits, &metrics)),
             log: EventLog::new(view.head.number),
             view: RwLock::new(view),
+            pen: tokio::sync::Mutex::default(),
+            looks: Looks::default(),
             settings,
             clock,
             store,
@@ -102,6 +114,9 @@ impl Board {
         board.check_room().await;
         board.tasks.spawn(committer::run(board.clone(), jobs));
         board.tasks.spawn(upkeep::run(board.clone()));
+        if board.store.is_shared() {
+            board.tasks.spawn(following::run(board.clone()));
+        }
         Ok(board)
     }
 
@@ -157,4 +172,9 @@ impl Board {
 pub fn unreadable(error: anyhow::Error) -> Error {
     tracing::error!(error = format!("{error:#}"), "cannot read the store");
     Code::Unavailable.because("The board cannot read its store just now. Try again shortly.")
+}
+
+pub fn unreachable() -> Error {
+    let message = "The board cannot reach its database. Nothing was stored; try again shortly.";
+    Code::Unavailable.because(message).retry_in(2)
 }

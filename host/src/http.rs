@@ -7,6 +7,7 @@ mod client;
 mod compression;
 mod contract;
 mod extract;
+mod freshness;
 mod guide;
 mod listener;
 mod mcp;
@@ -14,6 +15,7 @@ pub mod negotiation;
 mod openapi;
 mod plugin;
 mod respond;
+mod room;
 mod routes;
 mod stamp;
 
@@ -25,7 +27,7 @@ pub use catalog::{Authentication, CatalogEntry};
 pub use contract::Contract;
 pub use guide::{TRUST, join_script};
 pub use listener::{bind, serve};
-use poem::{IntoResponse, Request, Response};
+use poem::{IntoResponse, Request, Response, http::Method};
 use prometheus_client::metrics::{
     counter::Counter,
     family::Family,
@@ -34,7 +36,11 @@ use prometheus_client::metrics::{
 pub use respond::{Markdown, OperationName, json};
 pub use routes::wrong_method;
 
-use self::{client::Clients, plugin::Uploads, routes::Routes};
+use self::{
+    client::Clients,
+    room::{Reservation, Room},
+    routes::Routes,
+};
 use crate::{
     board::{Board, Visit},
     mcp::Mcp,
@@ -52,7 +58,8 @@ pub struct App {
     /// Replaced as a whole whenever the set of operations changes.
     pub contract: Arc<ArcSwap<Contract>>,
     pub plugins: Arc<Plugins>,
-    uploads: Uploads,
+    incoming: Room,
+    outgoing: Room,
     routes: Routes,
     mcp: Mcp,
     clients: Clients,
@@ -71,11 +78,12 @@ impl App {
     pub async fn start(board: Arc<Board>, engine: Engine, url: &str) -> anyhow::Result<Arc<Self>> {
         let plugins = Plugins::start(board.clone(), engine, url, plugin::reserved()).await?;
         let contract = Arc::new(ArcSwap::from_pointee(describe(&board, &plugins)));
-        let metrics = board.metrics();
+        let (metrics, transfer_memory) = (board.metrics(), board.settings().server.transfer_memory);
         Ok(Arc::new(Self {
             routes: Routes::new(api::all(&board, &contract)),
             mcp: Mcp::new(board.clone(), &plugins),
-            uploads: Uploads::default(),
+            incoming: Room::new(transfer_memory, "uploads"),
+            outgoing: Room::new(transfer_memory, "large answers"),
             clients: Clients::new(&board.settings().server),
             requests: metrics.add("requests", "Requests answered", Family::default()),
             seconds: metrics.add(
@@ -100,21 +108,42 @@ impl App {
     async fn answer(&self, request: Request, peer: IpAddr) -> HyperResponse {
         let start = Instant::now();
         let wants = stamp::Wants::of(&request, self.board.settings());
+        let is_read = request.method() == Method::GET;
         let visit = Arc::new(self.clients.visit(&request, peer));
-        let response =
-            self.dispatch(request, &visit).await.unwrap_or_else(IntoResponse::into_response);
+        let response = match self.board.store().is_shared() {
+            true => Box::pin(self.dispatch_fresh(request, &visit)).await,
+            false => self.dispatch(request, &visit).await,
+        };
+        let response = response.unwrap_or_else(IntoResponse::into_response);
 
         let operation = OperationName::of(&response);
-        let mut response = HyperResponse::from(response);
+        let (mut response, reservation) = self.find_room(response, is_read);
         let status = response.status().as_u16();
         let id = stamp::stamp(&mut response, &wants, &visit.take_readings(), self.board.now());
-        let response = compression::compress(response, wants.gzip).await;
+        let mut response = compression::compress(response, wants.gzip).await;
+        if let Some(reservation) = reservation {
+            response = reservation.hold_for(response);
+        }
 
         // The path and the query are left out: they are the caller's text, and may hold a key.
         tracing::debug!(%id, operation = operation.as_str(), status, client = %visit.address, elapsed = ?start.elapsed(), "request");
         self.requests.get_or_create(&RequestLabels { operation, status }).inc();
         self.seconds.observe(start.elapsed().as_secs_f64());
         response
+    }
+
+    /// Only a read is refused for want of room, since a write's answer must be true.
+    fn find_room(&self, response: Response, is_read: bool) -> (HyperResponse, Option<Reservation>) {
+        let reserved = response.data::<Reservation>().cloned();
+        let mut response = HyperResponse::from(response);
+        response.extensions_mut().clear();
+        if reserved.is_some() || !is_read {
+            return (response, reserved);
+        }
+        match self.outgoing.reserve_now(&response) {
+            Ok(reservation) => (response, reservation),
+            Err(error) => (error.into_response().into(), None),
+        }
     }
 
     async fn dispatch(&self, request: Request, visit: &Arc<Visit>) -> Result<Response> {

@@ -4,4 +4,4 @@ mod budget;
 mod meter;
 
 pub use budget::{Budget, Subject};
-pub use meter::{Meter, Reading, Usage};
+pub use meter::{Meter, Reading, Usage, charge_all};

@@ -38,6 +38,7 @@ pub use output::Download;
 use parking_lot::RwLock;
 pub use running::Plugin;
 pub use set::{PluginSet, Reserved};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use self::{figures::Figures, home::Home, manifest::Name};
@@ -60,6 +61,8 @@ pub struct Plugins {
     homes: RwLock<BTreeMap<Name, Arc<Home>>>,
     /// Stops the running set's event delivery. Held while another set loads.
     deliveries: tokio::sync::Mutex<CancellationToken>,
+    /// The store makes several copies of a blob to read it, so few are read at once.
+    blob_turns: Semaphore,
     figures: Figures,
 }
 
@@ -80,6 +83,7 @@ impl Plugins {
             set: ArcSwap::default(),
             homes: RwLock::default(),
             deliveries: tokio::sync::Mutex::default(),
+            blob_turns: Semaphore::new(2),
         });
         plugins.board.extend(Arc::<Self>::downgrade(&plugins));
         plugins.load(&plugins.board.settings().plugins).await?;
@@ -93,6 +97,7 @@ impl Plugins {
 
     /// The bytes behind a [`Download`].
     pub async fn blob(&self, sha256: &str) -> Result<Bytes> {
+        let _turn = self.blob_turns.acquire().await;
         let row = self.board.store().get::<BlobRow>(sha256).await.map_err(unreadable)?;
         row.map(|row| row.bytes)
             .ok_or_else(|| Code::NotFound.because("Those bytes have been deleted."))

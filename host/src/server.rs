@@ -17,7 +17,7 @@ use crate::{
     model::{Clock, KeyHash, generate_key},
     plugin::Engine,
     settings::{PluginTables, Settings},
-    store::Store,
+    store::{Store, create_private_dir},
 };
 
 pub struct Server {
@@ -37,7 +37,8 @@ impl Server {
         started
     }
 
-    async fn start_on(
+    /// Starts on a store that is open already, such as one from [`Store::share`].
+    pub async fn start_on(
         store: Store,
         settings: Settings,
         clock: Clock,
@@ -101,8 +102,10 @@ fn operator_key(path: &Path) -> Result<String> {
     const SHORTEST: usize = 32;
 
     if !path.try_exists()? {
+        let folder = path.parent().unwrap_or(path);
+        create_private_dir(folder)?;
         // A temporary file is private to its owner, and a crash cannot leave half of it in place.
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
         writeln!(file, "{}", generate_key())?;
         file.as_file().sync_all()?;
         file.persist(path).map_err(io::Error::from)?;

@@ -2,16 +2,16 @@
 
 mod plugins;
 mod sources;
+mod storage;
 mod values;
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::net::SocketAddr;
 
-use bytesize::ByteSize;
-use figment::value::magic::RelativePathBuf;
 pub use plugins::{Grant, Name, PluginLimits, PluginSettings, PluginTables};
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use sources::{Preset, Sources};
+pub use storage::{ServerUrl, StorageSettings, UserLevel};
 pub use values::{Network, OrOff, Percent, PublicUrl, Span};
 
 use crate::{
@@ -49,45 +49,8 @@ pub struct ServerSettings {
     pub trusted_proxies: Vec<Network>,
     pub max_connections: std::num::NonZeroU32,
     pub stall_timeout: Span,
-}
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct StorageSettings {
     #[schemars(with = "String")]
-    dir: RelativePathBuf,
-    #[schemars(with = "Option<String>")]
-    compiled_dir: Option<RelativePathBuf>,
-    #[schemars(with = "String")]
-    pub cache_size: ByteSize,
-    #[schemars(with = "String")]
-    pub memtable_size: ByteSize,
-    #[schemars(with = "String")]
-    pub max_size: OrOff<ByteSize>,
-    #[schemars(with = "String")]
-    pub min_free: OrOff<ByteSize>,
-    #[schemars(with = "String")]
-    pub retention: OrOff<Span>,
-}
-
-impl StorageSettings {
-    pub fn dir(&self) -> PathBuf {
-        self.dir.relative()
-    }
-
-    pub fn compiled_dir(&self) -> PathBuf {
-        self.compiled_dir
-            .as_ref()
-            .map_or_else(|| self.dir().join("compiled"), RelativePathBuf::relative)
-    }
-
-    pub fn operator_key_file(&self) -> PathBuf {
-        self.dir().join("operator.key")
-    }
-
-    pub fn retention(&self) -> Option<Duration> {
-        self.retention.0.map(|span| span.0)
-    }
+    pub transfer_memory: bytesize::ByteSize,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -2,105 +2,102 @@
 
 mod backup;
 mod commit;
+mod connect;
 mod key;
+mod link;
+mod migrate;
 mod read;
+mod restore;
 mod rows;
 mod table;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
-pub use backup::{Contents, check_backup, is_backup, restore};
+use anyhow::{Context, Result, ensure};
+pub use backup::{Contents, check_backup, is_backup};
 pub use commit::{Change, Commit, CommitError, Event};
+pub use connect::create_private_dir;
 pub use key::{Key, KeyRange, RowKey};
+pub use migrate::FORMAT;
 pub use read::Pages;
+pub use restore::restore;
 pub use rows::*;
-use surrealdb::{Surreal, engine::any::Any, opt::Config};
+use surrealdb::{
+    IndexedResults,
+    engine::any::Any,
+    method::Transaction,
+    types::{Object, QueryError, Value},
+};
 pub use table::{Record, Row, Table};
 
+use self::link::{Connection, Link};
 use crate::settings::StorageSettings;
-
-/// The statements that bring each stored format to the next. A store's format is how many have run.
-const MIGRATIONS: &[&str] = &[include_str!("../../schemas/store/v1.surql")];
-pub const FORMAT: u32 = MIGRATIONS.len() as u32;
-
-/// Stands in the data folder while a restore is under way.
-const RESTORE_MARKER: &str = "restore-unfinished";
 
 #[derive(Clone)]
 pub struct Store {
-    /// Shared, because cloning a `Surreal` opens a session.
-    database: Arc<Surreal<Any>>,
-    /// A transaction takes a whole session, so one is kept between commits.
-    idle_session: Arc<parking_lot::Mutex<Option<Surreal<Any>>>>,
+    link: Arc<Link>,
+    /// Where reads go instead of the live database.
+    snapshot: Option<Arc<(Arc<Connection>, Transaction<Any>)>>,
+    is_shared: bool,
 }
 
 impl Store {
     pub async fn open(settings: &StorageSettings) -> Result<Self> {
-        let dir = settings.dir();
-        ensure!(
-            !dir.join(RESTORE_MARKER).exists(),
-            "a restore into {} did not finish; run `commons restore` again",
-            dir.display()
-        );
-        Self::connect(settings).await
-    }
-
-    async fn connect(settings: &StorageSettings) -> Result<Self> {
-        let dir = std::path::absolute(settings.dir())?;
-        create_private_dir(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        let path = dir.join("database").to_string_lossy().into_owned();
-        // The engine would read the rest as options, and store the data somewhere else.
-        ensure!(!path.contains('?'), "storage.dir must not contain `?`: {}", dir.display());
-        // The engine's own defaults take half of the machine's memory.
-        let config = Config::new()
-            .datastore_option("surrealkv_block_cache_capacity", settings.cache_size.as_u64())
-            .datastore_option("surrealkv_max_memtable_size", settings.memtable_size.as_u64());
-        let database =
-            match surrealdb::engine::any::connect((format!("surrealkv://{path}"), config)).await {
-                Err(error) if error.message().contains("locked") => bail!(
-                    "another process is using {}; stop it, or set storage.dir to another folder",
-                    dir.display()
-                ),
-                other => {
-                    other.with_context(|| format!("cannot open the store in {}", dir.display()))?
-                }
-            };
-        database.use_ns("commons").use_db("commons").await?;
-        let store = Self { database: Arc::new(database), idle_session: Arc::default() };
-        if let Err(error) = store.migrate().await {
+        let store = Self::connect(settings).await?;
+        let prepared = async {
+            ensure!(
+                !store.is_restoring().await?,
+                "a restore into it did not finish; run `commons restore` again"
+            );
+            store.migrate().await
+        };
+        if let Err(error) = prepared.await {
             store.close().await?;
-            return Err(error.context(format!("cannot use the store in {}", dir.display())));
+            return Err(error.context(format!("cannot use the store at {}", settings.place())));
         }
         Ok(store)
     }
 
-    async fn migrate(&self) -> Result<()> {
-        let found = self.format().await?;
-        ensure!(
-            found <= FORMAT,
-            "it has format {found}, and this version of commons reads up to {FORMAT}; upgrade commons"
-        );
-        if found == FORMAT {
-            return Ok(());
-        }
-        let statements = MIGRATIONS[found as usize..].concat();
-        let query = format!(
-            "BEGIN; {statements}
-             INSERT IGNORE INTO board $board; INSERT IGNORE INTO head $head;
-             UPDATE board:this SET format = {FORMAT}; COMMIT;"
-        );
-        let query = self.database.query(query);
-        let query = query.bind(("board", Row::from(BoardRow::generate()).into_value()));
-        let query = query.bind(("head", Row::from(Head::default()).into_value()));
-        commit::first_cause(query.await?).map_or(Ok(()), |error| Err(error.into()))
+    /// Tries a server's address, credentials and format, and writes nothing to its tables.
+    pub async fn check(settings: &StorageSettings) -> Result<()> {
+        let format = Self::connect(settings).await?.readable_format().await;
+        format.map(drop).with_context(|| format!("cannot use the store at {}", settings.place()))
     }
 
-    /// Reads the one field that every format has, so that a newer store is named as such.
-    async fn format(&self) -> Result<u32> {
-        match self.database.query("RETURN board:this.format").await?.take::<Option<u32>>(0) {
-            Err(error) if error.is_not_found() => Ok(0),
-            format => Ok(format?.unwrap_or(0)),
+    async fn connect(settings: &StorageSettings) -> Result<Self> {
+        let link = Link::open(settings).await?;
+        Ok(Self { link, snapshot: None, is_shared: settings.url.is_some() })
+    }
+
+    /// A handle for one of several boards in this process. Each treats the store as a server, and
+    /// closing it is left to `self`.
+    pub fn share(&self) -> Self {
+        Self { is_shared: true, ..self.clone() }
+    }
+
+    /// Whether other hosts may be writing too.
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
+    }
+
+    /// False from when a server stops answering until it is reached again.
+    pub fn is_reachable(&self) -> bool {
+        !self.link.current().is_broken()
+    }
+
+    /// A handle whose reads all see the present moment. [`Self::release`] it afterwards.
+    pub async fn snapshot(&self) -> Result<Self> {
+        let connection = self.link.current();
+        let transaction = connection.guard(connection.session().begin().read_only()).await?;
+        Ok(Self { snapshot: Some(Arc::new((connection, transaction))), ..self.clone() })
+    }
+
+    /// Ends a snapshot and keeps its session. Dropping one ends it too, but the next must sign in.
+    pub async fn release(self) {
+        if let Some((connection, transaction)) = self.snapshot.and_then(Arc::into_inner)
+            && let Ok(session) = connection.guard(transaction.cancel()).await
+        {
+            connection.keep(session);
         }
     }
 
@@ -110,15 +107,56 @@ impl Store {
         /// up costs only a replay of its log at the next start.
         const PATIENCE: Duration = Duration::from_secs(30);
 
-        let closed = tokio::time::timeout(PATIENCE, self.database.shutdown()).await;
+        if self.is_shared {
+            return Ok(());
+        }
+        let closed = tokio::time::timeout(PATIENCE, self.link.current().database.shutdown()).await;
         Ok(closed.context("the database did not close in time; nothing acknowledged is lost")??)
+    }
+
+    /// Runs statements, and fails with the cause if any of them does.
+    async fn query<const N: usize>(
+        &self,
+        text: &str,
+        variables: [(&str, Value); N],
+    ) -> surrealdb::Result<IndexedResults> {
+        let variables = named(variables);
+        let mut results = match self.snapshot.as_deref() {
+            Some((connection, snapshot)) => {
+                connection.guard(snapshot.query(text).bind(variables)).await?
+            }
+            None => {
+                let connection = self.link.current();
+                connection.guard(connection.database.query(text).bind(variables)).await?
+            }
+        };
+        // When a transaction fails, its other statements all report that they were not executed.
+        let is_bystander = |error: &surrealdb::Error| {
+            matches!(error.query_details(), Some(QueryError::NotExecuted | QueryError::Cancelled))
+        };
+        let errors = results.take_errors().into_iter();
+        let cause = errors.min_by_key(|(index, error)| (is_bystander(error), *index));
+        cause.map_or(Ok(results), |(_, error)| Err(error))
     }
 }
 
-/// The folder holds private messages and the challenge secret.
-pub fn create_private_dir(dir: &Path) -> std::io::Result<()> {
-    let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(dir)
+fn named<const N: usize>(variables: [(&str, Value); N]) -> Object {
+    variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+fn is_conflict(error: &surrealdb::Error) -> bool {
+    matches!(error.query_details(), Some(QueryError::TransactionConflict))
+}
+
+#[cfg(test)]
+mod testing {
+    use figment::providers::Serialized;
+
+    use crate::settings::{Sources, StorageSettings};
+
+    pub fn settings(folder: &tempfile::TempDir) -> StorageSettings {
+        let settings = Sources::default().merge().unwrap();
+        let settings = settings.merge(Serialized::default("storage.dir", folder.path()));
+        settings.extract_inner("storage").unwrap()
+    }
 }

@@ -8,7 +8,13 @@ mod stream;
 
 use std::sync::LazyLock;
 
-use agent_commons::{model::Clock, plugin::Engine, server::Server};
+use agent_commons::{
+    board::Board,
+    model::Clock,
+    plugin::Engine,
+    server::Server,
+    store::{CommitRow, KeyRange, Store},
+};
 pub use client::{Answer, Client};
 pub use folder::Folder;
 pub use process::Process;
@@ -42,6 +48,24 @@ impl TestBoard {
             Self { server: None, anyone: Client::new(), clock: Clock::default(), folder };
         board.resume().await.unwrap();
         board
+    }
+
+    /// One of several hosts on a store.
+    pub async fn on(store: Store, settings: &str, clock: &Clock) -> Self {
+        let (folder, anyone, clock) = (Folder::new(settings), Client::new(), clock.clone());
+        let settings = folder.sources().load().unwrap();
+        let server =
+            Server::start_on(store, settings, clock.clone(), ENGINE.clone()).await.unwrap();
+        anyone.point_at(&server.url());
+        Self { server: Some(server), anyone, clock, folder }
+    }
+
+    pub fn board(&self) -> &Board {
+        self.server.as_ref().unwrap().board()
+    }
+
+    pub async fn oldest_logged_commit(&self) -> u64 {
+        self.board().store().first::<CommitRow>(KeyRange::ALL, 1).await.unwrap()[0].number
     }
 
     pub fn clock(&self) -> &Clock {

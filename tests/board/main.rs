@@ -5,6 +5,7 @@ mod harness;
 mod api;
 mod authoring;
 mod cli;
+mod cluster;
 mod contract;
 mod extras;
 mod guard;

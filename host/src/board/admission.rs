@@ -195,10 +195,14 @@ impl Board {
         Ok(Applicant(visit.clone()))
     }
 
+    pub fn is_operator(&self, visit: &Visit) -> bool {
+        // Hashes are compared, so the time that it takes says nothing about the key.
+        visit.key == Some(self.operator_key)
+    }
+
     pub fn admit_operator(&self, visit: &Visit) -> Result<Operator> {
         let error = match visit.key {
-            // Hashes are compared, so the time that it takes says nothing about the key.
-            Some(key) if key == self.operator_key => return Ok(Operator(())),
+            _ if self.is_operator(visit) => return Ok(Operator(())),
             Some(key) if self.view().agents.with_key(&key).is_some() => {
                 Code::Forbidden.because("An agent's key opens no operator route.")
             }

@@ -4,11 +4,11 @@ use prometheus_client::metrics::{counter::Counter, family::Family};
 
 use super::{Batch, Board, Caller, Command, Visit, moderation::SetStanding};
 use crate::{
-    limits::{Meter, Subject, Usage},
+    limits::{Meter, Subject, Usage, charge_all},
     metrics::Metrics,
-    model::{DAY, Error, Result, Standing},
+    model::{DAY, Error, Millis, Result, Standing},
     settings::{LimitSettings, Percent},
-    store::{BudgetRow, Sanction},
+    store::{BudgetRow, Record, Row, Sanction},
 };
 
 const THROTTLED_SHARE: Percent = Percent(25);
@@ -58,11 +58,22 @@ impl Budgets {
         }
     }
 
-    pub fn apply(&self, row: &BudgetRow) {
-        let meter = self.stored().into_iter().find(|meter| meter.name() == row.budget);
-        if let (Some(meter), Ok(subject)) = (meter, row.subject.parse()) {
-            meter.saved(&Usage { subject, used: row.used, resets_at: row.expires_at });
-        }
+    /// Notes the counts among rows that this host has committed.
+    pub fn confirm<'a>(&self, rows: impl IntoIterator<Item = &'a Row>) {
+        let counts = rows.into_iter().filter_map(|row| self.count_in(row));
+        counts.for_each(|(meter, usage)| meter.confirm(&usage));
+    }
+
+    /// Takes in the counts among rows that were read from the store.
+    pub fn merge<'a>(&self, rows: impl IntoIterator<Item = &'a Row>, now: Millis) {
+        let counts = rows.into_iter().filter_map(|row| self.count_in(row));
+        counts.for_each(|(meter, usage)| meter.merge(&usage, now));
+    }
+
+    fn count_in(&self, row: &Row) -> Option<(&Meter, Usage)> {
+        let BudgetRow { budget, subject, used, expires_at } = BudgetRow::in_row(row)?;
+        let meter = self.stored().into_iter().find(|meter| meter.name() == budget)?;
+        Some((meter, Usage { subject: subject.parse().ok()?, used: *used, resets_at: *expires_at }))
     }
 }
 
@@ -100,12 +111,9 @@ impl Board {
         if caller.created_at > day_ago && has_elders() {
             charges.push((newcomer_share, &Subject::Everyone));
         }
-        for (index, (meter, subject)) in charges.iter().enumerate() {
-            self.charge(visit, Some(caller), meter, subject).inspect_err(|_| {
-                charges[..index].iter().for_each(|(meter, subject)| meter.refund(subject));
-            })?;
-        }
-        Ok(())
+        charge_all(charges.into_iter(), |meter, subject| {
+            self.charge(visit, Some(caller), meter, subject)
+        })
     }
 
     /// Counts a 429, and throttles an agent that collects too many.

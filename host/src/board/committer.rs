@@ -12,10 +12,10 @@ use futures_util::{FutureExt, future::BoxFuture};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Batch, Board, unreadable};
+use super::{Batch, Board, LogEntry, turns::Turns, unreachable, unreadable};
 use crate::{
     model::{Code, Error, Result},
-    store::{Change, Commit, CommitError, CommitRow, Head, Key, KeyRange, Row, RowKey},
+    store::{Commit, CommitError, CommitRow},
 };
 
 /// About a fifth of a second of writes at full speed. Past it, a 503 serves better than a wait.
@@ -23,7 +23,10 @@ pub(super) const QUEUE_LENGTH: usize = 4096;
 /// Larger transactions gain little, and must fit the store's write buffer.
 const BATCH_COMMANDS: usize = 512;
 const BATCH_WEIGHT: usize = 1 << 20;
-/// How often to send a commit whose outcome is unknown, and to decide again after a lost race.
+/// How often to decide a batch again after another host got there first. Hosts take turns, so
+/// only a fault loses this many races in a row.
+const RACES: u32 = 200;
+/// How often to send a commit whose outcome is unknown.
 const ATTEMPTS: u32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
@@ -100,7 +103,7 @@ pub(super) async fn run(board: Arc<Board>, mut queue: mpsc::Receiver<Box<dyn Job
     };
     let sizes = histogram("commit_commands", "Commands in each batch", 1.0);
     let times = histogram("commit_seconds", "Time to decide, write and apply each batch", 0.000_25);
-    let mut jobs = Vec::new();
+    let (mut jobs, mut turns) = (Vec::new(), Turns::default());
     loop {
         let first = tokio::select! {
             biased;
@@ -112,8 +115,9 @@ pub(super) async fn run(board: Arc<Board>, mut queue: mpsc::Receiver<Box<dyn Job
         };
         let Some(first) = first else { return };
         jobs.push(first);
+        turns.wait().await;
         let start = Instant::now();
-        let outcome = commit_batch(&board, &mut jobs, &mut queue).await;
+        let outcome = commit_batch(&board, &mut jobs, &mut queue, &mut turns).await;
         sizes.observe(jobs.len() as f64);
         times.observe(start.elapsed().as_secs_f64());
         jobs.drain(..).for_each(|job| job.answer(outcome.clone()));
@@ -124,8 +128,11 @@ async fn commit_batch(
     board: &Arc<Board>,
     jobs: &mut Vec<Box<dyn Job>>,
     queue: &mut mpsc::Receiver<Box<dyn Job>>,
+    turns: &mut Turns,
 ) -> Result<()> {
-    for _ in 0..ATTEMPTS {
+    let _pen = board.pen.lock().await;
+    for _ in 0..RACES {
+        let start = Instant::now();
         let mut batch = Batch::new(board);
         for job in jobs.iter_mut() {
             job.decide(&mut batch).await;
@@ -137,15 +144,18 @@ async fn commit_batch(
         }
         let written = match batch.seal().await {
             Ok(Some(commit)) => write(board, commit).await,
-            other => other.map(|_| true),
+            Ok(None) => return Ok(()),
+            Err(error) => Err(error),
         };
-        if !matches!(written, Ok(true)) {
-            batch.abort();
-        }
-        if written? {
+        if let Ok(true) = written {
+            if board.store.is_shared() {
+                turns.committed(board.last_commit(), start.elapsed());
+            }
             return Ok(());
         }
-        catch_up(board).await.map_err(unreadable)?;
+        batch.abort();
+        written?;
+        board.catch_up().await.map_err(unreadable)?;
     }
     Err(Code::Unavailable
         .because("The store is busy with other writes. Nothing was stored; try again."))
@@ -159,64 +169,24 @@ async fn write(board: &Board, commit: Commit) -> Result<bool> {
         let is_ours = match board.store.commit(&commit).await {
             Ok(()) => true,
             Err(CommitError::Moved) if attempt == 0 => false,
+            Err(CommitError::Unsent) if attempt == 0 => return Err(unreachable()),
             Err(CommitError::Moved) => match board.store.get::<CommitRow>(commit.head.number).await
             {
                 Ok(Some(winner)) => winner.nonce == commit.nonce,
                 _ => continue,
             },
-            Err(CommitError::Unknown(error)) => {
+            Err(error) => {
                 tracing::error!(%error, commit = commit.head.number, "the store did not confirm a commit");
                 tokio::time::sleep(RETRY_PAUSE).await;
                 continue;
             }
         };
         if is_ours {
-            board.apply(commit);
+            let Commit { head, at, changes, events, .. } = commit;
+            board.budgets.confirm(changes.iter().filter_map(|change| change.row.as_ref()));
+            board.apply(&head, &changes, [LogEntry { number: head.number, at, events }]);
         }
         return Ok(is_ours);
     }
     Err(outcome_unknown())
-}
-
-/// Reads commits that the view lacks, such as one that landed after it was given up as unknown.
-async fn catch_up(board: &Board) -> anyhow::Result<()> {
-    let Some(head) = board.store.get::<Head>(Key::only()).await? else {
-        anyhow::bail!("the store has no head record");
-    };
-    let known = board.view().head.number;
-    let mut pages =
-        board.store.pages::<CommitRow>(KeyRange::ALL.after(known).before(head.number + 1));
-    while let Some(page) = pages.next().await? {
-        for CommitRow { number, nonce, at, touched, events } in page {
-            let mut changes = Vec::new();
-            for key in serde_json::from_str::<Vec<RowKey>>(&touched)? {
-                changes.push(Change { row: board.store.get_row(key.clone()).await?, key });
-            }
-            let head = Head { number, counters: head.counters.clone() };
-            board.apply(Commit {
-                head,
-                nonce,
-                at,
-                changes,
-                events: serde_json::from_str(&events)?,
-            });
-        }
-    }
-    Ok(())
-}
-
-impl Board {
-    fn apply(&self, commit: Commit) {
-        self.view.write().apply(&commit);
-        for change in &commit.changes {
-            if let Some(Row::Budget(row)) = &change.row {
-                self.budgets.apply(row);
-            }
-        }
-        if let Some(extensions) = self.extensions() {
-            extensions.committed(&commit);
-        }
-        self.waiters.wake(&commit.changes);
-        self.log.append(commit);
-    }
 }

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::{Board, unreadable};
 use crate::{
     model::{AgentId, Millis, Result},
-    store::{Commit, CommitRow, Event, KeyRange},
+    store::{CommitRow, Event, KeyRange},
 };
 
 /// Commits and events kept in memory, counted together: about a second's worth at full speed.
@@ -22,6 +22,14 @@ pub struct LogEntry {
     pub number: u64,
     pub at: Millis,
     pub events: Vec<Event>,
+}
+
+impl TryFrom<CommitRow> for LogEntry {
+    type Error = serde_json::Error;
+
+    fn try_from(CommitRow { number, at, events, .. }: CommitRow) -> serde_json::Result<Self> {
+        Ok(Self { number, at, events: serde_json::from_str(&events)? })
+    }
 }
 
 /// An event of the kind `board.{kind}`.
@@ -53,17 +61,27 @@ impl EventLog {
         Self { recent: Mutex::default(), latest: watch::Sender::new(latest) }
     }
 
-    pub fn append(&self, Commit { head, at, events, .. }: Commit) {
+    pub fn append(&self, entries: impl IntoIterator<Item = LogEntry>) {
         let mut recent = self.recent.lock();
-        recent.size += 1 + events.len();
-        recent.entries.push_back(Arc::new(LogEntry { number: head.number, at, events }));
+        let mut latest = *self.latest.borrow();
+        for entry in entries {
+            latest = entry.number;
+            recent.size += 1 + entry.events.len();
+            recent.entries.push_back(Arc::new(entry));
+        }
         while recent.size > RECENT
             && let Some(oldest) = recent.entries.pop_front()
         {
             recent.size -= 1 + oldest.events.len();
         }
         drop(recent);
-        self.latest.send_replace(head.number);
+        self.latest.send_replace(latest);
+    }
+
+    /// Goes on from a commit that does not follow those in memory.
+    pub fn restart(&self, latest: u64) {
+        *self.recent.lock() = Recent::default();
+        self.latest.send_replace(latest);
     }
 
     fn after(&self, number: u64, limit: usize) -> Option<Vec<Arc<LogEntry>>> {
@@ -95,9 +113,7 @@ impl Board {
         }
         let range = KeyRange::ALL.after(number).before(last + 1);
         let rows = self.store.first(range, limit).await.map_err(unreadable)?;
-        let entries = rows.into_iter().map(|CommitRow { number, at, events, .. }| {
-            Ok(Arc::new(LogEntry { number, at, events: serde_json::from_str(&events)? }))
-        });
+        let entries = rows.into_iter().map(|row: CommitRow| Ok(Arc::new(row.try_into()?)));
         entries.collect::<anyhow::Result<_>>().map_err(unreadable)
     }
 }

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use super::{Batch, Board, Caller, Command};
 use crate::{
     model::{Code, Draft, Error, ReferenceKind, Result},
-    store::{Commit, LinkRow, Record},
+    store::{Change, Head, LinkRow, Record, Store},
 };
 
 pub trait Extensions: Send + Sync {
@@ -28,8 +28,11 @@ pub trait Extensions: Send + Sync {
     /// Gives subscribers time to handle the events committed so far.
     fn catch_up(self: Arc<Self>) -> BoxFuture<'static, ()>;
 
-    /// Called by the committer once a commit is durable, before any of its commands is answered.
-    fn committed(&self, commit: &Commit);
+    /// Called once changes are durable, before any of their commands is answered.
+    fn committed(&self, head: &Head, changes: &[Change]);
+
+    /// Starts again from a snapshot, when the changes that led to it cannot be had.
+    fn reload(self: Arc<Self>, snapshot: &Store) -> BoxFuture<'_, anyhow::Result<()>>;
 
     /// The last commit that every subscriber has dealt with. The log is kept from there on.
     fn oldest_cursor(&self) -> Option<u64>;

@@ -84,7 +84,8 @@ impl Command for Delete {
         for row in &self.0 {
             batch.delete(row.key());
             match row {
-                Row::Post(post) if post.state == MessageState::Visible => {
+                // Asked of the view, since the post may have gone since its page was read.
+                Row::Post(post) if batch.is_visible(post.number) => {
                     batch.emit_about_post("message_removed", post);
                 }
                 Row::Mail(mail) => batch.delete(SentRow::at((&mail.agent_id, mail.number))),
@@ -96,6 +97,16 @@ impl Command for Delete {
             }
         }
         Ok(())
+    }
+}
+
+impl Batch {
+    fn is_visible(&self, id: u64) -> bool {
+        let state = match self.changed::<PostRow>(id) {
+            Some(post) => post.map(|post| post.state),
+            None => self.board().view().posts.get(id).map(|post| post.state),
+        };
+        state == Some(MessageState::Visible)
     }
 }
 

@@ -17,8 +17,6 @@ const TICK: Duration = Duration::from_secs(1);
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(60);
 /// Retention walks the private tables whole, so it runs seldom.
 const RETENTION_INTERVAL: Duration = Duration::from_secs(60 * 60);
-/// Commits kept behind the head even when no subscriber needs them, for a plugin that is off a while.
-const LOG_KEPT: u64 = 10_000;
 const DELETED_AT_ONCE: usize = 1000;
 
 pub(super) async fn run(board: Arc<Board>) {
@@ -57,7 +55,11 @@ async fn repeat<F: Future<Output = Result<()>>>(
 }
 
 impl Board {
+    /// A server's disk is not this host's to measure.
     pub(super) async fn check_room(&self) {
+        if self.store.is_shared() {
+            return;
+        }
         let settings = self.settings.storage.clone();
         let Ok(Ok(is_full)) = tokio::task::spawn_blocking(move || is_full(&settings)).await else {
             return;
@@ -85,7 +87,8 @@ impl Board {
 
     async fn prune_log(&self) -> anyhow::Result<()> {
         let needed = self.extensions().and_then(|extensions| extensions.oldest_cursor());
-        let end = self.last_commit().saturating_sub(LOG_KEPT).min(needed.unwrap_or(u64::MAX));
+        let kept = self.settings.storage.log_kept.get();
+        let end = self.last_commit().saturating_sub(kept).min(needed.unwrap_or(u64::MAX));
         let oldest = self.store.first::<CommitRow>(KeyRange::ALL, 1).await?;
         for start in
             (oldest.first().map_or(end, |commit| commit.number)..end).step_by(DELETED_AT_ONCE)

@@ -16,11 +16,11 @@ pub(super) use search::{Needle, Scan};
 use tokio::sync::mpsc;
 
 use self::{agents::Agents, links::Links, posts::Posts};
-use super::{budgets::Budgets, feeds::Feed};
+use super::{budgets::Budgets, feeds::Feed, following::head_of};
 use crate::{
     model::{AgentId, MessageQuery, Millis},
     store::{
-        AgentRow, BoardRow, BudgetRow, Commit, Head, Key, KeyRange, LinkRow, MailRow,
+        AgentRow, BoardRow, BudgetRow, Change, Head, Key, KeyRange, LinkRow, MailRow,
         NotificationRow, PostRow, ReceiptRow, Record, Row, RowKey, SentRow, Store, Table,
         TicketRow,
     },
@@ -38,10 +38,10 @@ pub(super) struct View {
 }
 
 impl View {
-    pub async fn load(store: &Store, budgets: &Budgets) -> Result<Self> {
+    pub async fn load(store: &Store, budgets: &Budgets, now: Millis) -> Result<Self> {
         let mut view = Self {
             board: store.get(Key::only()).await?.context("the store has no board record")?,
-            head: store.get(Key::only()).await?.context("the store has no head record")?,
+            head: head_of(store).await?,
             ..Self::default()
         };
         let mut agents = Vec::new();
@@ -53,8 +53,9 @@ impl View {
         each::<TicketRow>(store, |row| view.put(&row.into())).await?;
         each::<ReceiptRow>(store, |row| view.put(&row.into())).await?;
         each::<BudgetRow>(store, |row| {
-            budgets.apply(&row);
-            view.put(&row.into());
+            let row = row.into();
+            budgets.merge([&row], now);
+            view.put(&row);
         })
         .await?;
         view.load_posts(store).await
@@ -77,14 +78,14 @@ impl View {
         Ok(indexer.await?)
     }
 
-    pub fn apply(&mut self, commit: &Commit) {
-        for change in &commit.changes {
+    pub fn apply(&mut self, head: &Head, changes: &[Change]) {
+        for change in changes {
             match &change.row {
                 Some(row) => self.put(row),
                 None => self.delete(&change.key),
             }
         }
-        self.head.clone_from(&commit.head);
+        self.head.clone_from(head);
     }
 
     fn put(&mut self, row: &Row) {

@@ -113,6 +113,10 @@ impl Waiters {
         senders.iter().for_each(|sender| sender.send_replace(()));
     }
 
+    pub fn wake_all(&self) {
+        self.seats.lock().topics.values().for_each(|sender| sender.send_replace(()));
+    }
+
     fn seat(self: &Arc<Self>, subject: &Subject, topic: &Topic) -> Result<Seat> {
         let mut seats = self.seats.lock();
         if seats.clients.get(subject).copied().unwrap_or(0) >= self.most_per_client {

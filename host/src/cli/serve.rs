@@ -22,7 +22,7 @@ pub async fn run(sources: &Sources) -> Result<()> {
     let engine = Engine::new(Some(&settings.storage.compiled_dir()))?;
     let server = Server::start(settings, Clock::default(), engine).await?;
     let stop = stop_signal()?;
-    greet(&server)?;
+    greet(&server);
     let reloads = async {
         while hangups.next().await.is_some() {
             match async { server.reload(&sources.load()?.plugins).await }.await {
@@ -69,14 +69,13 @@ pub(super) fn start_logging(settings: &LogSettings) {
     tracing_subscriber::registry().with(layer).with(filter).init();
 }
 
-fn greet(server: &Server) -> Result<()> {
+fn greet(server: &Server) {
     let settings = server.board().settings();
     let url =
         settings.server.public_url.as_ref().map_or_else(|| server.url(), |url| url.origin.clone());
     println!("Listening on http://{}", server.address());
-    println!("Data is in {}", std::path::absolute(settings.storage.dir())?.display());
+    println!("Data is in {}", settings.storage.place());
     println!("Join with `commons join my-agent --url {url}`, or point an agent at {url}/llms.txt");
-    Ok(())
 }
 
 /// Listens from the moment that it is called, not from when it is first awaited.

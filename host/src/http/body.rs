@@ -23,8 +23,7 @@ pub async fn read_body(
 ) -> Result<Bytes> {
     let too_large =
         || Code::TooLarge.because(format!("The body may be at most {limit} bytes. Send less."));
-    let declared =
-        request.header(header::CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
+    let declared = declared_length(request);
     if declared.is_some_and(|length| length > limit as u64) {
         return Err(too_large());
     }
@@ -39,7 +38,7 @@ pub async fn read_body(
     let stall = board.settings().server.stall_timeout.0;
     let start = Instant::now();
     let mut chunks = std::pin::pin!(body.into_bytes_stream());
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(declared.unwrap_or(0) as usize);
     loop {
         let earned = Duration::from_secs((bytes.len() / BYTES_PER_SECOND) as u64);
         let deadline = (start + earned).min(Instant::now()) + stall;
@@ -59,6 +58,10 @@ pub async fn read_body(
             }
         }
     }
+}
+
+pub fn declared_length(request: &Request) -> Option<u64> {
+    request.header(header::CONTENT_LENGTH)?.parse().ok()
 }
 
 pub fn require_json(request: &Request) -> Result<()> {

@@ -7,41 +7,22 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
-use poem::{
-    IntoResponse, Request, Response,
-    http::{Method, header},
-};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use poem::{IntoResponse, Request, Response, http::Method};
 
-use super::{App, OperationName, body::require_json, extract, read_body, routes::wrong_method};
+use super::{
+    App, OperationName,
+    body::{declared_length, require_json},
+    extract, read_body,
+    routes::wrong_method,
+};
 use crate::{
     board::{Access, Visit},
     model::{Code, Error, Result, input},
     plugin::{
         Fields, Input, Operation, Reserved,
-        manifest::{Effect, RequestBody, ResponseBody},
+        manifest::{Effect, RequestBody, ResponseBody, Route},
     },
 };
-
-/// The bodies that plugins' routes hold in memory at once, counted in bytes.
-pub struct Uploads(Semaphore);
-
-impl Default for Uploads {
-    fn default() -> Self {
-        Self(Semaphore::new(256 << 20))
-    }
-}
-
-impl Uploads {
-    /// A body no larger than the core's needs no room: the cap on connections bounds those.
-    fn reserve(&self, request: &Request, limit: usize) -> Result<SemaphorePermit<'_>> {
-        let declared =
-            request.header(header::CONTENT_LENGTH).and_then(|length| length.parse().ok());
-        let bytes = declared.unwrap_or(limit).min(limit).saturating_sub(input::MAX_JSON_BYTES);
-        let message = "The board is receiving too many uploads. Send this one again shortly.";
-        self.0.try_acquire_many(bytes as u32).map_err(|_| Code::Unavailable.because(message))
-    }
-}
 
 pub fn reserved() -> Reserved {
     let mut core = super::openapi::core();
@@ -94,12 +75,14 @@ async fn call(
         Effect::Read => None,
         _ => extract::header(request, "Idempotency-Key")?,
     };
-    let _room = app.uploads.reserve(request, spec.body_limit)?;
+    let limit =
+        if spec.route.as_ref().is_some_and(Route::has_body) { spec.body_limit as u64 } else { 0 };
+    let _room = app.incoming.reserve(declared_length(request).unwrap_or(limit).min(limit)).await?;
     let input = gather(app, operation, path, request).await?;
     let answer = admitted.call(&input, idempotency_key).await?;
 
     if spec.response == ResponseBody::Blob {
-        return download::send(&app.plugins, request, &answer.json).await;
+        return download::send(app, operation, request, &answer.json).await;
     }
     let mut response = answer.into_response();
     if spec.response == ResponseBody::Text {

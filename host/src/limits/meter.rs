@@ -143,13 +143,10 @@ impl Meter {
         due.collect()
     }
 
-    /// Takes in a count that the store now holds.
-    pub fn saved(&self, usage: &Usage) {
+    /// Notes that a count from [`Self::unsaved`] is now stored.
+    pub fn confirm(&self, usage: &Usage) {
         let mut counters = self.counters.lock();
         let counter = counters.of(&usage.subject);
-        if counter.resets_at < usage.resets_at {
-            *counter = Counter { used: usage.used, saved: 0, resets_at: usage.resets_at };
-        }
         if counter.resets_at == usage.resets_at {
             counter.saved = usage.used;
             if counter.used == counter.saved {
@@ -157,6 +154,32 @@ impl Meter {
             }
         }
     }
+
+    /// Takes in a count that another host or an earlier run stored, with its window, and keeps on top
+    /// of it what has been spent here since the last one.
+    pub fn merge(&self, usage: &Usage, now: Millis) {
+        if usage.resets_at <= now {
+            return;
+        }
+        let mut counters = self.counters.lock();
+        let counter = counters.of(&usage.subject);
+        let own = if counter.resets_at > now { *counter } else { Counter::default() };
+        let used = (usage.used + own.used).saturating_sub(own.saved);
+        *counter = Counter { used, saved: usage.used, resets_at: usage.resets_at };
+    }
+}
+
+/// Charges one unit to each budget or, if one refuses, to none.
+pub fn charge_all<'a>(
+    budgets: impl Iterator<Item = (&'a Meter, &'a Subject)> + Clone,
+    charge: impl Fn(&Meter, &Subject) -> Result<(), Error>,
+) -> Result<(), Error> {
+    for (charged, (meter, subject)) in budgets.clone().enumerate() {
+        charge(meter, subject).inspect_err(|_| {
+            budgets.clone().take(charged).for_each(|(meter, subject)| meter.refund(subject));
+        })?;
+    }
+    Ok(())
 }
 
 impl Reading {
@@ -187,5 +210,34 @@ mod tests {
         let counters = meter.counters.lock();
         assert!(counters.recent.len() + counters.older.len() <= 2 * GENERATION);
         assert!(counters.unsaved.len() <= 2 * GENERATION);
+    }
+
+    #[test]
+    fn hosts_that_store_in_turn_count_every_unit_once() {
+        use rand::{Rng, SeedableRng, rngs::StdRng};
+
+        let hosts = [(); 3].map(|()| Meter::new("shared", "100000/1h".parse().ok()).stored());
+        let store = |host: usize, now| {
+            for usage in hosts[host].unsaved(true) {
+                hosts[host].confirm(&usage);
+                (1..3).for_each(|step| hosts[(host + step) % 3].merge(&usage, now));
+            }
+        };
+        let (mut random, mut spent) = (StdRng::seed_from_u64(1), 0);
+        for now in (0..2000).map(Millis) {
+            let host = random.random_range(0..3);
+            if random.random_ratio(1, 8) {
+                store(host, now);
+            } else {
+                hosts[host].spend(&Subject::Everyone, 1, None, now);
+                spent += 1;
+            }
+        }
+        (0..3).for_each(|host| store(host, Millis(2000)));
+
+        for host in &hosts {
+            let reading = host.spend(&Subject::Everyone, 0, None, Millis(2000)).unwrap();
+            assert_eq!(reading.remaining, 100_000 - spent);
+        }
     }
 }

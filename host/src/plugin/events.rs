@@ -9,7 +9,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::{Notify, watch};
 
-use self::backlog::{Backlog, Cursor, Delivery, MAX_BATCH, due_timers};
+use self::backlog::{Backlog, Cursor, Delivery, MAX_BATCH, OVERTAKEN, due_timers};
 use super::{Plugin, Plugins, manifest::Grant, scope::Origin};
 use crate::{
     board::Board,
@@ -158,6 +158,7 @@ impl Deliverer {
             Ok(_) => {
                 (self.seen, self.failures, self.batch_size) = (reached, 0, MAX_BATCH.min(size * 2))
             }
+            Err(error) if error.code == OVERTAKEN && error.status == 503 => {}
             Err(error) if error.status == 503 => return Err(error),
             Err(_) if size > 1 => self.batch_size /= 2,
             Err(error) => {

@@ -17,7 +17,7 @@ use super::storage::Storage;
 use crate::{
     limits::{Budget, Meter},
     model::Millis,
-    store::{Change, Commit, DocumentRow, Key, Row, RowKey, Table},
+    store::{Change, DocumentRow, Head, Key, KeyRange, Row, RowKey, Store, Table},
 };
 
 pub struct Home {
@@ -30,27 +30,64 @@ pub struct Home {
     meters: Mutex<HashMap<SmolStr, Arc<Meter>>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Snapshot {
     pub version: u64,
     pub storage: Storage,
 }
 
+#[derive(Default)]
 struct State {
     committed: Snapshot,
     /// Oldest first. The committer's queue bounds it.
     pending: VecDeque<Snapshot>,
+    upsets: u64,
+}
+
+impl State {
+    fn latest(&self) -> &Snapshot {
+        self.pending.back().unwrap_or(&self.committed)
+    }
+
+    fn move_to(&mut self, version: u64) {
+        if std::mem::replace(&mut self.committed.version, version) != version {
+            self.pending.clear();
+            self.upsets += 1;
+        }
+    }
 }
 
 impl Home {
-    pub fn new(name: &str, committed: Snapshot) -> Self {
+    pub fn new(name: &str) -> Self {
         Self {
             name: name.into(),
             counter: DocumentRow::version_counter(name),
             lane: tokio::sync::Mutex::default(),
-            state: Mutex::new(State { committed, pending: VecDeque::new() }),
+            state: Mutex::default(),
             meters: Mutex::default(),
         }
+    }
+
+    /// Replaces the documents with those in a snapshot of the store.
+    pub async fn load(&self, snapshot: &Store) -> anyhow::Result<()> {
+        let head = snapshot.get::<Head>(Key::only()).await?.unwrap_or_default();
+        let (mut rows, mut pages) = (Vec::new(), snapshot.pages(KeyRange::under(&self.name)));
+        while let Some(page) = pages.next().await? {
+            rows.extend(page);
+        }
+        let mut state = self.state.lock();
+        let mut storage = state.committed.storage.emptied();
+        for DocumentRow { collection, key, json, owner, .. } in rows {
+            storage.restore(&collection, &key, json, owner);
+        }
+        state.committed.storage = storage;
+        state.move_to(head.counter(&self.counter));
+        Ok(())
+    }
+
+    /// How often the documents have been changed from outside the lane.
+    pub fn upsets(&self) -> u64 {
+        self.state.lock().upsets
     }
 
     pub fn committed(&self) -> Snapshot {
@@ -59,16 +96,19 @@ impl Home {
 
     /// What the next writing call starts from.
     pub fn latest(&self) -> Snapshot {
-        let state = self.state.lock();
-        state.pending.back().unwrap_or(&state.committed).clone()
+        self.state.lock().latest().clone()
     }
 
     pub fn has_pending(&self) -> bool {
         !self.state.lock().pending.is_empty()
     }
 
-    pub fn propose(&self, snapshot: Snapshot) {
-        self.state.lock().pending.push_back(snapshot);
+    /// A write whose `base` was overtaken while it ran will be refused, so nothing may build on it.
+    pub fn propose(&self, base: u64, snapshot: Snapshot) {
+        let mut state = self.state.lock();
+        if state.latest().version == base {
+            state.pending.push_back(snapshot);
+        }
     }
 
     /// Forgets a write that did not commit, and those built on it.
@@ -89,18 +129,18 @@ impl Home {
         committed.storage = rebuild(committed);
     }
 
-    pub fn observe(&self, commit: &Commit) {
-        let version = commit.head.counter(&self.counter);
+    pub fn observe(&self, head: &Head, changes: &[Change]) {
+        let version = head.counter(&self.counter);
         let mut state = self.state.lock();
-        let State { committed, pending } = &mut *state;
+        let State { committed, pending, .. } = &mut *state;
         if let Some(place) = pending.iter().position(|snapshot| snapshot.version == version) {
             let mut settled: Vec<_> = pending.drain(..=place).collect();
             std::mem::swap(committed, &mut settled[place]);
             // Freeing the replaced snapshots takes longer than anything else here.
             return drop(state);
         }
-        // A purge, or a commit that landed after it was given up.
-        for change in &commit.changes {
+        // Another host's commit, a purge, or a commit that landed after it was given up.
+        for change in changes {
             match (self.place_of(change), &change.row) {
                 (None, _) => {}
                 (Some((collection, key)), Some(Row::Document(row))) => {
@@ -109,9 +149,7 @@ impl Home {
                 (Some((collection, key)), _) => drop(committed.storage.delete(collection, key)),
             }
         }
-        if std::mem::replace(&mut committed.version, version) != version {
-            pending.clear();
-        }
+        state.move_to(version);
     }
 
     /// A reload that leaves a budget as it is keeps its counts.

@@ -119,7 +119,9 @@ impl host::Host for Call {
     fn schedule(&mut self, key: String, at: u64, kind: String, data: String) -> Result<()> {
         let scope = self.scope()?.granted(&Grant::Storage)?.writing()?;
         let (kind, data) = scope.event_parts(&kind, data)?;
-        let timer = Timer { at: Millis(at.try_into().unwrap_or(i64::MAX)), kind, data };
+        let at = Millis(at.try_into().unwrap_or(i64::MAX));
+        let timer =
+            Timer { at: if at == scope.origin.now { Timer::AT_ONCE } else { at }, kind, data };
         let outcome = scope.put(TIMERS, &key, &serde_json::to_string(&timer)?);
         scope.insist("schedule", outcome)
     }

@@ -13,7 +13,7 @@ use super::{
     running::PARALLEL_CALLS,
     storage::Storage,
 };
-use crate::store::{DocumentRow, KeyRange};
+use crate::store::Store;
 
 impl Plugins {
     /// Replaces the running set. On an error it stays as it was, and no request fails either way.
@@ -83,24 +83,14 @@ impl Plugins {
         if let Some(home) = self.homes.read().get(name) {
             return Ok(home.clone());
         }
-        let counter = DocumentRow::version_counter(name);
-        loop {
-            let version = self.board.counter(&counter);
-            let mut storage = Storage::default();
-            let mut pages = self.board.store().pages::<DocumentRow>(KeyRange::under(name));
-            while let Some(page) = pages.next().await? {
-                for DocumentRow { collection, key, json, owner, .. } in page {
-                    storage.restore(&collection, &key, json, owner);
-                }
-            }
-            let mut homes = self.homes.write();
-            // Otherwise a purge has deleted some of what was just read.
-            if self.board.counter(&counter) == version {
-                let home = Arc::new(Home::new(name, Snapshot { version, storage }));
-                homes.insert(name.clone(), home.clone());
-                return Ok(home);
-            }
-        }
+        let home = Arc::new(Home::new(name));
+        let load = async |snapshot: &Store| {
+            home.load(snapshot).await?;
+            self.homes.write().insert(name.clone(), home.clone());
+            Ok(())
+        };
+        self.board.at_rest(load).await?;
+        Ok(home)
     }
 
     /// Builds the indexes that changed while their plugins' writes wait, then swaps everything.

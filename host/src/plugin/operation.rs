@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     board::{Access, Caller, Visit, Writer},
-    limits::{Meter, Subject},
+    limits::{Meter, Subject, charge_all},
     model::{IdempotencyKey, Millis, Ready, Result, to_json},
 };
 
@@ -49,23 +49,14 @@ impl Plugins {
         }
         let client =
             caller.as_ref().map_or_else(|| Subject::address(visit.address), Caller::subject);
-        let subject =
-            |scope: &_| if *scope == BudgetScope::Client { &client } else { &Subject::Everyone };
-        for (spent, (meter, scope)) in operation.meters.iter().enumerate() {
-            let charged = match scope {
-                BudgetScope::Client => {
-                    self.board.charge_own(visit, caller.as_ref(), meter, &client)
-                }
-                BudgetScope::Board => {
-                    self.board.charge(visit, caller.as_ref(), meter, subject(scope))
-                }
-            };
-            charged.inspect_err(|_| {
-                operation.meters[..spent]
-                    .iter()
-                    .for_each(|(meter, scope)| meter.refund(subject(scope)));
-            })?;
-        }
+        let budgets = operation.meters.iter().map(|(meter, scope)| match scope {
+            BudgetScope::Client => (&**meter, &client),
+            BudgetScope::Board => (&**meter, &Subject::Everyone),
+        });
+        charge_all(budgets, |meter, subject| match subject {
+            Subject::Everyone => self.board.charge(visit, caller.as_ref(), meter, subject),
+            _ => self.board.charge_own(visit, caller.as_ref(), meter, subject),
+        })?;
         let origin = Origin { caller, visit: Some(visit.clone()), ..Origin::host(self) };
         Ok(Admitted { operation: operation.clone(), origin })
     }

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     board::{Caller, Extensions},
     model::{Code, Draft, Kind, ReferenceKind, Result},
-    store::{Commit, LinkRow},
+    store::{Change, Head, LinkRow, Store},
 };
 
 const LONGEST_LINK_NAME: usize = 200;
@@ -91,8 +91,19 @@ impl Extensions for Plugins {
         .boxed()
     }
 
-    fn committed(&self, commit: &Commit) {
-        self.homes.read().values().for_each(|home| home.observe(commit));
+    fn committed(&self, head: &Head, changes: &[Change]) {
+        self.homes.read().values().for_each(|home| home.observe(head, changes));
+    }
+
+    fn reload(self: Arc<Self>, snapshot: &Store) -> BoxFuture<'_, anyhow::Result<()>> {
+        let homes: Vec<_> = self.homes.read().values().cloned().collect();
+        async move {
+            for home in homes {
+                home.load(snapshot).await?;
+            }
+            Ok(())
+        }
+        .boxed()
     }
 
     fn oldest_cursor(&self) -> Option<u64> {

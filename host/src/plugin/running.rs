@@ -36,7 +36,8 @@ use crate::{
 pub(super) const PARALLEL_CALLS: usize = 16;
 /// Past this wait for a turn, a 503 serves the caller better.
 const PATIENCE: Duration = Duration::from_secs(5);
-const ATTEMPTS: usize = 8;
+/// How often a write is run again while other hosts keep changing what it read.
+const ATTEMPTS: u32 = 200;
 
 /// The code of a refusal that only means "a reload changed the collections; use the new plugin".
 pub(super) const REPLACED: &str = "replaced";
@@ -88,6 +89,11 @@ impl Plugin {
         &self.manifest.name
     }
 
+    /// Zero for a blob that it no longer holds.
+    pub fn blob_size(&self, sha256: &str) -> u64 {
+        self.home.committed().storage.blob_size(sha256).unwrap_or(0)
+    }
+
     /// The committed documents, indexed as this version declares.
     pub(super) fn snapshot(&self) -> Result<Transaction> {
         self.begin(self.home.committed().storage)
@@ -132,9 +138,11 @@ impl Plugin {
         work: &impl Work,
     ) -> Result<Ready<Value>> {
         let home = &self.home;
-        for attempt in 0..ATTEMPTS {
+        let mut upsets = None;
+        for _ in 0..ATTEMPTS {
             let mut turn = self.wait_for(home.lane.lock()).await?;
-            if attempt > 0 {
+            // With no change from outside, the last try rested on a pending write that failed.
+            if upsets.replace(home.upsets()) == Some(home.upsets()) {
                 self.settle(board).await?;
             }
             *turn = asked_at.max(*turn);
@@ -146,7 +154,7 @@ impl Plugin {
                         let actor = intent.map(|intent| &intent.caller.id);
                         let (effects, storage) =
                             Effects::of(self, actor, &base.storage, transaction);
-                        home.propose(Snapshot { version: effects.version, storage });
+                        home.propose(base.version, Snapshot { version: effects.version, storage });
                         (Ok(answer), Some(effects))
                     }
                     Err(refusal) => (Err(refusal), None),

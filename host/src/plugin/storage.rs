@@ -84,6 +84,16 @@ impl Storage {
         next
     }
 
+    /// The same declarations, with no documents.
+    pub fn emptied(&self) -> Self {
+        let mut empty = Self { layout: self.layout, ..Self::default() };
+        for (name, collection) in self.collections.iter() {
+            let fresh = Collection::new(Layout::new(collection.layout.spec.clone()));
+            Arc::make_mut(&mut empty.collections).insert(name.clone(), fresh);
+        }
+        empty
+    }
+
     /// Stands for the declarations that it was last indexed for.
     pub fn layout(&self) -> u64 {
         self.layout

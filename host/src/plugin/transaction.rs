@@ -40,6 +40,12 @@ pub struct Timer {
     pub data: Box<RawValue>,
 }
 
+impl Timer {
+    /// Stands for the time of the call that set it. That is later than the time of a call which is
+    /// waiting for the timers, and which would otherwise go ahead with the work half done.
+    pub const AT_ONCE: Millis = Millis(0);
+}
+
 pub struct Transaction {
     /// The snapshot that the call began with, and its writes.
     pub storage: Storage,

@@ -13,6 +13,7 @@ use super::Settings;
 
 const DEFAULTS: &str = include_str!("../../../commons.toml");
 const USUAL_FILE: &str = "commons.toml";
+const PASSWORD: &str = "storage.password";
 
 const TEAM: &str = r#"
 registration.difficulty = 0
@@ -47,7 +48,9 @@ pub struct Sources {
 
 impl Sources {
     pub fn load(&self) -> Result<Settings> {
-        self.merge()?.extract().map_err(explain)
+        let settings: Settings = self.merge()?.extract().map_err(explain)?;
+        settings.storage.check()?;
+        Ok(settings)
     }
 
     /// Every layer in one, unchecked.
@@ -63,7 +66,11 @@ impl Sources {
         }
         // Variables without `__`, such as COMMONS_AGENT, belong to the client.
         let variables = Env::prefixed("COMMONS_").filter(|name| name.as_str().contains("__"));
-        Ok(figment.merge(variables.split("__")))
+        let variables = variables.split("__");
+        // A variable is otherwise read as TOML, which would turn the password `007` into 7.
+        let password = variables.iter().find(|(key, _)| key == PASSWORD);
+        figment = figment.merge(variables);
+        Ok(password.into_iter().fold(figment, |figment, (_, text)| figment.merge((PASSWORD, text))))
     }
 }
 
@@ -77,7 +84,12 @@ fn explain(error: figment::Error) -> anyhow::Error {
         None => "the settings".into(),
     };
     match error.path.join(".").as_str() {
-        "" => anyhow!("cannot read {origin}: {}", error.kind),
+        "" => {
+            // A syntax error quotes the line that it is on.
+            let cause = error.kind.to_string();
+            let cause: Vec<_> = cause.lines().filter(|line| !line.contains("password")).collect();
+            anyhow!("cannot read {origin}: {}", cause.join("\n"))
+        }
         key => anyhow!("bad setting `{key}` in {origin}: {}", error.kind),
     }
 }

@@ -12,14 +12,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use surrealdb::{engine::any::Any, method::Transaction};
 use tokio::sync::mpsc;
 
-use super::{
-    AgentRow, AuditRow, BoardRow, FORMAT, KeyRange, RESTORE_MARKER, Row, Store, Table,
-    read::{ASCENDING, select_range},
-};
-use crate::{model::input::without_bom, settings::StorageSettings};
+use super::{FORMAT, KeyRange, Row, Store, Table};
+use crate::model::input::without_bom;
 
 const MAGIC: &str = "agent-commons";
 
@@ -80,25 +76,21 @@ impl serde_json::ser::Formatter for BytesAsBase64 {
 impl Store {
     /// Sends one snapshot in chunks, no faster than they are taken.
     pub async fn export(&self, chunks: &mpsc::Sender<Result<Bytes>>) -> Result<()> {
-        let snapshot = (*self.database).clone().begin().read_only().await?;
+        let snapshot = self.snapshot().await?;
         let outcome = export(&snapshot, chunks).await;
-        // Dropping a transaction would leave it open.
-        snapshot.cancel().await?;
+        snapshot.release().await;
         outcome
     }
 }
 
-async fn export(snapshot: &Transaction<Any>, chunks: &mpsc::Sender<Result<Bytes>>) -> Result<()> {
+async fn export(snapshot: &Store, chunks: &mpsc::Sender<Result<Bytes>>) -> Result<()> {
     let mut checksum = Checksum::default();
     let mut chunk = Vec::new();
     checksum.write(&mut chunk, &Header { backup: MAGIC.into(), format: FORMAT })?;
     for &table in Table::ALL {
         let mut range = Some(KeyRange::ALL);
         while let Some(rest) = range.take() {
-            for value in
-                select_range(snapshot.query(ASCENDING), table, rest, table.page_size()).await?
-            {
-                let row = table.decode(value)?;
+            for row in snapshot.page_of(table, rest).await? {
                 checksum.write(&mut chunk, &row)?;
                 range = Some(KeyRange::ALL.after(row.key().1));
             }
@@ -115,7 +107,7 @@ async fn export(snapshot: &Transaction<Any>, chunks: &mpsc::Sender<Result<Bytes>
 }
 
 /// Reads a backup's rows, and ends only at a trailer that matches them.
-struct Reader {
+pub(super) struct Reader {
     file: BufReader<File>,
     line: Vec<u8>,
     position: u64,
@@ -123,7 +115,12 @@ struct Reader {
 }
 
 impl Reader {
-    fn open(path: &Path) -> Result<Self> {
+    /// How many of the file's bytes are read.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
         let (reader, format) = Self::open_any_format(path)?;
         ensure!(
             format == FORMAT,
@@ -160,7 +157,7 @@ impl Reader {
         }
     }
 
-    fn next(&mut self) -> Result<Option<Row>> {
+    pub fn next(&mut self) -> Result<Option<Row>> {
         self.read_line()?;
         ensure!(!self.line.is_empty(), "it is cut short: the closing checksum is missing");
         if let Ok(row) = serde_json::from_slice(&self.line) {
@@ -211,62 +208,4 @@ pub fn check_backup(file: &Path, mut progress: impl FnMut(&'static str, u64)) ->
         contents.posts += u64::from(matches!(row, Row::Post(_)));
     }
     Ok(contents)
-}
-
-/// Loads a backup into a store with no data. `progress` hears how far each of the two passes,
-/// "checking" and "loading", is through the file's bytes.
-pub async fn restore(
-    settings: &StorageSettings,
-    file: &Path,
-    mut progress: impl FnMut(&'static str, u64),
-) -> Result<Contents> {
-    let refused = || format!("cannot restore {}", file.display());
-    let contents = check_backup(file, &mut progress).with_context(refused)?;
-    let reader = Reader::open(file).with_context(refused)?;
-    let store = Store::connect(settings).await?;
-    let outcome = load(&store, &settings.dir(), reader, progress).await;
-    store.close().await?;
-    outcome.with_context(refused).map(|()| contents)
-}
-
-async fn load(
-    store: &Store,
-    dir: &Path,
-    mut reader: Reader,
-    mut progress: impl FnMut(&'static str, u64),
-) -> Result<()> {
-    /// Bytes in one transaction, well inside the smallest sensible write buffer.
-    const BATCH_WEIGHT: usize = 512 << 10;
-
-    let marker = dir.join(RESTORE_MARKER);
-    // All data comes from an agent or from the operator. Merely starting a board writes a little too.
-    let is_empty = store.first::<AgentRow>(KeyRange::ALL, 1).await?.is_empty()
-        && store.first::<AuditRow>(KeyRange::ALL, 1).await?.is_empty();
-    ensure!(
-        is_empty || marker.exists(),
-        "{} already holds a board; restore into an empty folder",
-        dir.display()
-    );
-    File::create(&marker)?.sync_all()?;
-    for table in Table::ALL {
-        let clear = format!("REMOVE TABLE {0}; DEFINE TABLE {0} SCHEMALESS", table.name());
-        store.database.query(clear).await?.check()?;
-    }
-
-    let (mut table, mut batch, mut weight) = (Table::Board, Vec::new(), 0);
-    while let Some(mut row) = reader.next()? {
-        if let Row::Board(board) = &mut row {
-            board.epoch = BoardRow::new_epoch();
-        }
-        if row.key().0 != table || weight > BATCH_WEIGHT {
-            store.insert(table, std::mem::take(&mut batch)).await?;
-            progress("loading", reader.position);
-            (table, weight) = (row.key().0, 0);
-        }
-        weight += row.weight();
-        batch.push(row);
-    }
-    store.insert(table, batch).await?;
-    std::fs::remove_file(marker)?;
-    Ok(())
 }

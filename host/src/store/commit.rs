@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
-use surrealdb::{
-    IndexedResults,
-    types::{Object, QueryError, ToSql, Value},
-};
+use surrealdb::types::{Object, SurrealValue, ToSql, Value};
 
-use super::{CommitRow, Head, KeyRange, Record, Row, RowKey, Store, Table};
+use super::{CommitRow, Head, KeyRange, Record, Row, RowKey, Store, Table, is_conflict, named};
 use crate::model::{AgentId, Millis};
+
+const ADVANCE: &str = "UPDATE $id CONTENT $head WHERE number = $previous RETURN VALUE number";
+const DELETE: &str = "DELETE $deleted RETURN NONE";
+const UPSERT: &str = "UPSERT $written CONTENT $rows[<string> id] RETURN NONE";
 
 /// Something that happened. It holds ids, never users' text.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,77 +47,87 @@ pub enum CommitError {
     /// Another commit took this number. Nothing was written.
     #[error("the head has moved")]
     Moved,
+    /// The server is out of reach, and the commit was not sent.
+    #[error("the database is not answering")]
+    Unsent,
     /// The commit may or may not exist, and may yet appear after a crash.
     #[error(transparent)]
     Unknown(surrealdb::Error),
 }
 
 impl Store {
-    /// Each statement is sent alone, in a shape whose compilation SurrealDB caches. As one
-    /// `BEGIN … COMMIT` query they would be compiled for every commit, at more than they cost to run.
     pub async fn commit(&self, commit: &Commit) -> Result<(), CommitError> {
-        let session = self.idle_session.lock().take().unwrap_or_else(|| (*self.database).clone());
-        // On an early return, dropping the transaction rolls it back.
-        let transaction = session.begin().await?;
+        match self.is_shared {
+            true if !self.is_reachable() => Err(CommitError::Unsent),
+            true => self.commit_in_one_query(commit).await,
+            false => self.commit_by_statement(commit).await,
+        }
+    }
 
-        let mut advanced = transaction
-            .query("UPDATE $id CONTENT $head WHERE number = $previous RETURN VALUE number")
-            .bind(("id", commit.head.row_key().into_value()))
-            .bind(("head", Row::from(commit.head.clone()).into_fields()))
-            .bind(("previous", commit.head.number - 1))
-            .await?;
+    /// A server is a round trip away, and the longer a transaction takes, the more races it loses.
+    async fn commit_in_one_query(&self, commit: &Commit) -> Result<(), CommitError> {
+        let query =
+            format!("BEGIN; IF !({ADVANCE}) {{ THROW 'moved' }}; {DELETE}; {UPSERT}; COMMIT");
+        let mut changes = Changes::default();
+        commit.rows().for_each(|(key, row)| changes.add(key, row));
+        let [id, head, previous] = commit.advance();
+        let Changes { deleted, written, rows } = changes;
+        let (deleted, written) = (deleted.into_value(), written.into_value());
+        let variables = [
+            id,
+            head,
+            previous,
+            ("deleted", deleted),
+            ("written", written),
+            ("rows", rows.into_value()),
+        ];
+        self.query(&query, variables).await?;
+        Ok(())
+    }
+
+    /// Each statement is sent alone, in a shape whose compilation SurrealDB caches. As one query
+    /// they are compiled for every commit, at more than they cost to run in this process.
+    async fn commit_by_statement(&self, commit: &Commit) -> Result<(), CommitError> {
+        let connection = self.link.current();
+        // On an early return, dropping the transaction rolls it back.
+        let transaction = connection.session().begin().await?;
+        let mut advanced = transaction.query(ADVANCE).bind(named(commit.advance())).await?;
         advanced.take::<Option<u64>>(0)?.ok_or(CommitError::Moved)?;
 
-        let log = Row::from(commit.log_row());
-        let mut tables = BTreeMap::<Table, TableChanges>::new();
-        let changes = commit.changes.iter().map(|change| (change.key.clone(), change.row.clone()));
-        for (key, row) in changes.chain([(log.key(), Some(log))]) {
-            tables.entry(key.0).or_default().add(key, row);
-        }
-        for TableChanges { deleted, written, rows } in tables.into_values() {
+        let mut tables = BTreeMap::<Table, Changes>::new();
+        commit.rows().for_each(|(key, row)| tables.entry(key.0).or_default().add(key, row));
+        for Changes { deleted, written, rows } in tables.into_values() {
             if !deleted.is_empty() {
-                transaction
-                    .query("DELETE $ids RETURN NONE")
-                    .bind(("ids", deleted))
-                    .await?
-                    .check()?;
+                transaction.query(DELETE).bind(("deleted", deleted)).await?.check()?;
             }
             if !written.is_empty() {
-                let upsert =
-                    transaction.query("UPSERT $ids CONTENT $rows[<string> id] RETURN NONE");
-                upsert.bind(("ids", written)).bind(("rows", rows)).await?.check()?;
+                let upsert = transaction.query(UPSERT);
+                upsert.bind(("written", written)).bind(("rows", rows)).await?.check()?;
             }
         }
-
-        let session = transaction.commit().await?;
-        *self.idle_session.lock() = Some(session);
+        connection.keep(transaction.commit().await?);
         Ok(())
     }
 
     /// Deletes the log's entries in the range. Nothing in the view depends on them.
     pub async fn prune_log(&self, range: KeyRange) -> anyhow::Result<()> {
-        let query = self.database.query("DELETE $range RETURN NONE");
-        query.bind(("range", range.into_value(CommitRow::TABLE))).await?.check()?;
-        Ok(())
-    }
-
-    pub(super) async fn insert(&self, table: Table, rows: Vec<Row>) -> anyhow::Result<()> {
-        let rows = Value::Array(rows.into_iter().map(Row::into_value).collect());
-        let query = format!("INSERT INTO {} $rows RETURN NONE", table.name());
-        self.database.query(query).bind(("rows", rows)).await?.check()?;
-        Ok(())
+        match self.query(DELETE, [("deleted", range.into_value(CommitRow::TABLE))]).await {
+            // A conflict means that another host is deleting the same entries.
+            Err(error) if !is_conflict(&error) => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 }
 
 #[derive(Default)]
-struct TableChanges {
+struct Changes {
     deleted: Vec<Value>,
     written: Vec<Value>,
     /// By the text of each id.
     rows: Object,
 }
 
-impl TableChanges {
+impl Changes {
     fn add(&mut self, key: RowKey, row: Option<Row>) {
         let id = key.into_value();
         let Some(row) = row else { return self.deleted.push(id) };
@@ -127,14 +138,27 @@ impl TableChanges {
 
 impl From<surrealdb::Error> for CommitError {
     fn from(error: surrealdb::Error) -> Self {
-        match error.query_details() {
-            Some(QueryError::TransactionConflict) => Self::Moved,
-            _ => Self::Unknown(error),
-        }
+        if is_conflict(&error) || error.is_thrown() { Self::Moved } else { Self::Unknown(error) }
     }
 }
 
 impl Commit {
+    /// The variables of [`ADVANCE`].
+    fn advance(&self) -> [(&'static str, Value); 3] {
+        [
+            ("id", self.head.row_key().into_value()),
+            ("head", Row::from(self.head.clone()).into_fields()),
+            ("previous", (self.head.number - 1).into_value()),
+        ]
+    }
+
+    /// The changes, and the commit's own entry in the log.
+    fn rows(&self) -> impl Iterator<Item = (RowKey, Option<Row>)> {
+        let log = Row::from(self.log_row());
+        let changes = self.changes.iter().map(|change| (change.key.clone(), change.row.clone()));
+        changes.chain([(log.key(), Some(log))])
+    }
+
     fn log_row(&self) -> CommitRow {
         let touched: Vec<&RowKey> = self.changes.iter().map(|change| &change.key).collect();
         CommitRow {
@@ -147,25 +171,12 @@ impl Commit {
     }
 }
 
-/// When a transaction fails, its other statements all report that they were not executed.
-pub(super) fn first_cause(mut results: IndexedResults) -> Option<surrealdb::Error> {
-    let is_bystander = |error: &surrealdb::Error| {
-        matches!(error.query_details(), Some(QueryError::NotExecuted | QueryError::Cancelled))
-    };
-    let errors = results.take_errors().into_iter();
-    errors.min_by_key(|(index, error)| (is_bystander(error), *index)).map(|(_, error)| error)
-}
-
 #[cfg(test)]
 mod tests {
-    use figment::{Figment, providers::Serialized};
     use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
     use super::*;
-    use crate::{
-        settings::Sources,
-        store::{BlobRow, TicketRow},
-    };
+    use crate::store::{BlobRow, TicketRow, testing};
 
     fn commit(number: u64, rows: impl IntoIterator<Item = Row>) -> Commit {
         let changes = rows.into_iter().map(|row| Change { key: row.key(), row: Some(row) });
@@ -173,53 +184,58 @@ mod tests {
         Commit { head, nonce: 0, at: Millis(0), changes: changes.collect(), events: Vec::new() }
     }
 
-    async fn open(folder: &tempfile::TempDir) -> Store {
-        let settings: Figment = Sources::default().merge().unwrap();
-        let settings = settings.merge(Serialized::default("storage.dir", folder.path()));
-        Store::open(&settings.extract_inner("storage").unwrap()).await.unwrap()
+    /// Runs the check on a new store for each of the two ways to commit.
+    async fn both_ways(check: impl AsyncFn(Store)) {
+        for way in [Store::clone, Store::share] {
+            let folder = tempfile::tempdir().unwrap();
+            check(way(&Store::open(&testing::settings(&folder)).await.unwrap())).await;
+        }
     }
 
     /// The client and the engine must spell every id alike, or its row would not be found.
     #[tokio::test]
     async fn rows_are_stored_under_keys_of_any_characters() {
-        let folder = tempfile::tempdir().unwrap();
-        let store = open(&folder).await;
-        let alphabet: Vec<char> =
-            (' '..='~').chain("0123e_'\"`\\⟨⟩é\u{301}失😀\u{2028}\u{A0}".chars()).collect();
-        let mut random = StdRng::seed_from_u64(2);
-        let mut keys =
-            std::collections::BTreeSet::from(["NONE", "123", "1e5", "0a"].map(String::from));
-        while keys.len() < 600 {
-            let length = random.random_range(1..6);
-            keys.insert((0..length).filter_map(|_| alphabet.choose(&mut random)).collect());
-        }
-        let rows = keys.iter().flat_map(|key| {
-            let ticket =
-                TicketRow { purpose: "test".into(), value: key.clone(), expires_at: Millis(0) };
-            [ticket.into(), BlobRow { sha256: key.into(), bytes: key.clone().into() }.into()]
-        });
+        both_ways(async |store| {
+            let alphabet: Vec<char> =
+                (' '..='~').chain("0123e_'\"`\\⟨⟩é\u{301}失😀\u{2028}\u{A0}".chars()).collect();
+            let mut random = StdRng::seed_from_u64(2);
+            let mut keys =
+                std::collections::BTreeSet::from(["NONE", "123", "1e5", "0a"].map(String::from));
+            while keys.len() < 600 {
+                let length = random.random_range(1..6);
+                keys.insert((0..length).filter_map(|_| alphabet.choose(&mut random)).collect());
+            }
+            let rows = keys.iter().flat_map(|key| {
+                let ticket =
+                    TicketRow { purpose: "test".into(), value: key.clone(), expires_at: Millis(0) };
+                [ticket.into(), BlobRow { sha256: key.into(), bytes: key.clone().into() }.into()]
+            });
 
-        store.commit(&commit(1, rows)).await.unwrap();
+            store.commit(&commit(1, rows)).await.unwrap();
 
-        let tickets = store.get_all::<TicketRow>(keys.iter().map(|key| ["test", key].into())).await;
-        assert!(tickets.unwrap().iter().map(|ticket| &ticket.value).eq(&keys));
-        let blobs = store.get_all::<BlobRow>(keys.iter().map(|key| key.as_str().into())).await;
-        assert!(blobs.unwrap().iter().map(|blob| &blob.bytes).eq(&keys));
+            let tickets =
+                store.get_all::<TicketRow>(keys.iter().map(|key| ["test", key].into())).await;
+            assert!(tickets.unwrap().iter().map(|ticket| &ticket.value).eq(&keys));
+            let blobs = store.get_all::<BlobRow>(keys.iter().map(|key| key.as_str().into())).await;
+            assert!(blobs.unwrap().iter().map(|blob| &blob.bytes).eq(&keys));
+        })
+        .await;
     }
 
     #[tokio::test]
     async fn a_commit_that_does_not_follow_the_head_writes_nothing() {
-        let folder = tempfile::tempdir().unwrap();
-        let store = open(&folder).await;
-        let blob = |name: &str| [BlobRow { sha256: name.into(), bytes: "x".into() }.into()];
-        store.commit(&commit(1, blob("first"))).await.unwrap();
+        both_ways(async |store| {
+            let blob = |name: &str| [BlobRow { sha256: name.into(), bytes: "x".into() }.into()];
+            store.commit(&commit(1, blob("first"))).await.unwrap();
 
-        for number in [1, 3] {
-            let outcome = store.commit(&commit(number, blob("late"))).await;
-            assert!(matches!(outcome, Err(CommitError::Moved)));
-        }
+            for number in [1, 3] {
+                let outcome = store.commit(&commit(number, blob("late"))).await;
+                assert!(matches!(outcome, Err(CommitError::Moved)));
+            }
 
-        assert!(store.get::<BlobRow>("late").await.unwrap().is_none());
-        store.commit(&commit(2, blob("next"))).await.unwrap();
+            assert!(store.get::<BlobRow>("late").await.unwrap().is_none());
+            store.commit(&commit(2, blob("next"))).await.unwrap();
+        })
+        .await;
     }
 }

@@ -1,15 +1,12 @@
 //! Reading rows by key and by range.
 
 use anyhow::Result;
-use surrealdb::{
-    engine::any::Any,
-    method::Query,
-    types::{SurrealValue, Value},
-};
+use foldhash::HashMap;
+use surrealdb::types::{SurrealValue, Value};
 
-use super::{Key, KeyRange, Record, Row, RowKey, Store, Table, table::decode};
+use super::{Change, Key, KeyRange, Record, Row, RowKey, Store, Table, table::decode};
 
-pub(super) const ASCENDING: &str = "SELECT * FROM $range LIMIT $limit";
+const ASCENDING: &str = "SELECT * FROM $range LIMIT $limit";
 const DESCENDING: &str = "SELECT * FROM $range ORDER BY id DESC LIMIT $limit";
 
 impl Store {
@@ -23,45 +20,60 @@ impl Store {
         self.select(Value::Array(ids)).await?.into_iter().map(decode).collect()
     }
 
-    pub async fn get_row(&self, key: RowKey) -> Result<Option<Row>> {
-        let table = key.0;
-        self.select(key.into_value()).await?.pop().map(|value| table.decode(value)).transpose()
+    /// What now stands under each key, in any tables.
+    pub async fn current(&self, keys: &[RowKey]) -> Result<Vec<Change>> {
+        let mut changes = Vec::with_capacity(keys.len());
+        for keys in keys.chunks(Table::Document.page_size()) {
+            let ids = keys.iter().cloned().map(RowKey::into_value).collect();
+            let mut found = HashMap::default();
+            for value in self.select(Value::Array(ids)).await? {
+                let row = Table::of(&value)?.decode(value)?;
+                found.insert(row.key(), row);
+            }
+            changes
+                .extend(keys.iter().map(|key| Change { row: found.remove(key), key: key.clone() }));
+        }
+        Ok(changes)
     }
 
     pub async fn first<R: Record>(&self, range: KeyRange, limit: usize) -> Result<Vec<R>> {
-        let values = select_range(self.database.query(ASCENDING), R::TABLE, range, limit).await?;
-        values.into_iter().map(decode).collect()
+        self.range(ASCENDING, R::TABLE, range, limit).await?.into_iter().map(decode).collect()
     }
 
     /// The rows at the end of the range, last first.
     pub async fn last<R: Record>(&self, range: KeyRange, limit: usize) -> Result<Vec<R>> {
-        let values = select_range(self.database.query(DESCENDING), R::TABLE, range, limit).await?;
-        values.into_iter().map(decode).collect()
+        self.range(DESCENDING, R::TABLE, range, limit).await?.into_iter().map(decode).collect()
     }
 
-    /// Walks a range in key order, a bounded page at a time. Pages are not one snapshot.
+    /// Walks a range in key order, a bounded page at a time. Only a snapshot's pages agree.
     pub fn pages<R: Record>(&self, range: KeyRange) -> Pages<R> {
         Pages { store: self.clone(), rest: Some(range), record: std::marker::PhantomData }
     }
 
-    async fn select(&self, ids: Value) -> Result<Vec<Value>> {
-        Ok(self.database.query("SELECT * FROM $ids").bind(("ids", ids)).await?.take(0)?)
+    pub(super) async fn page_of(&self, table: Table, range: KeyRange) -> Result<Vec<Row>> {
+        let values = self.range(ASCENDING, table, range, table.page_size()).await?;
+        values.into_iter().map(|value| table.decode(value)).collect()
     }
-}
 
-pub(super) async fn select_range(
-    query: Query<'_, Any>,
-    table: Table,
-    range: KeyRange,
-    limit: usize,
-) -> Result<Vec<Value>> {
-    let query = query.bind(("range", range.into_value(table))).bind(("limit", limit.into_value()));
-    Ok(query.await?.take(0)?)
+    async fn select(&self, ids: Value) -> Result<Vec<Value>> {
+        Ok(self.query("SELECT * FROM $ids", [("ids", ids)]).await?.take(0)?)
+    }
+
+    async fn range(
+        &self,
+        select: &str,
+        table: Table,
+        range: KeyRange,
+        limit: usize,
+    ) -> Result<Vec<Value>> {
+        let variables = [("range", range.into_value(table)), ("limit", limit.into_value())];
+        Ok(self.query(select, variables).await?.take(0)?)
+    }
 }
 
 impl Table {
     /// How many rows to read at once: enough to be quick, few enough that the largest fit in memory.
-    pub(super) fn page_size(self) -> usize {
+    fn page_size(self) -> usize {
         match self {
             Self::Blob => 1,
             Self::Document | Self::Receipt | Self::Commit => 250,

@@ -1,6 +1,6 @@
 //! The list of tables, which ties each row type to its name and key.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use surrealdb::types::{SerdeWrapper, SurrealValue, Value};
 
@@ -92,6 +92,15 @@ tables! {
     Document(DocumentRow) = "document", |row| [row.plugin.as_str(), &row.collection, &row.key];
     Blob(BlobRow) = "blob", |row| row.sha256.as_str();
     Holder(HolderRow) = "holder", |row| [row.sha256.as_str(), &row.plugin, &row.collection, &row.key];
+}
+
+impl Table {
+    /// The table that a row was read from.
+    pub(super) fn of(row: &Value) -> Result<Self> {
+        let Value::RecordId(id) = row.get("id") else { bail!("a row has no id") };
+        let table = Self::ALL.iter().find(|table| table.name() == id.table.as_str());
+        table.copied().with_context(|| format!("the row {id:?} is of an unknown table"))
+    }
 }
 
 impl Row {

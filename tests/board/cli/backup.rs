@@ -149,19 +149,6 @@ async fn a_board_that_was_started_but_never_used_counts_as_empty() {
 }
 
 #[tokio::test]
-async fn an_unfinished_restore_is_not_served_and_can_be_run_again() {
-    let (_board, text) = backed_up().await;
-    let folder = folder_with(&text);
-    run(&folder, "restore saved.jsonl").await.ok();
-    fs::write(folder.path("data/restore-unfinished"), "").unwrap();
-
-    run(&folder, "serve").await.fails(&["did not finish", "commons restore"]);
-    run(&folder, "restore saved.jsonl").await.ok();
-
-    assert_eq!(TestBoard::in_folder(folder).await.get("/api/messages").await.ids(), [1]);
-}
-
-#[tokio::test]
 async fn only_a_checked_backup_replaces_a_file_and_only_a_backup_is_replaced() {
     let (board, text) = backed_up().await;
     let (folder, relay) = (board.folder(), Relay::to(&board).await);

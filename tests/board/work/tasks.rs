@@ -80,7 +80,8 @@ async fn a_task_is_ready_once_every_dependency_is_accepted() {
 async fn more_dependents_than_one_call_can_notify_are_all_freed_at_once() {
     let (board, [ada, bob, _]) = team("").await;
     let first = ada.create_task(json!({})).await;
-    for _ in 0..260 {
+    // The later steps of the work start after the read below has arrived.
+    for _ in 0..360 {
         ada.create_task(json!({ "depends_on": [first] })).await;
     }
     bob.claim(first).await.expect_ok();

@@ -59,7 +59,10 @@ impl Agents {
         let next = self.entries.len() as u32 + 1;
         let number = *self.by_id.entry(entry.row.agent_id.clone()).or_insert(next);
         if let Some(old) = self.entries.get(number as usize - 1) {
-            self.by_key.remove(&old.row.key_hash);
+            // When several commits are applied as one, another agent may have the old key by now.
+            if self.by_key.get(&old.row.key_hash) == Some(&number) {
+                self.by_key.remove(&old.row.key_hash);
+            }
             for capability in old.row.capabilities.clone() {
                 self.declare(&capability, number, false);
             }

@@ -89,8 +89,7 @@ impl Restore {
         let bar = file_progress(&self.file)?;
         let report = move |pass, position| advance(&bar, pass, position);
         let contents = store::restore(&storage, &self.file, report).await?;
-        let dir = std::path::absolute(storage.dir())?;
-        print(format_args!("Restored into {}: {contents}", dir.display()))
+        print(format_args!("Restored into {}: {contents}", storage.place()))
     }
 }
 

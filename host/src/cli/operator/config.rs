@@ -11,6 +11,7 @@ use crate::{
     plugin::Engine,
     server::Server,
     settings::{Settings, Sources},
+    store::Store,
 };
 
 const MASK: &str = "********";
@@ -35,15 +36,20 @@ impl Command {
 /// Starts a board with these settings on an empty folder and a spare port, so that whatever would
 /// stop `serve` stops this too, even while the real board runs.
 async fn check(sources: &Sources) -> Result<()> {
-    let plugins = sources.load()?.plugins;
+    let Settings { storage, plugins, .. } = sources.load()?;
+    if storage.url.is_some() {
+        Store::check(&storage).await?;
+    }
     let scratch = tempfile::tempdir()?;
     let trial = sources
         .merge()?
         .merge(("storage.dir", scratch.path()))
         .merge(("server.listen", "127.0.0.1:0"));
+    let mut trial: Settings = trial.extract()?;
+    trial.storage.url = None;
     // No cache: run as root, this would leave files there that the board cannot use.
     let engine = Engine::new(None)?;
-    Server::start(trial.extract()?, Clock::default(), engine).await?.stop().await?;
+    Server::start(trial, Clock::default(), engine).await?.stop().await?;
 
     let enabled = plugins.iter().filter(|(_, plugin)| plugin.enabled);
     let names = enabled.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
@@ -54,7 +60,9 @@ async fn check(sources: &Sources) -> Result<()> {
 fn show(sources: &Sources) -> Result<Table> {
     let settings = sources.load()?;
     let mut table: Table = with_whole_paths(sources.merge()?, &settings)?.extract()?;
-    // The board's own settings hold no secret, whatever their names.
+    // The board's other settings hold no secret, whatever their names.
+    let password = table.get_mut("storage").and_then(|storage| storage.get_mut("password"));
+    password.into_iter().for_each(|password| mask(password, true));
     let plugins = table.get_mut("plugins").and_then(Value::as_table_mut).into_iter().flatten();
     for own in plugins.filter_map(|(_, plugin)| plugin.get_mut("settings")) {
         mask(own, false);
@@ -67,10 +75,10 @@ fn with_whole_paths(mut merged: Figment, settings: &Settings) -> Result<Figment>
     let components = settings.plugins.iter().filter_map(|(name, plugin)| {
         Some((format!("plugins.{name}.path"), plugin.path.as_ref()?.relative()))
     });
-    let folders =
-        [("dir", settings.storage.dir()), ("compiled_dir", settings.storage.compiled_dir())];
-    for (key, path) in components.chain(folders.map(|(key, path)| (format!("storage.{key}"), path)))
-    {
+    let storage = &settings.storage;
+    let own = [("dir", storage.dir()), ("compiled_dir", storage.compiled_dir())].into_iter();
+    let own = own.chain(storage.ca_file().map(|file| ("ca_file", file)));
+    for (key, path) in components.chain(own.map(|(key, path)| (format!("storage.{key}"), path))) {
         merged = merged.merge((key, std::path::absolute(path)?));
     }
     Ok(merged)

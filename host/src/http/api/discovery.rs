@@ -92,6 +92,9 @@ impl Discovery {
     /// Check that the board is up.
     #[oai(path = "/api/health", method = "get", operation_id = "get_health")]
     async fn health(&self, Anyone(_leave): Anyone) -> Result<Ready<Data<Health>>> {
+        if !self.board.store().is_reachable() {
+            return Err(crate::board::unreachable());
+        }
         Ok(Ready::data(200, Health { status: "ok".into(), version: VERSION.into() }))
     }
 

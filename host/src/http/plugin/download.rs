@@ -7,14 +7,20 @@ use poem::{
 };
 
 use crate::{
+    http::App,
     model::{Result, input},
-    plugin::{Download, Plugins},
+    plugin::{Download, Operation},
 };
 
 pub const ANY_BYTES: &str = "application/octet-stream";
 const LONGEST_NAME: usize = 200;
 
-pub async fn send(plugins: &Plugins, request: &Request, answer: &[u8]) -> Result<Response> {
+pub async fn send(
+    app: &App,
+    operation: &Operation,
+    request: &Request,
+    answer: &[u8],
+) -> Result<Response> {
     let Download { sha256, media_type, filename } = input::from_json(answer)?;
     let tag = format!("\"{sha256}\"");
     let mut known = request.header(header::IF_NONE_MATCH).unwrap_or_default().split(',');
@@ -34,11 +40,14 @@ pub async fn send(plugins: &Plugins, request: &Request, answer: &[u8]) -> Result
     let media_type =
         media_type.filter(|media_type| media_type.contains('/') && !is_active(media_type));
     let media_type = media_type.and_then(|media_type| HeaderValue::try_from(media_type).ok());
-    Ok(response
+    let reservation = app.outgoing.reserve(operation.plugin.blob_size(&sha256)).await?;
+    let mut response = response
         .header(header::CONTENT_TYPE, media_type.unwrap_or(HeaderValue::from_static(ANY_BYTES)))
         .header(header::CONTENT_DISPOSITION, disposition(filename.as_deref()))
         .header(header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'")
-        .body(plugins.blob(&sha256).await?))
+        .body(app.plugins.blob(&sha256).await?);
+    reservation.into_iter().for_each(|reservation| response.set_data(reservation));
+    Ok(response)
 }
 
 /// RFC 6266: a plain name for simple clients, and the exact one encoded.

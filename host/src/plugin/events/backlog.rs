@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 
 use crate::{
     board::Board,
-    model::{AgentId, Millis, Ready, Result, Timestamp},
+    model::{AgentId, Error, Millis, Ready, Result, Timestamp},
     plugin::{
         Plugin,
         call::Export,
@@ -23,6 +23,8 @@ use crate::{
 
 pub const MAX_BATCH: usize = 128;
 const COMMITS_AT_ONCE: usize = 256;
+/// The code of a refusal that only means "these events are handled; read the cursor again".
+pub const OVERTAKEN: &str = "overtaken";
 const CURSOR_KEY: &str = "events";
 const PRIVATE_KIND: &str = "board.private_message_created";
 
@@ -136,9 +138,9 @@ impl Work for Delivery<'_> {
         now: Millis,
     ) -> Result<(Ready<Value>, Transaction)> {
         let plugin = self.plugin;
-        // The deliverer from before a reload, or a commit that was given up, got there first.
+        // Another host, the deliverer from before a reload, or a commit that was given up.
         if Cursor::stored(&transaction.storage) != self.stored {
-            return Err(plugin.busy());
+            return Err(Error::custom(503, OVERTAKEN, ""));
         }
         let mut events = Vec::new();
         if let Some(backlog) = &self.backlog {
@@ -149,7 +151,8 @@ impl Work for Delivery<'_> {
             due_timers(&transaction.storage, now).take(self.size - events.len()).collect();
         for (key, Timer { at, kind, data }) in timers {
             transaction.delete(TIMERS, &key);
-            events.push(Delivered { kind, agent_id: None, at: Timestamp(at), data });
+            let at = Timestamp(if at == Timer::AT_ONCE { now } else { at });
+            events.push(Delivered { kind, agent_id: None, at, data });
         }
 
         if self.skips {

@@ -1,0 +1,42 @@
+//! Letting other hosts commit.
+//!
+//! The host that made the last commit can start the next at once, while the others must first read
+//! it. Under load it would win every race, so now and then it steps aside.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// The most commits in a row. A host that is alone loses little by pausing this seldom.
+const LONGEST_RUN: u32 = 32;
+/// Keeps one slow commit from being followed by a slow pause.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub(super) struct Turns {
+    last_own: u64,
+    run: u32,
+    /// Doubles each time that nobody else used the pause.
+    allowed: u32,
+    not_before: Option<Instant>,
+}
+
+impl Turns {
+    pub fn committed(&mut self, number: u64, took: Duration) {
+        if std::mem::replace(&mut self.last_own, number) + 1 != number {
+            self.allowed = 0;
+        }
+        self.run += 1;
+        if self.run >= self.allowed {
+            (self.run, self.allowed) = (0, (self.allowed * 2).clamp(2, LONGEST_RUN));
+            // Time for a rival to read this commit and to make its own.
+            self.not_before = Some(Instant::now() + (took * 2).min(LONGEST_PAUSE));
+        }
+    }
+
+    pub async fn wait(&mut self) {
+        if let Some(time) = self.not_before.take().filter(|time| *time > Instant::now()) {
+            tokio::time::sleep_until(time).await;
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Opening the embedded database, or signing in to a server.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustls::{
+    ClientConfig, RootCertStore,
+    crypto::aws_lc_rs,
+    pki_types::{CertificateDer, pem::PemObject},
+};
+use surrealdb::{
+    Surreal,
+    engine::any::{self, Any},
+    opt::{Config, WebsocketConfig, auth},
+};
+
+use crate::settings::{ServerUrl, StorageSettings, UserLevel};
+
+/// For the connection, the handshake and the server's check of the password together.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+pub(super) async fn connect(settings: &StorageSettings) -> Result<Surreal<Any>> {
+    let Some(url) = &settings.url else { return embedded(settings).await };
+    let connected = tokio::time::timeout(PATIENCE, server(settings, url)).await;
+    let connected = connected.context("it did not answer in time").flatten();
+    connected.with_context(|| format!("cannot connect to the database at {url}"))
+}
+
+async fn embedded(settings: &StorageSettings) -> Result<Surreal<Any>> {
+    let dir = std::path::absolute(settings.dir())?;
+    create_private_dir(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    let path = dir.join("database").to_string_lossy().into_owned();
+    // The engine would read the rest as options, and store the data somewhere else.
+    ensure!(!path.contains('?'), "storage.dir must not contain `?`: {}", dir.display());
+    // The engine's own defaults take half of the machine's memory.
+    let config = Config::new()
+        .datastore_option("surrealkv_block_cache_capacity", settings.cache_size.as_u64())
+        .datastore_option("surrealkv_max_memtable_size", settings.memtable_size.as_u64());
+    let database = match any::connect((format!("surrealkv://{path}"), config)).await {
+        Err(error) if error.message().contains("locked") => bail!(
+            "another process is using {}; stop it, or set storage.dir to another folder",
+            dir.display()
+        ),
+        other => other.with_context(|| format!("cannot open the store in {}", dir.display()))?,
+    };
+    database.use_ns("commons").use_db("commons").await?;
+    Ok(database)
+}
+
+async fn server(settings: &StorageSettings, url: &ServerUrl) -> Result<Surreal<Any>> {
+    // Reads are bounded by their count of rows, and a page of large documents passes the default.
+    let mut config = Config::new().websocket(WebsocketConfig::new().max_message_size(None))?;
+    if let Some(file) = settings.ca_file() {
+        let tls = trusting(&file);
+        config = config.rustls(tls.with_context(|| format!("storage.ca_file {}", file.display()))?);
+    }
+    let database = any::connect((url.to_string(), config)).await?;
+    let signed_in = sign_in(&database, settings).await;
+    signed_in.context("check storage.username, storage.password and storage.user_level")?;
+
+    let select = || database.use_ns(&settings.namespace).use_db(&settings.database);
+    // The first use creates them, which hosts that start together race to do.
+    let selected = match select().await {
+        Err(error) if super::is_conflict(&error) => select().await,
+        other => other,
+    };
+    selected.context("check storage.namespace and storage.database")?;
+    Ok(database)
+}
+
+async fn sign_in(server: &Surreal<Any>, settings: &StorageSettings) -> Result<()> {
+    let (Some(username), Some(password)) = (settings.username.clone(), &settings.password) else {
+        return Ok(());
+    };
+    let password = password.reveal().to_owned();
+    let (namespace, database) = (settings.namespace.clone(), settings.database.clone());
+    match settings.user_level {
+        UserLevel::Root => server.signin(auth::Root { username, password }),
+        UserLevel::Namespace => server.signin(auth::Namespace { namespace, username, password }),
+        UserLevel::Database => {
+            server.signin(auth::Database { namespace, database, username, password })
+        }
+    }
+    .await?;
+    Ok(())
+}
+
+/// Trusts the certificates in a PEM file, and no others.
+fn trusting(file: &Path) -> Result<ClientConfig> {
+    let mut roots = RootCertStore::empty();
+    for certificate in CertificateDer::pem_file_iter(file)? {
+        roots.add(certificate?)?;
+    }
+    ensure!(!roots.is_empty(), "it holds no certificate in PEM form");
+    let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    Ok(builder
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
+}
+
+/// The folder holds private messages and the challenge secret.
+pub fn create_private_dir(dir: &Path) -> std::io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(dir)
+}
