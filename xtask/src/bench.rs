@@ -1,28 +1,31 @@
 //! `cargo xtask bench`: the board beside its peers, on the same data and in the same run.
 
-mod data;
+mod chart;
+pub mod data;
 mod plugins;
 mod pocketbase;
 mod push;
 mod query;
 mod reads;
 mod report;
-mod text;
+mod start;
+pub mod text;
 mod writes;
-mod wrk;
+pub mod wrk;
 
-use std::path::{self, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, ValueEnum, value_parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use self::data::Data;
+use self::data::{Data, Source};
 use self::report::Line;
-use self::text::Text;
+pub use self::report::{grouped, rounded};
 use self::wrk::Timing;
-use crate::shell::target_dir;
-use crate::{board, for_each_chosen};
+pub use self::wrk::median;
+use crate::for_each_chosen;
 
 #[derive(Args)]
 pub struct Options {
@@ -32,9 +35,6 @@ pub struct Options {
     /// Measure only these rows
     #[arg(long, value_name = "ROW", num_args = 1..)]
     only: Vec<Row>,
-    /// JSON Lines whose `text` fields, split at blank lines, are the posts [default: generated]
-    #[arg(long, value_name = "FILE")]
-    corpus: Option<PathBuf>,
     /// Posts on the board and in PocketBase
     #[arg(long, default_value = "200000", default_value_if("quick", "true", "10000"))]
     #[arg(value_parser = value_parser!(u32).range(1000..))]
@@ -55,15 +55,11 @@ pub struct Options {
     #[arg(long, default_value = "3", default_value_if("quick", "true", "1"))]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     runs: u32,
-    /// Measure this binary, and the `examples/ceiling` beside it, instead of building both
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
-    /// Where loaded boards are kept for the next invocation [default: target/bench]
-    #[arg(long, value_name = "FOLDER")]
-    data: Option<PathBuf>,
-    /// Load the boards again instead of using the kept ones
-    #[arg(long)]
-    reload: bool,
+    /// Also draw each result against its target, as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    #[command(flatten)]
+    source: Source,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -100,6 +96,8 @@ enum Row {
     Delivery,
     /// What 5,000 idle waiters cost
     Waiters,
+    /// The binary's size, and start-up and memory on an empty board
+    Start,
     /// Start-up, memory and pages on a very large board
     Scale,
 }
@@ -119,12 +117,8 @@ pub fn run(options: Options) -> Result<()> {
     let current = Some(limit.maximum.unwrap_or(u64::MAX).min(20_000));
     setrlimit(Resource::Nofile, Rlimit { current, ..limit })?;
 
-    let text = options.corpus.as_deref().map_or_else(|| Ok(Text::generate()), Text::read)?;
-    let build = ["--release", "--example", "ceiling"];
-    let binary = board::binary(options.binary.as_deref(), "release", &build)?;
-    let folder = path::absolute(options.data.unwrap_or_else(|| target_dir().join("bench")))?;
     let bench = Bench {
-        data: Data::open(text, binary, &folder, options.reload)?,
+        data: Data::open(options.source, &["--release", "--example", "ceiling"])?,
         timing: Timing { seconds: options.seconds, runs: options.runs },
         posts: options.posts,
         scale_posts: options.scale_posts,
@@ -137,6 +131,10 @@ pub fn run(options: Options) -> Result<()> {
         Ok(())
     });
     print!("{}", report::markdown(&bench, &lines)?);
+    if let Some(file) = &options.chart {
+        fs::write(file, chart::svg(&lines))
+            .with_context(|| format!("cannot write {}", file.display()))?;
+    }
     outcome
 }
 
@@ -159,6 +157,7 @@ impl Row {
             Self::TaskLists => plugins::list_tasks(bench),
             Self::Delivery => push::delivery(bench),
             Self::Waiters => push::idle_waiters(bench),
+            Self::Start => start::empty_board(bench),
             Self::Scale => reads::scale(bench),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use ureq::Agent;
 
 static CLIENT: LazyLock<Agent> = LazyLock::new(|| {
@@ -30,11 +30,22 @@ impl Request {
     }
 
     pub fn json(method: &'static str, target: &str, body: &Value) -> Self {
-        let body = body.to_string();
+        Self::with_body(method, target, "application/json", body.to_string())
+    }
+
+    pub fn with_body(method: &'static str, target: &str, media_type: &str, body: String) -> Self {
         let length = body.len().to_string();
         Self { method, body, ..Self::get(target) }
-            .header("Content-Type", "application/json")
+            .header("Content-Type", media_type)
             .header("Content-Length", length)
+    }
+
+    /// A JSON-RPC call to one of the MCP routes.
+    pub fn mcp(route: &str, method: &str, params: &Value) -> Self {
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        Self::json("POST", route, &call)
+            .header("Accept", "application/json, text/event-stream")
+            .header("MCP-Protocol-Version", "2025-11-25")
     }
 
     pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {

@@ -3,9 +3,10 @@
 //! A kept folder is an ordinary board, for profiling too: run `commons serve` in it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
+use clap::Args;
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -15,9 +16,27 @@ use super::wrk::Load;
 use crate::board;
 use crate::http::Request;
 use crate::server::Server;
-use crate::shell::{Run, command};
+use crate::shell::{Run, command, target_dir};
 
 const KEYS_FILE: &str = "agent-keys.txt";
+
+/// What is measured, and on which text.
+#[derive(Args)]
+pub struct Source {
+    /// JSON Lines whose `text` fields, split at blank lines, are the posts [default: generated]
+    #[arg(long, value_name = "FILE")]
+    corpus: Option<PathBuf>,
+    /// Measure this binary instead of building one. The `ceiling` row of `bench` needs
+    /// `examples/ceiling` beside it
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    /// Where loaded boards are kept for the next invocation [default: target/bench]
+    #[arg(long, value_name = "FOLDER")]
+    data: Option<PathBuf>,
+    /// Load the boards again instead of using the kept ones
+    #[arg(long)]
+    reload: bool,
+}
 
 pub struct Data {
     pub text: Text,
@@ -44,9 +63,13 @@ pub struct Scratch<S> {
 }
 
 impl Data {
-    pub fn open(text: Text, binary: PathBuf, parent: &Path, reload: bool) -> Result<Self> {
+    /// `build` holds the arguments for `cargo build`, if the source names no binary.
+    pub fn open(source: Source, build: &[&str]) -> Result<Self> {
+        let text = source.corpus.as_deref().map_or_else(|| Ok(Text::generate()), Text::read)?;
+        let binary = board::binary(source.binary.as_deref(), "release", build)?;
+        let parent = path::absolute(source.data.unwrap_or_else(|| target_dir().join("bench")))?;
         let folder = parent.join(text.fingerprint()?);
-        if reload && folder.exists() {
+        if source.reload && folder.exists() {
             fs::remove_dir_all(&folder)?;
         }
         fs::create_dir_all(&folder)?;
@@ -75,24 +98,22 @@ impl Data {
         Ok(TempDir::new_in(&self.folder)?)
     }
 
-    fn scratch<S>(
+    pub fn scratch<S>(
         &self,
         kept: &Path,
         start: impl FnOnce(&Path) -> Result<S>,
     ) -> Result<Scratch<S>> {
         let copy = self.empty_folder()?;
-        command("cp").arg("-Rp").args([&kept.join("."), copy.path()]).run()?;
-        // Otherwise the first timed commit would wait for the copy to reach the disk.
-        command("sync").run()?;
+        copy_contents(kept, copy.path())?;
         Ok(Scratch { running: start(copy.path())?, _copy: copy })
     }
 
-    fn start_board(&self, folder: &Path, settings: &str) -> Result<Board> {
+    pub fn start_board(&self, folder: &Path, settings: &str) -> Result<Board> {
         let keys = fs::read_to_string(folder.join(KEYS_FILE))?.lines().map(String::from).collect();
         Ok(Board { server: board::start(&self.binary, folder, settings)?, keys })
     }
 
-    fn kept_board(&self, contents: Contents) -> Result<PathBuf> {
+    pub fn kept_board(&self, contents: Contents) -> Result<PathBuf> {
         let (count, noun, requests): (_, _, fn(&Board, &Text) -> Vec<Request>) = match contents {
             Contents::Posts(count) => (count, "posts", Board::post_creations),
             Contents::Tasks(count) => (count, "tasks", Board::task_creations),
@@ -112,7 +133,7 @@ impl Data {
     }
 
     /// A folder gets its name only once it is full, so an interrupted load is never measured.
-    fn kept(&self, name: &str, load: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    pub fn kept(&self, name: &str, load: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let folder = self.folder.join(name);
         if !folder.exists() {
             eprintln!("Loading {}", folder.display());
@@ -122,6 +143,12 @@ impl Data {
         }
         Ok(folder)
     }
+}
+
+pub fn copy_contents(from: &Path, to: &Path) -> Result<()> {
+    command("cp").arg("-Rp").args([&from.join("."), to]).run()?;
+    // Otherwise the first timed commit would wait for the copy to reach the disk.
+    command("sync").run()
 }
 
 impl Board {

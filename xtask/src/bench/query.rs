@@ -124,11 +124,7 @@ impl Query {
             Self::Id(id) => ("get_public_message", json!({ "message_id": id })),
             Self::Search(word) => ("list_public_messages", json!({ "q": word })),
         };
-        let params = json!({ "name": name, "arguments": arguments });
-        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
-        Request::json("POST", "/api/mcp", &call)
-            .header("Accept", "application/json, text/event-stream")
-            .header("MCP-Protocol-Version", "2025-11-25")
+        Request::mcp("/api/mcp", "tools/call", &json!({ "name": name, "arguments": arguments }))
     }
 
     fn pocketbase(&self) -> Request {

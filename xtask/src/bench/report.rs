@@ -1,5 +1,6 @@
 //! The results, as a Markdown table with its method.
 
+use std::fmt;
 use std::thread::available_parallelism;
 
 use anyhow::Result;
@@ -13,8 +14,15 @@ pub enum Target {
     AtMost(f64),
 }
 
-/// One line of the table, as its cells.
-pub struct Line(Vec<String>);
+/// One line of the table.
+pub struct Line {
+    pub work: String,
+    pub peer: String,
+    sides: Option<[Measurement; 2]>,
+    value: f64,
+    unit: &'static str,
+    pub target: Option<Target>,
+}
 
 const HEADER: &str = "\
 | Work | Commons | p99 | Memory | Compared with | Its rate | p99 | Memory | Result | Target | Met |
@@ -24,39 +32,69 @@ impl Line {
     /// Judged by the first side's rate over the second's.
     pub fn rates(work: &str, peer: &str, sides: [Measurement; 2], target: Target) -> Self {
         let ratio = sides[0].per_second / sides[1].per_second;
-        Self::new(work, peer, sides.map(Some), target.judge(ratio, "×"))
+        Self::new(work, peer, sides, ratio, "×", target)
     }
 
     /// Judged by the first side's time for a request over the second's.
     pub fn times(work: &str, peer: &str, sides: [Measurement; 2], target: Target) -> Self {
         let ratio = sides[1].per_second / sides[0].per_second;
-        Self::new(work, peer, sides.map(Some), target.judge(ratio, "× the time"))
+        Self::new(work, peer, sides, ratio, "× the time", target)
     }
 
     /// Judged by the first side's p99 over the second's.
     pub fn latencies(work: &str, peer: &str, sides: [Measurement; 2], target: Target) -> Self {
         let ratio = sides[0].p99_milliseconds / sides[1].p99_milliseconds;
-        Self::new(work, peer, sides.map(Some), target.judge(ratio, "× the p99"))
+        Self::new(work, peer, sides, ratio, "× the p99", target)
     }
 
-    pub fn amount(work: &str, value: f64, unit: &str, target: Target) -> Self {
-        Self::new(work, "", [None, None], target.judge(value, unit))
+    pub fn amount(work: &str, value: f64, unit: &'static str, target: Target) -> Self {
+        Self { target: Some(target), ..Self::figure(work, value, unit) }
     }
 
-    fn new(work: &str, peer: &str, sides: [Option<Measurement>; 2], verdict: [String; 3]) -> Self {
-        let [ours, theirs] = sides.map(|side| side.map(cells).unwrap_or_default());
-        Self([&[work.into()][..], &ours, &[peer.into()], &theirs, &verdict].concat())
+    /// Reported, and not judged.
+    pub fn figure(work: &str, value: f64, unit: &'static str) -> Self {
+        Self { work: work.into(), peer: String::new(), sides: None, value, unit, target: None }
+    }
+
+    fn new(
+        work: &str,
+        peer: &str,
+        sides: [Measurement; 2],
+        ratio: f64,
+        unit: &'static str,
+        target: Target,
+    ) -> Self {
+        Self { peer: peer.into(), sides: Some(sides), ..Self::amount(work, ratio, unit, target) }
+    }
+
+    /// How many times better than its target the result is. Below 1 it is a miss.
+    pub fn margin(&self) -> Option<f64> {
+        self.target.map(|target| match target {
+            Target::AtLeast(bound) => self.value / bound,
+            Target::AtMost(bound) => bound / self.value,
+        })
+    }
+
+    pub fn result(&self) -> String {
+        format!("{}{}", rounded(self.value), self.unit)
+    }
+
+    fn cells(&self) -> Vec<String> {
+        let [ours, theirs] = self.sides.map(|sides| sides.map(cells)).unwrap_or_default();
+        let target = self.target.map(|target| format!("{target}{}", self.unit));
+        let met = self.margin().map_or("", |margin| if margin >= 1.0 { "yes" } else { "**no**" });
+        let verdict = [self.result(), target.unwrap_or_default(), met.into()];
+        let (work, peer) = ([self.work.clone()], [self.peer.clone()]);
+        [&work[..], &ours, &peer, &theirs, &verdict].concat()
     }
 }
 
-impl Target {
-    fn judge(self, value: f64, unit: &str) -> [String; 3] {
-        let (sign, bound, met) = match self {
-            Self::AtLeast(bound) => ('≥', bound, value >= bound),
-            Self::AtMost(bound) => ('≤', bound, value <= bound),
-        };
-        let met = if met { "yes" } else { "**no**" };
-        [format!("{}{unit}", rounded(value)), format!("{sign} {bound}{unit}"), met.into()]
+impl fmt::Display for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::AtLeast(bound) => write!(formatter, "≥ {bound}"),
+            Self::AtMost(bound) => write!(formatter, "≤ {bound}"),
+        }
     }
 }
 
@@ -70,7 +108,7 @@ fn cells(side: Measurement) -> [String; 3] {
 
 pub fn markdown(bench: &Bench, lines: &[Line]) -> Result<String> {
     let table: String =
-        lines.iter().map(|Line(cells)| format!("| {} |\n", cells.join(" | "))).collect();
+        lines.iter().map(|line| format!("| {} |\n", line.cells().join(" | "))).collect();
     Ok(format!(
         "{HEADER}\n{table}\n\
          {posts} posts of {origin}, {bytes} bytes on average. Medians of {runs} × {seconds} s. \
@@ -88,7 +126,7 @@ pub fn markdown(bench: &Bench, lines: &[Line]) -> Result<String> {
     ))
 }
 
-fn rounded(value: f64) -> String {
+pub fn rounded(value: f64) -> String {
     match value {
         ..10.0 => format!("{value:.2}"),
         ..100.0 => format!("{value:.1}"),
@@ -116,9 +154,9 @@ mod tests {
             megabytes: 1.0,
         };
         let sides = [side(1_002_000.0, 3.0), side(501_000.0, 4.0)];
-        let verdict = |Line(cells)| cells[8..].join(", ");
+        let verdict = |line: Line| line.cells()[8..].join(", ");
 
-        assert_eq!(Line::rates("", "", sides, Target::AtLeast(2.0)).0[1], "1,002,000/s");
+        assert_eq!(Line::rates("", "", sides, Target::AtLeast(2.0)).cells()[1], "1,002,000/s");
         assert_eq!(
             verdict(Line::rates("", "", sides, Target::AtLeast(3.0))),
             "2.00×, ≥ 3×, **no**"
