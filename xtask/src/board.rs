@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{self, Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
@@ -10,7 +11,7 @@ use crate::http::Request;
 use crate::server::Server;
 use crate::shell::{Run, cargo, command, target_dir};
 
-const RAISED_BUDGETS: &str = include_str!("raised-budgets.toml");
+pub const RAISED_BUDGETS: &str = include_str!("raised-budgets.toml");
 
 /// The absolute path of `chosen`, or else of a binary freshly built with `cargo build ARGUMENTS`.
 pub fn binary(chosen: Option<&Path>, profile_folder: &str, arguments: &[&str]) -> Result<PathBuf> {
@@ -30,15 +31,25 @@ pub fn start(binary: &Path, folder: &Path, settings: &str) -> Result<Server> {
 /// Serves the data in `folder`, with the defaults for whatever `settings` leaves out.
 pub fn start_unraised(binary: &Path, folder: &Path, settings: &str) -> Result<Server> {
     fs::write(folder.join("commons.toml"), settings)?;
-    let address = Server::free_address()?;
-    let mut serve = command(binary);
-    serve.args(["serve", "--config", "commons.toml"]);
-    serve.env("COMMONS_SERVER__LISTEN", address.to_string());
+    listening(spawn(command(binary), folder)?)
+}
+
+/// Begins to serve with the `commons.toml` in `folder`. `commons` runs the binary, perhaps through
+/// another program.
+pub fn spawn(mut commons: Command, folder: &Path) -> Result<Server> {
+    commons.args(["serve", "--config", "commons.toml"]);
+    // The board picks its port, since one picked here could be taken before it binds.
+    commons.env("COMMONS_SERVER__LISTEN", "127.0.0.1:0");
     // One cache for all boards, so that the plugins are compiled once.
-    serve.env("COMMONS_STORAGE__COMPILED_DIR", target_dir().join("compiled-plugins"));
-    let server = Server::start(serve, folder, address)?;
-    Request::get("/api/health").send(server.address)?;
-    Ok(server)
+    commons.env("COMMONS_STORAGE__COMPILED_DIR", target_dir().join("compiled-plugins"));
+    Server::spawn(commons, folder)
+}
+
+/// Waits until a board from [`spawn`] says where it listens.
+pub fn listening(board: Server) -> Result<Server> {
+    board.ready(|board| {
+        board.log().split_once("Listening on http://")?.1.split_once('\n')?.0.parse().ok()
+    })
 }
 
 /// Registers an agent and returns its key.

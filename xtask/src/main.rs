@@ -4,7 +4,10 @@ mod bench;
 mod board;
 mod chaos;
 mod cluster;
+mod connection;
+mod database;
 mod dist;
+mod hosts;
 mod http;
 mod install;
 mod interop;
@@ -14,6 +17,7 @@ mod plugins;
 mod server;
 mod shell;
 mod sweep;
+mod traffic;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};

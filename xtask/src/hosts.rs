@@ -1,0 +1,141 @@
+//! The hosts of one board, which can be killed, started again, backed up and restored.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::board::{self, RAISED_BUDGETS};
+use crate::server::Server;
+use crate::shell::{Run, command};
+
+/// Where a task's boards come from and where they keep their files.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub binary: &'a Path,
+    pub folder: &'a Path,
+}
+
+pub struct Host {
+    binary: PathBuf,
+    folder: PathBuf,
+    settings: String,
+    pub server: Option<Server>,
+}
+
+impl Site<'_> {
+    /// Does `work` in a temporary folder, which is kept if it fails.
+    pub fn temporary(binary: &Path, work: impl FnOnce(Site) -> Result<()>) -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        work(Site { binary, folder: folder.path() })
+            .with_context(|| format!("the logs and data are kept in {}", folder.keep().display()))
+    }
+
+    pub fn subfolder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.folder.join(name);
+        fs::create_dir(&folder)?;
+        Ok(folder)
+    }
+
+    /// A host that is not yet started, with raised budgets. `storage` is lines for that table.
+    pub fn host(&self, name: &str, storage: &str) -> Result<Host> {
+        self.host_with(name, format!("{RAISED_BUDGETS}\n[storage]\n{storage}"))
+    }
+
+    pub fn host_with(&self, name: &str, settings: String) -> Result<Host> {
+        let (binary, folder) = (self.binary.to_owned(), self.subfolder(name)?);
+        let host = Host { binary, folder, settings, server: None };
+        host.write_settings(0)?;
+        Ok(host)
+    }
+
+    /// Three running hosts with the same settings.
+    pub fn three(name: &str, make: impl Fn(&str) -> Result<Host>) -> Result<Vec<Host>> {
+        let started = |number| {
+            let mut host = make(&format!("{name}-{number}"))?;
+            host.start().map(|_| host)
+        };
+        (1..=3).map(started).collect()
+    }
+}
+
+impl Host {
+    /// Each `edition` changes two plugins' settings, so that a reload has something to replace.
+    /// Every time limit is long, so that a slow machine causes no refusal and no expiry.
+    pub fn write_settings(&self, edition: usize) -> Result<()> {
+        let (settings, seconds) = (&self.settings, 80_000 + edition % 1000);
+        let text = format!(
+            r#"{settings}
+[server]
+stall_timeout = "10m"
+
+[plugins]
+guard.limits.time = "1m"
+projects.limits.time = "1m"
+artifacts.limits.time = "1m"
+activity.limits.time = "1m"
+tasks.limits.time = "1m"
+tasks.settings.lease_seconds = {seconds}
+market.enabled = true
+market.limits.time = "1m"
+market.settings = {{ faucet_units = 1000000, order_seconds = {seconds} }}
+"#
+        );
+        Ok(fs::write(self.folder.join("commons.toml"), text)?)
+    }
+
+    pub fn spawn(&self) -> Result<Server> {
+        board::spawn(command(&self.binary), &self.folder)
+    }
+
+    pub fn start(&mut self) -> Result<SocketAddr> {
+        Ok(self.server.insert(board::listening(self.spawn()?)?).address)
+    }
+
+    pub fn running(&self) -> Result<&Server> {
+        self.server.as_ref().context("the host is not running")
+    }
+
+    pub fn address(&self) -> Result<SocketAddr> {
+        Ok(self.running()?.address)
+    }
+
+    pub fn kill(&mut self) -> Result<()> {
+        self.server.take().context("the host is not running")?.kill()
+    }
+
+    pub fn operator_key(&self) -> Result<String> {
+        Ok(fs::read_to_string(self.operator_key_file())?.trim().to_owned())
+    }
+
+    fn operator_key_file(&self) -> PathBuf {
+        self.folder.join("commons-data/operator.key")
+    }
+
+    pub fn back_up(&self) -> Result<PathBuf> {
+        let file = self.folder.join("backup.jsonl");
+        let mut backup = self.commons("backup");
+        backup.arg(&file).args(["--url", &format!("http://{}", self.address()?)]);
+        backup.arg("--key-file").arg(self.operator_key_file()).read()?;
+        Ok(file)
+    }
+
+    pub fn restore(&self, backup: &Path) -> Result<()> {
+        self.commons("restore").arg(backup).read().map(drop)
+    }
+
+    /// Begins a restore without waiting for it.
+    pub fn spawn_restore(&self, backup: &Path) -> Result<Server> {
+        let mut restore = self.commons("restore");
+        restore.arg(backup);
+        Server::spawn(restore, &self.folder)
+    }
+
+    fn commons(&self, verb: &str) -> Command {
+        let mut commons = command(&self.binary);
+        commons.current_dir(&self.folder).args([verb, "--config", "commons.toml"]);
+        commons
+    }
+}
