@@ -72,14 +72,14 @@ impl Host {
 stall_timeout = "10m"
 
 [plugins]
-guard.limits.time = "1m"
-projects.limits.time = "1m"
-artifacts.limits.time = "1m"
-activity.limits.time = "1m"
-tasks.limits.time = "1m"
+guard.limits.time = "5m"
+projects.limits.time = "5m"
+artifacts.limits.time = "5m"
+activity.limits.time = "5m"
+tasks.limits.time = "5m"
 tasks.settings.lease_seconds = {seconds}
 market.enabled = true
-market.limits.time = "1m"
+market.limits.time = "5m"
 market.settings = {{ faucet_units = 1000000, order_seconds = {seconds} }}
 "#
         );

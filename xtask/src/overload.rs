@@ -44,7 +44,8 @@ pub struct Options {
     /// The cap on the board's resident memory
     #[arg(long, default_value_t = 512.0)]
     megabytes: f64,
-    /// The cap on the board's open files, which `prlimit` sets
+    /// The cap on the board's open files, which `prlimit` sets. Large headers and bodies get a
+    /// quarter, since each such connection may hold 150 KB
     #[arg(long, default_value_t = 8192)]
     descriptors: u32,
 }
@@ -79,9 +80,13 @@ struct Outcome {
 pub fn run(options: Options) -> Result<()> {
     let binary = board::binary(options.binary.as_deref(), "release", &["--release"])?;
     raise_descriptor_limit()?;
-    let Options { megabytes, descriptors, .. } = options;
-    println!("Caps: {descriptors} descriptors (RLIMIT_NOFILE) and {megabytes} MB: {MEMORY_CAP}");
+    let megabytes = options.megabytes;
+    println!("Descriptors are capped by RLIMIT_NOFILE, and memory at {megabytes} MB: {MEMORY_CAP}");
     for_each_chosen(&options.floods, |flood| {
+        let descriptors = match flood {
+            Flood::LargeHeaders | Flood::SlowBodies => options.descriptors / 4,
+            _ => options.descriptors,
+        };
         let folder = tempfile::tempdir()?;
         let board = start(&binary, folder.path(), descriptors)?;
         let (Outcome { probes, summary }, peak) = board.within_memory(megabytes, || {
@@ -90,7 +95,7 @@ pub fn run(options: Options) -> Result<()> {
             post(&key, "Still here.").send(board.address)?;
             Ok(outcome)
         })?;
-        println!("{flood:?}: peak {peak:.0} MB; {summary}");
+        println!("{flood:?} on {descriptors} descriptors: peak {peak:.0} MB; {summary}");
         for (name, is_refusal) in [("served", false), ("refused", true)] {
             let alike = probes.iter().filter(|(status, _)| (*status >= 400) == is_refusal);
             if let Some(slowest) = alike.clone().map(|(_, time)| *time).max() {
