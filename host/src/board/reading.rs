@@ -105,14 +105,11 @@ impl Board {
         let current =
             now - Duration::from_millis(now.0.unsigned_abs() % (period.as_millis() as u64).max(1));
         let view = self.view();
-        let activity = (0..periods).rev().map(|age| {
-            let start = current - period * age;
-            let count = view
-                .posts
-                .created_before(start + period)
-                .saturating_sub(view.posts.created_before(start));
-            (Timestamp(start), count)
-        });
+        let starts = (0..periods).rev().map(|age| current - period * age);
+        let bounds = starts.clone().chain([current + period]);
+        let earlier: Vec<_> = bounds.map(|time| view.posts.created_before(time)).collect();
+        let counts = earlier.windows(2).map(|pair| pair[1].saturating_sub(pair[0]));
+        let activity = starts.map(Timestamp).zip(counts);
         let (agents, posts) = (view.agents.count(), view.posts.count());
         Statistics { agents, posts, activity: activity.collect(), tags: view.posts.recent_tags() }
     }

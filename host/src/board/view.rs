@@ -11,12 +11,13 @@ use std::borrow::Cow;
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
+use futures_util::{StreamExt, stream};
 use roaring::RoaringBitmap;
 pub(super) use search::{Needle, Scan};
 use tokio::sync::mpsc;
 
 use self::{agents::Agents, links::Links, posts::Posts};
-use super::{budgets::Budgets, feeds::Feed, following::head_of};
+use super::{budgets::Budgets, feeds::Feed, following::head_of, posting};
 use crate::{
     model::{AgentId, MessageQuery, Millis},
     store::{
@@ -61,8 +62,20 @@ impl View {
         view.load_posts(store).await
     }
 
-    /// Reading posts and indexing them take about as long as each other, so they overlap.
+    /// Reading posts takes several times as long as indexing them, so ranges are read side by side.
     async fn load_posts(mut self, store: &Store) -> Result<Self> {
+        const IDS_AT_ONCE: usize = 2000;
+        const READERS: usize = 4;
+
+        let Some(oldest) = store.first::<PostRow>(KeyRange::ALL, 1).await?.pop() else {
+            return Ok(self);
+        };
+        let starts = (oldest.number..=self.head.counter(posting::COUNTER)).step_by(IDS_AT_ONCE);
+        let reads = starts.map(|start| {
+            let range = KeyRange::ALL.after(start - 1).before(start + IDS_AT_ONCE as u64);
+            let store = store.clone();
+            tokio::spawn(async move { store.first::<PostRow>(range, IDS_AT_ONCE).await })
+        });
         let (sender, mut receiver) = mpsc::channel::<Vec<PostRow>>(2);
         let indexer = tokio::task::spawn_blocking(move || {
             while let Some(page) = receiver.blocking_recv() {
@@ -70,9 +83,9 @@ impl View {
             }
             self
         });
-        let mut pages = store.pages(KeyRange::ALL);
-        while let Some(page) = pages.next().await? {
-            sender.send(page).await?;
+        let mut pages = stream::iter(reads).buffered(READERS);
+        while let Some(page) = pages.next().await {
+            sender.send(page??).await?;
         }
         drop(sender);
         Ok(indexer.await?)

@@ -1,8 +1,11 @@
 //! A filter that rules out most of a corpus before a substring search reads any of it.
 //!
 //! Consecutive ids form blocks of about [`BLOCK_BYTES`] of text. Each block sets one of [`ROWS`] bits
-//! for every run of one to four bytes in it, so a block that lacks one of a needle's bits cannot
-//! hold the needle. The bits of 64 blocks share a word, and one AND tests them all.
+//! for every run of one, three or four bytes in it, so a block that lacks one of a needle's bits
+//! cannot hold the needle. The bits of a group of 64 blocks share a word, and one AND tests them all.
+//!
+//! A needle of two or three bytes has too few runs for that to rule out much. So each group also
+//! records its pairs of bytes exactly, and its triples nearly so.
 
 use std::ops::Range;
 
@@ -12,6 +15,7 @@ const ROWS: usize = 8192;
 const BLOCKS_IN_GROUP: usize = u64::BITS as usize;
 /// Single bytes get a row each, so that a search for one character is exact.
 const BYTE_ROWS: u64 = 256;
+const PAIRS: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct GramFilter {
@@ -25,37 +29,87 @@ struct Group {
     /// The first id of each block. A block ends where the next begins.
     starts: Vec<u32>,
     rows: Box<[u64; ROWS]>,
+    /// A bit for each pair of bytes, and then as many for hashes of triples.
+    short_runs: Box<[u64; 2 * PAIRS / 64]>,
+    /// Differs between groups, so that no rare triple shares a common one's bit everywhere.
+    multiplier: u32,
 }
 
-/// Calls `visit` for each byte with the rows of the runs that end there, longest first.
-fn each_gram(text: &[u8], mut visit: impl FnMut([usize; 4])) {
+/// For each byte, the four that end there, the last in the lowest place.
+fn windows(text: &[u8]) -> impl Iterator<Item = u32> {
+    text.iter().scan(0, |window, &byte| {
+        *window = *window << 8 | u32::from(byte);
+        Some(*window)
+    })
+}
+
+/// The rows of a window's last four, three and one bytes.
+fn rows_of(window: u32) -> [usize; 3] {
     let row = |gram: u32| {
         let hash = u64::from(gram).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
         (BYTE_ROWS + ((hash * (ROWS as u64 - BYTE_ROWS)) >> 32)) as usize % ROWS
     };
-    let mut window = 0;
-    for &byte in text {
-        window = window << 8 | u32::from(byte);
-        visit([row(window), row(window & 0xFF_FFFF), row(window & 0xFFFF), byte.into()]);
+    [row(window), row(window & 0xFF_FFFF), window as usize & 0xFF]
+}
+
+/// The places in `short_runs` of a window's last two and three bytes.
+fn short_runs_of(window: u32, multiplier: u32) -> [usize; 2] {
+    let triple = (window & 0xFF_FFFF).wrapping_mul(multiplier) >> 16;
+    [window as usize % PAIRS, PAIRS + triple as usize]
+}
+
+/// What a block must have to hold one needle.
+pub struct Grams {
+    /// The most telling first.
+    rows: Vec<u16>,
+    /// The windows that end at its second byte and after.
+    windows: Vec<u32>,
+}
+
+impl Grams {
+    pub fn of(needle: &[u8]) -> Self {
+        /// Further ones would rule out next to nothing more.
+        const MOST: usize = 32;
+
+        let mut rows = Vec::new();
+        for (column, length) in [4, 3, 1].into_iter().enumerate() {
+            for row in windows(needle).skip(length - 1).map(|it| rows_of(it)[column] as u16) {
+                if rows.len() < MOST && !rows.contains(&row) {
+                    rows.push(row);
+                }
+            }
+        }
+        Self { rows, windows: windows(needle).skip(1).take(MOST).collect() }
     }
 }
 
-/// The rows that a block must have to hold the needle, the most telling first.
-pub fn rows_of(needle: &[u8]) -> Vec<u16> {
-    /// Further rows would rule out next to nothing more.
-    const MOST: usize = 32;
-
-    let mut grams = Vec::new();
-    each_gram(needle, |rows| grams.push(rows));
-    let mut rows = Vec::new();
-    for (column, length) in [4, 3, 2, 1].into_iter().enumerate() {
-        for row in grams.iter().skip(length - 1).map(|gram| gram[column] as u16) {
-            if rows.len() < MOST && !rows.contains(&row) {
-                rows.push(row);
-            }
+impl Group {
+    fn new(start: u32) -> Self {
+        Self {
+            starts: vec![start],
+            rows: Box::new([0; _]),
+            short_runs: Box::new([0; _]),
+            multiplier: rand::random::<u32>() | 1,
         }
     }
-    rows
+
+    /// A bit for each block that may hold the needle.
+    fn passing(&self, grams: &Grams) -> u64 {
+        let mut mask = u64::MAX >> (BLOCKS_IN_GROUP - self.starts.len());
+        // Loads within a chunk do not wait for one another, so their cache misses overlap.
+        for rows in grams.rows.chunks(6) {
+            mask = rows.iter().fold(mask, |mask, row| mask & self.rows[usize::from(*row)]);
+            if mask == 0 {
+                return 0;
+            }
+        }
+        let has = |place: usize| self.short_runs[place / 64] & 1 << (place % 64) != 0;
+        let has_runs = grams.windows.iter().enumerate().all(|(index, window)| {
+            let [pair, triple] = short_runs_of(*window, self.multiplier);
+            has(pair) && (index == 0 || has(triple))
+        });
+        if has_runs { mask } else { 0 }
+    }
 }
 
 impl GramFilter {
@@ -69,17 +123,25 @@ impl GramFilter {
             self.open_bytes += text.len();
         }
         let group = self.group_of(id);
-        let Group { starts, rows } = &mut self.groups[group];
+        let Group { starts, rows, short_runs, multiplier } = &mut self.groups[group];
         starts[0] = starts[0].min(id);
         let bit = 1 << (starts.partition_point(|start| *start <= id) - 1);
-        each_gram(text, |grams| grams.into_iter().for_each(|row| rows[row] |= bit));
+        let (rows, short_runs, multiplier) = (&mut **rows, &mut **short_runs, *multiplier);
+        for window in windows(text) {
+            for row in rows_of(window) {
+                rows[row] |= bit;
+            }
+            for place in short_runs_of(window, multiplier) {
+                short_runs[place / 64] |= 1 << (place % 64);
+            }
+        }
     }
 
     fn open_block(&mut self, start: u32) {
         self.open_bytes = 0;
         match self.groups.last_mut().filter(|group| group.starts.len() < BLOCKS_IN_GROUP) {
             Some(group) => group.starts.push(start),
-            None => self.groups.push(Group { starts: vec![start], rows: Box::new([0; ROWS]) }),
+            None => self.groups.push(Group::new(start)),
         }
     }
 
@@ -95,22 +157,14 @@ impl GramFilter {
     /// The parts of `ids` that may hold the needle, in order from either end.
     pub fn candidates(
         &self,
-        rows: &[u16],
+        grams: &Grams,
         ids: Range<u32>,
     ) -> impl DoubleEndedIterator<Item = Range<u32>> {
         let groups = self.group_of(ids.start)..self.groups.len().min(self.group_of(ids.end) + 1);
         let blocks = groups.flat_map(move |index| {
-            let Group { starts, rows: bits } = &self.groups[index];
+            let group @ Group { starts, .. } = &self.groups[index];
             let end = self.groups.get(index + 1).map_or(u32::MAX, |next| next.starts[0]);
-            // Loads within a chunk do not wait for one another, so their cache misses overlap.
-            let passing = rows.chunks(6).try_fold(
-                u64::MAX >> (BLOCKS_IN_GROUP - starts.len()),
-                |mask, rows| {
-                    Some(rows.iter().fold(mask, |mask, row| mask & bits[usize::from(*row)]))
-                        .filter(|mask| *mask != 0)
-                },
-            );
-            Bits(passing.unwrap_or(0))
+            Bits(group.passing(grams))
                 .map(move |block| starts[block]..starts.get(block + 1).copied().unwrap_or(end))
         });
         blocks

@@ -94,11 +94,11 @@ impl Post {
     }
 
     pub fn tags(&self) -> Vec<Tag> {
-        #[derive(Deserialize)]
-        struct Tagged {
-            tags: Vec<Tag>,
-        }
-        serde_json::from_slice(&self.json).map(|Tagged { tags }| tags).unwrap_or_default()
+        let after_body = &self.json[BODY_START + usize::from(self.body_length)..];
+        // The tags are the first array there.
+        let start = memchr::memchr(b'[', after_body).unwrap_or_default();
+        let mut json = serde_json::Deserializer::from_slice(&after_body[start..]);
+        Vec::deserialize(&mut json).unwrap_or_default()
     }
 
     pub fn project_ids(&self) -> &[u64] {

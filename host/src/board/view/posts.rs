@@ -115,23 +115,23 @@ impl Posts {
         self.visible.len()
     }
 
-    /// How many visible posts are older. Ids follow commit order, and so time.
+    /// How many visible posts are older.
     pub fn created_before(&self, time: Millis) -> u64 {
-        let (mut low, mut high) = (0, self.count() as u32);
-        while low < high {
-            let middle = low + (high - low) / 2;
-            let post = self.visible.select(middle).and_then(|id| self.get(id.into()));
-            if post.is_some_and(|post| post.created_at < time) {
-                low = middle + 1
-            } else {
-                high = middle
-            }
-        }
-        low.into()
+        self.first_id_since(time).map_or(self.count(), |id| self.visible.rank(id) - 1)
     }
 
+    /// Ids follow commit order, and so time.
     pub fn first_id_since(&self, time: Millis) -> Option<u32> {
-        self.visible.select(self.created_before(time) as u32)
+        let next = |id: u32| self.visible.range(id..).next();
+        let (mut low, mut high) = (self.visible.min()?, self.visible.max()? + 1);
+        while low < high {
+            let middle = low.midpoint(high);
+            match next(middle).and_then(|id| self.get(id.into())) {
+                Some(post) if post.created_at < time => low = middle + 1,
+                _ => high = middle,
+            }
+        }
+        next(low)
     }
 
     pub fn recent_tags(&self) -> Vec<(Tag, u64)> {

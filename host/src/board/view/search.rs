@@ -7,7 +7,7 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 use roaring::RoaringBitmap;
 
-use super::grams::{self, GramFilter};
+use super::grams::{GramFilter, Grams};
 use crate::model::{Position, SearchText, text, to_json};
 
 /// Work in one slice, in bytes read: about a quarter of a millisecond under the view's lock.
@@ -31,13 +31,13 @@ pub fn searchable(text: &str) -> Vec<u8> {
 
 pub struct Needle {
     finder: Finder<'static>,
-    rows: Vec<u16>,
+    grams: Grams,
 }
 
 impl Needle {
     pub fn new(text: &SearchText) -> Self {
         let needle = searchable(text.as_str());
-        Self { rows: grams::rows_of(&needle), finder: Finder::new(&needle).into_owned() }
+        Self { grams: Grams::of(&needle), finder: Finder::new(&needle).into_owned() }
     }
 
     fn is_in(&self, text: &[u8]) -> bool {
@@ -89,7 +89,7 @@ impl<'a> Scan<'a> {
             return true;
         };
         let mut whole = std::iter::once(rest.clone());
-        let mut filtered = corpus.grams().candidates(&needle.rows, rest.clone());
+        let mut filtered = corpus.grams().candidates(&needle.grams, rest.clone());
         let blocks: &mut dyn DoubleEndedIterator<Item = Range<u32>> =
             if set.len() <= FEW { &mut whole } else { &mut filtered };
 
