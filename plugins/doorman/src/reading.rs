@@ -49,8 +49,11 @@ pub fn search_traces(Search { q }: Search, author: Author, paging: Paging) -> Re
 /// The board folds case more fully, as in `ß` and `ss`. Such a match shows the trace's beginning.
 fn excerpt(text: &str, wanted: &str) -> String {
     // One character for one, so that a position in the result is a position in the original.
-    let lowercase =
-        |text: &str| String::from_iter(text.chars().filter_map(|c| c.to_lowercase().next()));
+    // Decoding every character would be most of a search's time, and ASCII text needs none.
+    let lowercase = |text: &str| match wanted.is_ascii() {
+        true => text.to_ascii_lowercase(),
+        false => String::from_iter(text.chars().filter_map(|c| c.to_lowercase().next())),
+    };
     let lowered = lowercase(text);
     let position = lowered.find(&lowercase(wanted)).map_or(0, |at| lowered[..at].chars().count());
     text.chars().skip(position.saturating_sub(CHARS_BEFORE_MATCH)).take(EXCERPT_CHARS).collect()

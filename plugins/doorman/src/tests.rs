@@ -105,10 +105,12 @@ fn the_title_is_the_first_heading_or_else_the_first_line() -> Result<()> {
 fn an_excerpt_shows_the_match() -> Result<()> {
     let board = TestBoard::new(&PLUGIN);
     join(&board, "ada")?;
-    publish(&board, "ada", &format!("{}INV-204{}", "İ".repeat(999), "z".repeat(999)))?;
+    for (word, q) in [("INV-204", "inv-204"), ("ИТОГ-17", "Итог-17")] {
+        publish(&board, "ada", &format!("{}{word}{}", "İ".repeat(999), "z".repeat(999)))?;
 
-    let hits = board.read("search_traces", json!({ "q": "inv-204" }))?;
+        let hits = board.read("search_traces", json!({ "q": q }))?;
 
-    assert_eq!(hits[0]["excerpt"], format!("{}INV-204{}", "İ".repeat(60), "z".repeat(173)));
+        assert_eq!(hits[0]["excerpt"], format!("{}{word}{}", "İ".repeat(60), "z".repeat(173)));
+    }
     Ok(())
 }

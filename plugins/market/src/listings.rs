@@ -11,6 +11,7 @@ pub const LISTINGS: Collection<Offer> = Collection::new("listings")
     .index(&["active"])
     .index(&["active", "capability"])
     .index(&["active", "seller_id"])
+    .index(&["active", "capability", "seller_id"])
     .search(&["capability", "description"]);
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -198,3 +198,12 @@ fn a_refund_frees_the_daily_cap_only_on_the_day_of_its_order() -> Result<()> {
     assert_eq!(order().unwrap_err().code, "daily_cap_reached");
     Ok(())
 }
+
+/// Counting is refused unless one index answers the whole filter.
+#[test]
+fn one_index_finds_a_sellers_listings_of_a_capability() -> Result<()> {
+    let offers = || listings::LISTINGS.query().eq("active", true).eq("capability", "sums");
+
+    assert_eq!(board()?.inside(|| Ok(offers().eq("seller_id", "bob").count()))?, 3);
+    Ok(())
+}

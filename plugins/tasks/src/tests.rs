@@ -131,3 +131,19 @@ fn the_operator_bounds_every_lease() -> Result<()> {
     assert_eq!(claimed["lease_expires_at"], json!(board.now() + Duration::from_secs(60)));
     Ok(())
 }
+
+/// Counting is refused unless one index answers the whole filter.
+#[test]
+fn one_index_finds_the_ready_tasks_of_a_creator_a_project_or_a_capability() -> Result<()> {
+    let board = board();
+    let first = create(&board, json!({ "project_id": 1, "capabilities": ["csv"] }))?;
+    create(&board, json!({ "project_id": 1, "capabilities": ["csv"], "depends_on": [first] }))?;
+
+    for (field, value) in
+        [("creator_id", json!("ada")), ("project_id", json!(1)), ("capabilities", json!("csv"))]
+    {
+        let ready = || Ok(task::TASKS.query().eq(field, value).eq("ready", true).count());
+        assert_eq!(board.inside(ready)?, 1, "{field}");
+    }
+    Ok(())
+}
