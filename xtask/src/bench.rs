@@ -18,14 +18,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum, value_parser};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::data::{Data, Source};
 use self::report::Line;
 pub use self::report::{grouped, rounded};
 use self::wrk::Timing;
-pub use self::wrk::median;
-use crate::for_each_chosen;
+use crate::{for_each_chosen, server};
 
 #[derive(Args)]
 pub struct Options {
@@ -112,11 +110,7 @@ struct Bench {
 }
 
 pub fn run(options: Options) -> Result<()> {
-    // Servers inherit the limit, and the usual 1,024 descriptors cannot hold the waiters.
-    let limit = getrlimit(Resource::Nofile);
-    let current = Some(limit.maximum.unwrap_or(u64::MAX).min(20_000));
-    setrlimit(Resource::Nofile, Rlimit { current, ..limit })?;
-
+    server::raise_descriptor_limit()?;
     let bench = Bench {
         data: Data::open(options.source, &["--release", "--example", "ceiling"])?,
         timing: Timing { seconds: options.seconds, runs: options.runs },

@@ -64,7 +64,10 @@ fn bar(line: &Line, top: usize) -> Option<String> {
     let (x, width) = (end.min(TARGET_X), (end - TARGET_X).abs().max(1.0));
     let class = if margin >= 1.0 { "met" } else { "missed" };
     let work = line.work.replace('`', "");
-    let peer = if line.peer.is_empty() { String::new() } else { format!(" vs {}", line.peer) };
+    let peer = match line.peer.trim_start_matches("at ") {
+        "" => String::new(),
+        peer => format!(" vs {peer}"),
+    };
     Some(format!(
         r#"<text x="{LABELS_END}" y="{baseline}" text-anchor="end">{work}<tspan class="faint">{peer}</tspan></text><rect class="{class}" x="{x:.1}" y="{y}" width="{width:.1}" height="14"/><text x="{results_x}" y="{baseline}">{result}<tspan class="faint"> (target {target})</tspan></text>"#,
         y = top + 4,

@@ -11,12 +11,15 @@ use crate::http::Request;
 
 /// Long enough to purge an agent from a board of many millions.
 const PATIENCE: Duration = Duration::from_secs(300);
+/// The board closes a connection that has been idle for twice this long.
+const MOST_IDLE: Duration = Duration::from_secs(5);
 /// The rest of a download or an export is only counted.
 const KEPT_BYTES: u64 = 1 << 20;
 
 pub struct Connection {
     address: SocketAddr,
     stream: BufReader<TcpStream>,
+    last_used: Instant,
 }
 
 pub struct Answer {
@@ -30,11 +33,18 @@ impl Connection {
         let stream = TcpStream::connect(address)?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
-        Ok(Self { address, stream: BufReader::with_capacity(1 << 16, stream) })
+        Ok(Self {
+            address,
+            stream: BufReader::with_capacity(1 << 16, stream),
+            last_used: Instant::now(),
+        })
     }
 
     /// Any status but 2xx is an error. An event stream is read as far as its first event.
     pub fn send(&mut self, request: &Request) -> Result<Answer> {
+        if self.last_used.elapsed() > MOST_IDLE {
+            *self = Self::open(self.address)?;
+        }
         let request = request.wire_format();
         let sent = Instant::now();
         self.stream.get_mut().write_all(request.as_bytes())?;
@@ -60,6 +70,7 @@ impl Connection {
             }
         }
         let time = sent.elapsed();
+        self.last_used = Instant::now();
 
         if is_endless {
             *self = Self::open(self.address)?;

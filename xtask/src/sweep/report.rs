@@ -3,7 +3,8 @@
 use super::board::{SMALL, Sizes};
 use super::doors::Door;
 use super::timing::Sample;
-use crate::bench::{grouped, median, rounded};
+use crate::bench::wrk::median;
+use crate::bench::{grouped, rounded};
 
 const HEADER: &str = "\
 | Case | Door | Small | Large | Growth | Small's bytes | Large's bytes | Requests |
