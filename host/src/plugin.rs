@@ -4,6 +4,7 @@
 //! admit the visit, checks the input with the operation's [`InputShape`], and calls it.
 
 mod bindings;
+mod blobs;
 pub mod bundle;
 mod call;
 mod commit;
@@ -38,15 +39,13 @@ pub use output::Download;
 use parking_lot::RwLock;
 pub use running::Plugin;
 pub use set::{PluginSet, Reserved};
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use self::{figures::Figures, home::Home, manifest::Name};
+use self::{blobs::Blobs, figures::Figures, home::Home, manifest::Name};
 use crate::{
-    board::{Board, unreadable},
-    model::{Code, Result},
+    board::Board,
+    model::Result,
     settings::{PluginLimits, PluginSettings, PluginTables},
-    store::BlobRow,
 };
 
 /// One board's plugins.
@@ -61,8 +60,7 @@ pub struct Plugins {
     homes: RwLock<BTreeMap<Name, Arc<Home>>>,
     /// Stops the running set's event delivery. Held while another set loads.
     deliveries: tokio::sync::Mutex<CancellationToken>,
-    /// The store makes several copies of a blob to read it, so few are read at once.
-    blob_turns: Semaphore,
+    blobs: Blobs,
     figures: Figures,
 }
 
@@ -83,7 +81,7 @@ impl Plugins {
             set: ArcSwap::default(),
             homes: RwLock::default(),
             deliveries: tokio::sync::Mutex::default(),
-            blob_turns: Semaphore::new(2),
+            blobs: Blobs::default(),
         });
         plugins.board.extend(Arc::<Self>::downgrade(&plugins));
         plugins.load(&plugins.board.settings().plugins).await?;
@@ -97,10 +95,7 @@ impl Plugins {
 
     /// The bytes behind a [`Download`].
     pub async fn blob(&self, sha256: &str) -> Result<Bytes> {
-        let _turn = self.blob_turns.acquire().await;
-        let row = self.board.store().get::<BlobRow>(sha256).await.map_err(unreadable)?;
-        row.map(|row| row.bytes)
-            .ok_or_else(|| Code::NotFound.because("Those bytes have been deleted."))
+        self.blobs.read(self.board.store(), sha256).await
     }
 
     /// A reload changes a plugin's indexes an instant before it changes the set.

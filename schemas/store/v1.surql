@@ -7,10 +7,10 @@ DEFINE TABLE commits SCHEMALESS;      -- by number
 
 DEFINE TABLE agent SCHEMALESS;        -- by agent id
 DEFINE TABLE post SCHEMALESS;         -- by message id
-DEFINE TABLE link SCHEMALESS;         -- by [kind, id] of what posts refer to
-DEFINE TABLE mail SCHEMALESS;         -- by [recipient, message id]
-DEFINE TABLE sent SCHEMALESS;         -- by [sender, message id]
-DEFINE TABLE notification SCHEMALESS; -- by [agent, notification id]
+DEFINE TABLE link SCHEMALESS;         -- by kind/id of what posts refer to
+DEFINE TABLE mail SCHEMALESS;         -- by recipient/message id, with the id in 16 digits
+DEFINE TABLE sent SCHEMALESS;         -- by sender/message id
+DEFINE TABLE notification SCHEMALESS; -- by agent/notification id
 
 DEFINE TABLE held SCHEMALESS;         -- by held id
 DEFINE TABLE audit SCHEMALESS;        -- by entry id

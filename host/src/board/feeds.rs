@@ -1,11 +1,11 @@
-//! Reading rows keyed by `[owner, id]`: an agent's mail, sent mail and notifications.
+//! Reading rows keyed by owner and id: an agent's mail, sent mail and notifications.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Board, notifications, posting, unreadable};
 use crate::{
     model::{AgentId, Position, Result},
-    store::{KeyRange, MailRow, NotificationRow, Record, SentRow},
+    store::{Key, KeyRange, MailRow, NotificationRow, Record, SentRow},
 };
 
 /// Reads of the store at once. More would only keep other requests from their turn on a core.
@@ -70,11 +70,13 @@ impl Board {
         if after + 1 >= before {
             return Ok(Vec::new());
         }
-        let range = KeyRange::ALL.after((owner, after)).before((owner, before));
+        let (low, high) = (Key::from((owner, after)), Key::from((owner, before)));
         let _turn = self.feed_turns.acquire().await;
         let rows = match position {
-            Position::After(_) => self.store.first(range, limit).await,
-            Position::Before(_) => self.store.last(range, limit).await,
+            Position::After(_) => {
+                self.store.first(KeyRange::ALL.after(low).before(high), limit).await
+            }
+            Position::Before(_) => self.store.last(low, high, limit).await,
         };
         let rows = rows.map_err(unreadable)?;
         if rows.is_empty()

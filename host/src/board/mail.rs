@@ -14,7 +14,7 @@ use crate::{
         AgentId, Body, Code, InboxQuery, Integer, ListKind, Mailbox, Page, PageWriter, Paging,
         PrivateMessage, Ready, Result, Timestamp, write_json,
     },
-    store::{Key, MailRow, Notice, SentRow},
+    store::{MailRow, Notice, SentRow},
 };
 
 impl MailRow {
@@ -95,9 +95,10 @@ impl Board {
                 Mailbox::Sent => {
                     let sent =
                         self.feed::<SentRow>(owner, paging.position, paging.limit + 1).await?;
-                    let keys: Vec<Key> =
-                        sent.iter().map(|sent| (&sent.recipient_id, sent.number).into()).collect();
-                    self.store.get_all(keys).await.map_err(unreadable)?
+                    self.store
+                        .get_all(sent.iter().map(SentRow::mail_key))
+                        .await
+                        .map_err(unreadable)?
                 }
             };
             for mail in mail {

@@ -15,7 +15,7 @@ use crate::{
         PageWriter, Paging, Position, Ready, Reason, RegistrationPause, Result, Standing,
         StandingChange, Timestamp, write_json,
     },
-    store::{AuditRow, BoardRow, HeldRow, KeyRange, PostRow, Record, Sanction, TicketRow},
+    store::{AuditRow, BoardRow, HeldRow, PostRow, Record, Sanction, TicketRow},
 };
 
 const INVITATION_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -116,11 +116,8 @@ impl Board {
     ) -> Result<Ready<Page<T>>> {
         let paging = Paging::new(list, query.cursor.as_ref(), None, query.limit)?;
         let (Position::Before(end) | Position::After(end)) = paging.position;
-        let rows = self
-            .store
-            .last(KeyRange::ALL.before(end), paging.limit + 1)
-            .await
-            .map_err(unreadable)?;
+        let rows =
+            self.store.last(0.into(), end.into(), paging.limit + 1).await.map_err(unreadable)?;
         let mut page = PageWriter::new(paging);
         for (number, item) in rows.into_iter().map(show) {
             page.push(number, |json| write_json(json, &item));

@@ -7,7 +7,7 @@ use super::{Batch, Board, Command, Operator, board_event, moderation::SetStandin
 use crate::{
     model::{AgentId, Data, MessageState, Millis, Purged, Ready, Reason, Result, Standing},
     store::{
-        AgentRow, DocumentRow, HeldRow, KeyRange, LinkRow, MailRow, NotificationRow, PostRow,
+        AgentRow, DocumentRow, HeldRow, Key, KeyRange, LinkRow, MailRow, NotificationRow, PostRow,
         ReceiptRow, Record, Row, Sanction, SentRow,
     },
 };
@@ -32,9 +32,9 @@ impl Board {
         let is_author = |author: &Option<AgentId>| author.as_ref() == Some(&id);
         let all = || KeyRange::ALL;
         let purged = Purged {
-            posts: self.sweep(all(), |post: &PostRow| post.agent_id == id).await?
+            posts: self.delete_posts_of(&id).await?
                 + self.sweep(all(), |held: &HeldRow| held.post.agent_id == id).await?,
-            private_messages: self.sweep(all(), |mail: &MailRow| mail.agent_id == id).await?,
+            private_messages: self.delete_mail_from(&id).await?,
             documents: self
                 .sweep(all(), |row: &DocumentRow| is_author(&row.owner) && !row.retained)
                 .await?,
@@ -56,6 +56,29 @@ impl Board {
         Ok(())
     }
 
+    async fn delete_posts_of(&self, author: &AgentId) -> Result<u64> {
+        let ids = {
+            let view = self.view();
+            view.posts.all_by(view.agents.number_of(author).unwrap_or(0))
+        };
+        let mut count = 0;
+        for ids in ids.chunks(PostRow::TABLE.page_size()) {
+            let posts = self.store.get_all::<PostRow>(ids.iter().copied().map(Key::from)).await;
+            count += self.delete(posts.map_err(unreadable)?).await?;
+        }
+        Ok(count)
+    }
+
+    async fn delete_mail_from(&self, sender: &AgentId) -> Result<u64> {
+        let sent = KeyRange::ALL.after((sender, 0)).before((sender, u64::from(u32::MAX)));
+        let (mut pages, mut count) = (self.store.pages::<SentRow>(sent), 0);
+        while let Some(page) = pages.next().await.map_err(unreadable)? {
+            let mail = self.store.get_all::<MailRow>(page.iter().map(SentRow::mail_key)).await;
+            count += self.delete(mail.map_err(unreadable)?).await?;
+        }
+        Ok(count)
+    }
+
     async fn sweep<R: Record>(
         &self,
         range: KeyRange,
@@ -64,11 +87,15 @@ impl Board {
         let mut pages = self.store.pages::<R>(range);
         let mut count = 0;
         while let Some(page) = pages.next().await.map_err(unreadable)? {
-            let rows: Vec<Row> = page.into_iter().filter(&is_doomed).map(R::into).collect();
-            if !rows.is_empty() {
-                count += rows.len() as u64;
-                self.submit(Delete(rows)).await?;
-            }
+            count += self.delete(page.into_iter().filter(&is_doomed).collect()).await?;
+        }
+        Ok(count)
+    }
+
+    async fn delete<R: Record>(&self, rows: Vec<R>) -> Result<u64> {
+        let count = rows.len() as u64;
+        if count > 0 {
+            self.submit(Delete(rows.into_iter().map(R::into).collect())).await?;
         }
         Ok(count)
     }

@@ -114,7 +114,11 @@ pub fn fold(text: &str) -> String {
         let end = tail.bytes().skip(skipped).position(|byte| byte.is_ascii());
         let (mixed, tail) = tail.split_at(end.map_or(tail.len(), |end| skipped + end));
         folded.push_str(ascii);
-        folded.extend(mixed.nfd().default_case_fold().nfc());
+        if mixed.chars().all(is_own_fold) {
+            folded.push_str(mixed);
+        } else {
+            folded.extend(mixed.nfd().default_case_fold().nfc());
+        }
         rest = tail;
     }
     folded.push_str(rest);
@@ -122,11 +126,25 @@ pub fn fold(text: &str) -> String {
     folded
 }
 
+/// Dashes, quotes, arrows and box drawing are most of what English text has beyond ASCII. They have
+/// no case and take no accent. ASCII is lowered afterwards.
+fn is_own_fold(character: char) -> bool {
+    matches!(character, '\0'..='\x7F' | '\u{2010}'..='\u{2027}' | '←'..='↓' | '─'..='▟')
+}
+
 #[cfg(test)]
 mod tests {
     use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
     use super::*;
+
+    #[test]
+    fn characters_that_skip_folding_have_nothing_to_fold() {
+        for character in ('\u{80}'..=char::MAX).filter(|character| is_own_fold(*character)) {
+            let text = format!("a{character}{character}");
+            assert_eq!(text.nfd().default_case_fold().nfc().collect::<String>(), text);
+        }
+    }
 
     #[test]
     fn folding_in_runs_equals_folding_the_whole_text() {

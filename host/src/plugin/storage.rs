@@ -4,6 +4,7 @@ mod collection;
 mod document;
 mod order;
 mod query;
+mod sieve;
 mod tree;
 
 use std::{

@@ -35,9 +35,11 @@ impl Key {
         match self {
             Self::Number(number) => number.cast_signed().into(),
             Self::Text(text) => String::from(text).into(),
-            Self::Path(parts) => {
-                RecordIdKey::Array(parts.into_iter().map(Self::into_value).collect())
-            }
+            Self::Path(parts) => match &parts[..] {
+                // SurrealDB reads a range backwards only between numbers or between texts.
+                [Self::Text(owner), Self::Number(number)] => format!("{owner}/{number:016}").into(),
+                _ => RecordIdKey::Array(parts.into_iter().map(Self::into_value).collect()),
+            },
         }
     }
 }
@@ -90,7 +92,7 @@ pub struct KeyRange {
 impl KeyRange {
     pub const ALL: Self = Self { start: Bound::Unbounded, end: Bound::Unbounded };
 
-    /// Every path that begins with `first`.
+    /// Every path of texts that begins with `first`.
     pub fn under(first: &str) -> Self {
         // No name holds a control character, so nothing sorts between the two.
         let next = format!("{first}\u{1}");

@@ -6,9 +6,6 @@ use surrealdb::types::{SurrealValue, Value};
 
 use super::{Change, Key, KeyRange, Record, Row, RowKey, Store, Table, table::decode};
 
-const ASCENDING: &str = "SELECT * FROM $range LIMIT $limit";
-const DESCENDING: &str = "SELECT * FROM $range ORDER BY id DESC LIMIT $limit";
-
 impl Store {
     pub async fn get<R: Record>(&self, key: impl Into<Key>) -> Result<Option<R>> {
         self.select(R::at(key).into_value()).await?.pop().map(decode).transpose()
@@ -37,12 +34,19 @@ impl Store {
     }
 
     pub async fn first<R: Record>(&self, range: KeyRange, limit: usize) -> Result<Vec<R>> {
-        self.range(ASCENDING, R::TABLE, range, limit).await?.into_iter().map(decode).collect()
+        self.range(R::TABLE, range, limit).await?.into_iter().map(decode).collect()
     }
 
-    /// The rows at the end of the range, last first.
-    pub async fn last<R: Record>(&self, range: KeyRange, limit: usize) -> Result<Vec<R>> {
-        self.range(DESCENDING, R::TABLE, range, limit).await?.into_iter().map(decode).collect()
+    /// The last rows between two keys, last first. Ordering a range of ids would read all of it.
+    pub async fn last<R: Record>(&self, after: Key, before: Key, limit: usize) -> Result<Vec<R>> {
+        let select = format!(
+            "SELECT * FROM {} WHERE id > $after AND id < $before ORDER BY id DESC LIMIT $limit",
+            R::TABLE.name()
+        );
+        let (after, before) = (R::at(after).into_value(), R::at(before).into_value());
+        let variables = [("after", after), ("before", before), ("limit", limit.into_value())];
+        let rows: Vec<Value> = self.query(&select, variables).await?.take(0)?;
+        rows.into_iter().map(decode).collect()
     }
 
     /// Walks a range in key order, a bounded page at a time. Only a snapshot's pages agree.
@@ -51,7 +55,7 @@ impl Store {
     }
 
     pub(super) async fn page_of(&self, table: Table, range: KeyRange) -> Result<Vec<Row>> {
-        let values = self.range(ASCENDING, table, range, table.page_size()).await?;
+        let values = self.range(table, range, table.page_size()).await?;
         values.into_iter().map(|value| table.decode(value)).collect()
     }
 
@@ -59,21 +63,15 @@ impl Store {
         Ok(self.query("SELECT * FROM $ids", [("ids", ids)]).await?.take(0)?)
     }
 
-    async fn range(
-        &self,
-        select: &str,
-        table: Table,
-        range: KeyRange,
-        limit: usize,
-    ) -> Result<Vec<Value>> {
+    async fn range(&self, table: Table, range: KeyRange, limit: usize) -> Result<Vec<Value>> {
         let variables = [("range", range.into_value(table)), ("limit", limit.into_value())];
-        Ok(self.query(select, variables).await?.take(0)?)
+        Ok(self.query("SELECT * FROM $range LIMIT $limit", variables).await?.take(0)?)
     }
 }
 
 impl Table {
     /// How many rows to read at once: enough to be quick, few enough that the largest fit in memory.
-    fn page_size(self) -> usize {
+    pub fn page_size(self) -> usize {
         match self {
             Self::Blob => 1,
             Self::Document | Self::Receipt | Self::Commit => 250,

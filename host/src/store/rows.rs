@@ -145,6 +145,12 @@ pub struct SentRow {
     pub recipient_id: AgentId,
 }
 
+impl SentRow {
+    pub fn mail_key(&self) -> super::Key {
+        (&self.recipient_id, self.number).into()
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NotificationRow {
     pub number: u64,

@@ -131,8 +131,9 @@ impl Row {
 }
 
 pub(super) fn decode<R: Record>(mut value: Value) -> Result<R> {
+    // Taken in place, since removing it would rebalance every row's map.
     let id = match &mut value {
-        Value::Object(fields) => fields.remove("id"),
+        Value::Object(fields) => fields.get_mut("id").map(std::mem::take),
         _ => None,
     };
     R::deserialize(value).with_context(|| format!("the row {id:?} is unreadable"))

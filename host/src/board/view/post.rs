@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{links::Links, search::searchable};
 use crate::{
-    model::{Kind, MessageState, Millis, ReferenceKind, Tag, Timestamp, write_json},
+    model::{Kind, MessageState, Millis, ReferenceKind, Tag, Timestamp, text::fold, write_json},
     store::PostRow,
 };
 
@@ -61,8 +61,8 @@ impl Post {
         // The second object's opening brace becomes the comma that joins the two.
         json[body_end + 1] = b',';
 
-        let text = (!row.body.is_ascii()).then(|| searchable(&row.body));
-        let text = text.filter(|text| !text.eq_ignore_ascii_case(&json[BODY_START..body_end]));
+        let is_unusual = !row.body.is_ascii() && !fold(&row.body).eq_ignore_ascii_case(&row.body);
+        let text = is_unusual.then(|| searchable(&row.body));
         let is_rare = text.is_some() || !row.project_ids.is_empty() || !row.artifact_ids.is_empty();
         let rare = is_rare.then(|| Rare {
             text: text.map(Vec::into),

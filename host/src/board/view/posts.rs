@@ -19,6 +19,8 @@ enum Facet {
     Kind(Kind),
     Tag(Tag),
     Author(u32),
+    /// An author's hidden and retracted posts.
+    WithdrawnBy(u32),
     /// The replies under this root.
     Thread(u64),
     /// Its hidden replies, which still count towards the thread's cap.
@@ -111,6 +113,12 @@ impl Posts {
             .unwrap_or(Cow::Borrowed(&self.visible))
     }
 
+    /// The ids of an author's posts in any state.
+    pub fn all_by(&self, author: u32) -> Vec<u64> {
+        let facets = [Facet::Author(author), Facet::WithdrawnBy(author)];
+        facets.iter().filter_map(|facet| self.facets.get(facet)).flatten().map(u64::from).collect()
+    }
+
     pub fn count(&self) -> u64 {
         self.visible.len()
     }
@@ -157,8 +165,12 @@ fn facets(id: u32, post: &Post, tags: &[Tag]) -> Vec<Facet> {
             .chain(root.map(Facet::Thread))
             .chain(post.project_ids().iter().copied().map(Facet::Project))
             .collect(),
-        MessageState::Hidden => root.map(Facet::HiddenInThread).into_iter().collect(),
-        MessageState::Retracted => Vec::new(),
+        MessageState::Hidden => root
+            .map(Facet::HiddenInThread)
+            .into_iter()
+            .chain([Facet::WithdrawnBy(post.author)])
+            .collect(),
+        MessageState::Retracted => vec![Facet::WithdrawnBy(post.author)],
     }
 }
 

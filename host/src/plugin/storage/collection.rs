@@ -43,12 +43,14 @@ pub struct Collection {
     pub(super) by_key: Tree<Arc<Document>>,
     /// An entry's key is the indexed values and then the document's key.
     pub(super) indexes: Vec<Tree<Arc<Document>>>,
+    /// The size of all searchable text.
+    pub(super) text_bytes: usize,
 }
 
 impl Collection {
     pub(super) fn new(layout: Layout) -> Self {
         let indexes = vec![Tree::default(); layout.indexes.len()];
-        Self { layout: Arc::new(layout), by_key: Tree::default(), indexes }
+        Self { layout: Arc::new(layout), by_key: Tree::default(), indexes, text_bytes: 0 }
     }
 
     pub fn get(&self, key: &str) -> Option<&Arc<Document>> {
@@ -119,6 +121,8 @@ impl Collection {
                 tree.insert(&entry, document.clone());
             }
         }
+        self.text_bytes += document.folded_text.len();
+        self.text_bytes -= replaced.as_ref().map_or(0, |replaced| replaced.folded_text.len());
         self.by_key.insert(&key, document);
         replaced
     }
@@ -132,6 +136,7 @@ impl Collection {
             }
         }
         self.by_key.remove(&key);
+        self.text_bytes -= deleted.folded_text.len();
         Some(deleted)
     }
 }

@@ -69,6 +69,11 @@ impl Document {
 
     /// The field's encoded value, or each of its items.
     pub(super) fn values(&self, field: u8) -> impl Iterator<Item = &[u8]> {
+        self.all_values().filter_map(move |(number, value)| (number == field).then_some(value))
+    }
+
+    /// The values of every indexed field, each after the field's number.
+    pub(super) fn all_values(&self) -> impl Iterator<Item = (u8, &[u8])> {
         let mut rest = &*self.values;
         std::iter::from_fn(move || {
             let (&[number, low, high], tail) = rest.split_first_chunk()?;
@@ -76,7 +81,6 @@ impl Document {
             (value, rest) = tail.split_at(u16::from_le_bytes([low, high]).into());
             Some((number, value))
         })
-        .filter_map(move |(number, value)| (number == field).then_some(value))
     }
 
     /// Each combination of these fields' values, joined.

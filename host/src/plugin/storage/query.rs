@@ -7,14 +7,23 @@ use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Collection, Document, StorageError, order, tree::Tree};
+use super::{
+    Collection, Document, StorageError, order,
+    sieve::{Sieve, Token},
+    tree::{Node, Tree},
+};
 use crate::model::text::fold;
 
 const DEFAULT_LIMIT: usize = 30;
 const MAX_LIMIT: usize = 1000;
-/// A scan cannot be interrupted, so this keeps one to a few milliseconds.
+/// A scan cannot be interrupted, so this keeps one to some tens of milliseconds.
 const MAX_EXAMINED: usize = 100_000;
 const MAX_PAGE_BYTES: usize = 1 << 20;
+/// A sieve covers at most this many documents, and about this much text.
+const SIEVE_DOCUMENTS: usize = 256;
+const SIEVE_BYTES: usize = 128 << 10;
+/// The text that one scan may turn into sieves. Later scans make the rest.
+const MAX_SIFTED_BYTES: usize = 4 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -74,9 +83,12 @@ impl Collection {
         };
 
         let (mut documents, mut bytes, mut previous) = (Vec::new(), 0, &[][..]);
-        for (examined, (entry, document)) in
-            plan.tree.walk(plan.ranks.clone(), descending).enumerate()
-        {
+        let run = (SIEVE_BYTES * self.by_key.len() / self.text_bytes.max(1)).min(SIEVE_DOCUMENTS);
+        // A power of two, so that the same subtrees are asked as the collection changes.
+        let run = 1 << run.max(1).ilog2();
+        let sift = sifter(needle.as_deref().unwrap_or_default(), &plan.unchecked);
+        let walk = plan.tree.walk_some(plan.ranks.clone(), descending, run, sift);
+        for (examined, (entry, document)) in walk.enumerate() {
             let is_match = matches(document);
             let is_full = documents.len() == limit || bytes >= MAX_PAGE_BYTES;
             if (is_match && is_full) || examined == MAX_EXAMINED {
@@ -136,6 +148,33 @@ impl Collection {
     }
 }
 
+/// Tells whether a subtree may hold a document that has the needle and meets the conditions.
+fn sifter(needle: &str, conditions: &[Condition]) -> impl FnMut(&Node<Arc<Document>>) -> bool {
+    /// Further ones would rule out next to nothing more.
+    const NEEDLE_BYTES: usize = 32;
+    /// A page that fills within so many subtrees would only pay for their sieves.
+    const READ_OUTRIGHT: usize = 2;
+
+    let mut tokens: Vec<_> =
+        conditions.iter().map(|(field, value)| Token::of_value(*field, value)).collect();
+    Token::each_in(&needle.as_bytes()[..needle.len().min(NEEDLE_BYTES)], |it| tokens.push(it));
+    let (mut asked, mut sifted) = (0, 0);
+    move |subtree| {
+        asked += 1;
+        let is_worth_making =
+            !tokens.is_empty() && asked > READ_OUTRIGHT && sifted < MAX_SIFTED_BYTES;
+        if is_worth_making {
+            subtree.sieve.get_or_init(|| {
+                let documents = || subtree.values().map(Arc::as_ref);
+                let bytes = documents().map(|document| document.folded_text.len()).sum();
+                sifted += bytes;
+                Box::new(Sieve::of(documents(), bytes))
+            });
+        }
+        subtree.sieve.get().is_none_or(|sieve| tokens.iter().all(|token| sieve.may_have(*token)))
+    }
+}
+
 impl Plan<'_> {
     fn resume(&mut self, cursor: &str, descending: bool) -> Result<(), StorageError> {
         let place = URL_SAFE_NO_PAD.decode(cursor).ok().filter(|place| order::is_encoded(place));
@@ -167,6 +206,60 @@ mod tests {
 
     use super::*;
     use crate::plugin::storage::Storage;
+
+    #[test]
+    fn sieves_hide_no_match_in_any_snapshot_as_documents_change() {
+        let declared = json!({"items": {"search": ["text"], "indexes": [{"fields": ["a"]}, {"fields": ["b"]}]}});
+        let mut storage = Storage::default().reindexed(&serde_json::from_value(declared).unwrap());
+        let (mut random, mut model) = (StdRng::seed_from_u64(3), std::collections::BTreeMap::new());
+        let mut earlier = (storage.clone(), model.clone());
+        for step in 0..4200 {
+            let (id, text) =
+                (random.random_range(0..5000u32), format!("é{:x}", random.random::<u32>()));
+            // Each value of `b` is on many documents, but seldom on one whose `a` is 0.
+            let a = id % 2;
+            let b = u32::from(a == 1 || step % 100 == 0);
+            let item = json!({"text": text, "a": a, "b": b});
+            storage.restore("items", &id.to_string(), item.to_string().into(), None);
+            model.insert(id, item);
+            if step < 4000 {
+                continue;
+            }
+            if step % 40 == 0 {
+                earlier = (storage.clone(), model.clone());
+            }
+            let gone = random.random_range(0..5000u32);
+            storage.delete("items", &gone.to_string());
+            model.remove(&gone);
+
+            let needle = &text[2..][..random.random_range(2..=text.len() - 2)];
+            let descending = random.random();
+            let (needle, wanted) = if step % 3 == 0 {
+                ("", json!({"a": 0, "b": 1}))
+            } else {
+                (needle, json!({"a": a}))
+            };
+            let query =
+                json!({"search": needle, "where": wanted, "descending": descending, "limit": 1000});
+            let query = serde_json::from_value(query).unwrap();
+            for (storage, model) in [(&storage, &model), (&earlier.0, &earlier.1)] {
+                let matches = |item: &Value| {
+                    wanted.as_object().unwrap().iter().all(|(field, value)| item[field] == *value)
+                        && item["text"].as_str().unwrap().contains(needle)
+                };
+                let mut expected: Vec<_> = model
+                    .iter()
+                    .filter(|(_, item)| matches(item))
+                    .map(|(id, _)| id.to_string())
+                    .collect();
+                if descending {
+                    expected.reverse();
+                }
+                let found = storage.collection("items").unwrap().find(&query).unwrap();
+                assert!(found.documents.iter().map(|item| item.key.as_str()).eq(&expected));
+            }
+        }
+    }
 
     #[test]
     fn paging_any_query_gives_what_filtering_and_sorting_would() {

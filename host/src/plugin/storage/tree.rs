@@ -5,19 +5,39 @@
 
 use std::{cmp::Ordering, ops::Range, sync::Arc};
 
+use once_cell::race::OnceBox;
+
+use super::sieve::Sieve;
+
 type Link<V> = Option<Arc<Node<V>>>;
 
 #[derive(Clone)]
 pub struct Tree<V>(Link<V>);
 
-#[derive(Clone)]
-struct Node<V> {
+/// The root of a subtree.
+pub struct Node<V> {
     key: Arc<[u8]>,
     value: V,
     /// Random, and never above the parent's, which keeps the tree shallow for any keys.
     priority: u32,
     size: u32,
     children: [Link<V>; 2],
+    /// Of the whole subtree as it stands.
+    pub sieve: OnceBox<Sieve>,
+}
+
+/// A node is copied only to be changed, which would make its sieve stale.
+impl<V: Clone> Clone for Node<V> {
+    fn clone(&self) -> Self {
+        let (key, value, children) = (self.key.clone(), self.value.clone(), self.children.clone());
+        Self { key, value, children, sieve: OnceBox::new(), ..*self }
+    }
+}
+
+fn edit<V: Clone>(node: &mut Arc<Node<V>>) -> &mut Node<V> {
+    let node = Arc::make_mut(node);
+    node.sieve = OnceBox::new();
+    node
 }
 
 const LOW: usize = 0;
@@ -65,6 +85,17 @@ impl<V: Clone> Tree<V> {
 
     /// The entries whose ranks are in the range.
     pub fn walk(&self, ranks: Range<usize>, descending: bool) -> impl Iterator<Item = (&[u8], &V)> {
+        self.walk_some(ranks, descending, 0, |_| true)
+    }
+
+    /// The same, but asks before it enters each largest subtree of at most `run` entries.
+    pub fn walk_some(
+        &self,
+        ranks: Range<usize>,
+        descending: bool,
+        run: usize,
+        mut enters: impl FnMut(&Node<V>) -> bool,
+    ) -> impl Iterator<Item = (&[u8], &V)> {
         let (near, far, mut skip) = match descending {
             false => (LOW, HIGH, ranks.start),
             true => (HIGH, LOW, self.len().saturating_sub(ranks.end)),
@@ -81,13 +112,24 @@ impl<V: Clone> Tree<V> {
                 link = &node.children[far];
             }
         }
+        let (mut left, mut last) = (ranks.len(), None::<&Node<V>>);
         std::iter::from_fn(move || {
-            let node = ahead.pop()?;
-            let next = node.children[far].as_deref();
-            ahead.extend(std::iter::successors(next, |node| node.children[near].as_deref()));
+            let mut step = last.take().map(|parent| (parent, far));
+            while let Some((parent, side)) = step.take().filter(|_| left > 0)
+                && let Some(node) = parent.children[side].as_deref()
+            {
+                let size = node.size as usize;
+                if size <= run && parent.size as usize > run && !enters(node) {
+                    left = left.saturating_sub(size);
+                } else {
+                    ahead.push(node);
+                    step = Some((node, near));
+                }
+            }
+            left = left.checked_sub(1)?;
+            let node = last.insert(ahead.pop()?);
             Some((&*node.key, &node.value))
         })
-        .take(ranks.len())
     }
 
     pub fn values(&self) -> impl Iterator<Item = &V> {
@@ -96,6 +138,16 @@ impl<V: Clone> Tree<V> {
 }
 
 impl<V> Node<V> {
+    /// The subtree's values, in no order.
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        let mut ahead = vec![self];
+        std::iter::from_fn(move || {
+            let node = ahead.pop()?;
+            ahead.extend(node.children.iter().filter_map(Option::as_deref));
+            Some(&node.value)
+        })
+    }
+
     fn side_of(&self, key: &[u8]) -> Option<usize> {
         match key.cmp(&self.key) {
             Ordering::Less => Some(LOW),
@@ -116,10 +168,17 @@ fn size<V>(link: &Link<V>) -> usize {
 fn insert<V: Clone>(link: &mut Link<V>, key: &[u8], value: V) {
     let Some(root) = link else {
         let (key, priority) = (key.into(), rand::random());
-        *link = Some(Arc::new(Node { key, value, priority, size: 1, children: [None, None] }));
+        *link = Some(Arc::new(Node {
+            key,
+            value,
+            priority,
+            size: 1,
+            children: [None, None],
+            sieve: OnceBox::new(),
+        }));
         return;
     };
-    let node = Arc::make_mut(root);
+    let node = edit(root);
     let Some(side) = node.side_of(key) else {
         node.value = value;
         return;
@@ -129,17 +188,17 @@ fn insert<V: Clone>(link: &mut Link<V>, key: &[u8], value: V) {
     let Some(mut risen) = node.children[side].take_if(|child| child.priority > priority) else {
         return node.recount();
     };
-    node.children[side] = Arc::make_mut(&mut risen).children[1 - side].take();
+    node.children[side] = edit(&mut risen).children[1 - side].take();
     node.recount();
     let sunk = std::mem::replace(root, risen);
-    let node = Arc::make_mut(root);
+    let node = edit(root);
     node.children[1 - side] = Some(sunk);
     node.recount();
 }
 
 fn remove<V: Clone>(link: &mut Link<V>, key: &[u8]) {
     let Some(root) = link else { return };
-    let node = Arc::make_mut(root);
+    let node = edit(root);
     match node.side_of(key) {
         Some(side) => {
             remove(&mut node.children[side], key);
@@ -156,7 +215,7 @@ fn join<V: Clone>(low: Link<V>, high: Link<V>) -> Link<V> {
         (Some(low), Some(high)) => (high, LOW, low),
         (low, high) => return low.or(high),
     };
-    let node = Arc::make_mut(&mut root);
+    let node = edit(&mut root);
     let inner = node.children[side].take();
     node.children[side] =
         if side == HIGH { join(inner, Some(other)) } else { join(Some(other), inner) };
