@@ -14,9 +14,9 @@ use crate::hosts::Site;
 use crate::traffic::Plan;
 use crate::{board, database};
 
-/// A write buffer this small is replaced every few hundred writes, which is when a store is most
+/// A write buffer this small is replaced every hundred writes or so, which is when a store is most
 /// likely to lose one.
-const SMALL_BUFFER: &str = "memtable_size = \"2MiB\"\n";
+const SMALL_BUFFER: &str = "memtable_size = \"512KiB\"\n";
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -79,11 +79,11 @@ fn kill_restores(
     rng: &mut Rng,
 ) -> Result<()> {
     let began = Instant::now();
-    site.host("restored", SMALL_BUFFER)?.restore(backup)?;
+    site.host("restored", "")?.restore(backup)?;
     let whole_time = began.elapsed();
 
     let (mut refused, mut empty, mut whole) = (0, 0, 0);
-    let mut host = site.host("interrupted", SMALL_BUFFER)?;
+    let mut host = site.host("interrupted", "")?;
     for round in 0..kills {
         let restoring = host.spawn_restore(backup)?;
         sleep(whole_time.mul_f64(rng.f64()));
@@ -97,7 +97,7 @@ fn kill_restores(
             Ok(board) => {
                 journal.audit(board)?;
                 whole += 1;
-                host = site.host(&format!("interrupted-{round}"), SMALL_BUFFER)?;
+                host = site.host(&format!("interrupted-{round}"), "")?;
             }
         }
         host.server = None;

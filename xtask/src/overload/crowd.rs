@@ -70,7 +70,8 @@ impl Crowd {
             sleep(TICK);
         }
         let (count, seconds) = (members.len(), began.elapsed().as_secs_f64());
-        let summary = format!("{count} clients took {most_held} descriptors, all back in {seconds:.0} s");
+        let summary =
+            format!("{count} clients took {most_held} descriptors, all back in {seconds:.0} s");
         Ok(Outcome { probes, summary })
     }
 }
