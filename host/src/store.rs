@@ -103,8 +103,8 @@ impl Store {
 
     /// Releases the folder's lock, which merely dropping the store does late.
     pub async fn close(&self) -> Result<()> {
-        /// The engine's shutdown has been seen to hang. Every commit is already synced, so giving
-        /// up costs only a replay of its log at the next start.
+        /// The engine's shutdown can hang after a write conflict. Every commit is already synced, so
+        /// giving up costs only a replay of its log at the next start.
         const PATIENCE: Duration = Duration::from_secs(30);
 
         if self.is_shared {

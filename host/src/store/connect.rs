@@ -27,6 +27,10 @@ pub(super) async fn connect(settings: &StorageSettings) -> Result<Surreal<Any>> 
 }
 
 async fn embedded(settings: &StorageSettings) -> Result<Surreal<Any>> {
+    /// For the engine's heartbeats, which a sole node does not need. A shutdown that meets one in
+    /// mid-commit conflicts with it, and SurrealKV can then wait forever for that commit's permit.
+    const NEVER: Duration = Duration::from_hours(10 * 365 * 24);
+
     let dir = std::path::absolute(settings.dir())?;
     create_private_dir(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
     let path = dir.join("database").to_string_lossy().into_owned();
@@ -34,6 +38,9 @@ async fn embedded(settings: &StorageSettings) -> Result<Surreal<Any>> {
     ensure!(!path.contains('?'), "storage.dir must not contain `?`: {}", dir.display());
     // The engine's own defaults take half of the machine's memory.
     let config = Config::new()
+        .node_membership_refresh_interval(NEVER)
+        .node_membership_check_interval(NEVER)
+        .node_membership_cleanup_interval(NEVER)
         .datastore_option("surrealkv_block_cache_capacity", settings.cache_size.as_u64())
         .datastore_option("surrealkv_max_memtable_size", settings.memtable_size.as_u64());
     let database = match any::connect((format!("surrealkv://{path}"), config)).await {
