@@ -23,24 +23,31 @@ pub fn accepts_gzip(headers: &HeaderMap) -> bool {
 /// The weight of the first of `ranges`, which go from specific to general, that the field names.
 fn quality(headers: &HeaderMap, field: HeaderName, ranges: &[&str]) -> f32 {
     let weight = |range: &&str| {
-        preferences(headers, field.clone()).find(|(name, _)| name.eq_ignore_ascii_case(range))
+        preferences(headers, field.clone())
+            .find(|(name, _)| name.eq_ignore_ascii_case(range.as_bytes()))
     };
     ranges.iter().find_map(weight).map_or(0.0, |(_, weight)| weight)
 }
 
 /// Each name in the field with its weight. One whose weight is malformed is left out.
-fn preferences(headers: &HeaderMap, field: HeaderName) -> impl Iterator<Item = (&str, f32)> {
-    let items = headers
-        .get_all(field)
-        .into_iter()
-        .filter_map(|line| line.to_str().ok())
-        .flat_map(|line| line.split(','));
-    items.filter_map(|item| {
-        let mut parts = item.split(';');
-        let name = parts.next().map(str::trim).filter(|name| !name.is_empty())?;
-        let mut parameters = parts.filter_map(|parameter| parameter.split_once('='));
+fn preferences(headers: &HeaderMap, field: HeaderName) -> impl Iterator<Item = (&[u8], f32)> {
+    let lines = headers.get_all(field).into_iter();
+    lines.flat_map(|line| split_outside_quotes(line.as_bytes(), b',')).filter_map(|item| {
+        let mut parts = split_outside_quotes(item, b';');
+        let name = parts.next().map(<[u8]>::trim_ascii).filter(|name| !name.is_empty())?;
+        let mut parameters = parts.filter_map(|part| str::from_utf8(part).ok()?.split_once('='));
         let weight = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("q"));
         let weight = weight.map_or(Some(1.0), |(_, weight)| weight.trim().parse().ok())?;
         (0.0..=1.0).contains(&weight).then_some((name, weight))
+    })
+}
+
+/// A parameter's quoted value may hold any separator, and any byte above ASCII.
+fn split_outside_quotes(text: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    text.split(move |&byte| {
+        is_quoted ^= byte == b'"' && !is_escaped;
+        is_escaped = is_quoted && byte == b'\\' && !is_escaped;
+        byte == separator && !is_quoted
     })
 }
