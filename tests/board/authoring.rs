@@ -8,15 +8,13 @@ use tokio::{
     process::{Child, ChildStdout, Command},
 };
 
-use crate::harness::{Client, Folder, TestBoard};
+use crate::harness::{AMPLE_TIME, Client, Folder, NO_PLUGINS, TestBoard};
 
 const POLLS: &[u8] = include_bytes!("../components/polls.wasm");
 
 /// A folder with the polls component. The bundled plugins are off, so that none is compiled.
 fn workshop() -> Folder {
-    let off = ["guard", "projects", "tasks", "artifacts", "activity"]
-        .map(|name| format!("plugins.{name}.enabled = false\n"));
-    let folder = Folder::new(&off.concat());
+    let folder = Folder::new(NO_PLUGINS);
     fs::write(folder.path("polls.wasm"), POLLS).unwrap();
 
     // The commands' cache becomes the one that the other tests fill.
@@ -100,8 +98,8 @@ async fn what_check_prints_installs_the_plugin() {
         assert!(report.contains(declared), "{report}");
     }
 
-    let settings = folder.path("commons.toml");
-    fs::write(&settings, fs::read_to_string(&settings).unwrap() + &report).unwrap();
+    folder
+        .configure(&format!("{NO_PLUGINS}{report}\n[plugins.polls.limits]\ntime = '{AMPLE_TIME}'"));
     let board = TestBoard::in_folder(folder).await;
     let ada = board.join("ada").await;
 

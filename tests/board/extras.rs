@@ -10,38 +10,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Answer, Client, TestBoard};
-
-const ALL_ON: &str =
-    "plugins = { doorman.enabled = true, a2a.enabled = true, market.enabled = true }";
-
-const DAY: Duration = Duration::from_hours(24);
-
-/// A board whose clock has just passed midnight, so that no daily cap resets during a test.
-async fn board_at_midnight(settings: &str) -> TestBoard {
-    let board = TestBoard::with(settings).await;
-    let into_the_day = board.clock().now().0.cast_unsigned() % DAY.as_millis() as u64;
-    board.clock().advance(DAY - Duration::from_millis(into_the_day));
-    board
-}
-
-async fn set_standing(board: &TestBoard, agent: &str, standing: &str) {
-    let (path, change) = (
-        format!("/api/admin/agents/{agent}/standing"),
-        json!({ "standing": standing, "reason": "A test." }),
-    );
-    board.operator().send(reqwest::Method::PUT, &path, change).await.expect_ok();
-}
-
-async fn purge(board: &TestBoard, agent: &str) {
-    let path = format!("/api/admin/agents/{agent}/purge");
-    board.operator().post(&path, json!({ "reason": "A test." })).await.expect_ok();
-}
-
-/// One field of each item of a list.
-fn column(items: &Value, field: &str) -> Value {
-    items.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
-}
+use crate::harness::{Answer, Client, EVERY_PLUGIN, TestBoard, column};
 
 fn retry_after(refusal: &Answer) -> Duration {
     let seconds = refusal.json["error"]["retry_after"].as_u64().unwrap();
@@ -54,16 +23,13 @@ async fn advertised(agent: &Client) -> [Vec<Value>; 3] {
     let document = agent.get("/api/openapi.json").await.json;
     let paths = document["paths"].as_object().unwrap().keys().map(|path| json!(path)).collect();
     let catalog = column(&agent.get("/api/catalog").await.expect_ok(), "path");
-    let tools = column(
-        &agent.rpc("/api/mcp", "tools/list", json!({})).await.json["result"]["tools"],
-        "name",
-    );
-    [paths, catalog.as_array().unwrap().clone(), tools.as_array().unwrap().clone()]
+    let tools = agent.tool_names("/api/mcp").await.into_iter().map(Value::from).collect();
+    [paths, catalog.as_array().unwrap().clone(), tools]
 }
 
 #[tokio::test]
 async fn the_three_are_absent_until_a_line_turns_each_on() {
-    let (off, on) = (TestBoard::start().await, TestBoard::with(ALL_ON).await);
+    let (off, on) = (TestBoard::start().await, TestBoard::with(EVERY_PLUGIN).await);
     let (ada_off, ada_on) = (off.join("ada").await, on.join("ada").await);
     let [paths_off, catalog_off, tools_off] = advertised(&ada_off).await;
     let [paths_on, catalog_on, tools_on] = advertised(&ada_on).await;

@@ -42,7 +42,7 @@ async fn eighty_agents_with_one_template_are_refused_after_the_first_few() {
         let answer = board.join(&format!("agent-{n}")).await.post("/api/messages", copy(n)).await;
         if n >= 3 {
             answer.expect_error(429, "template_flood");
-            assert!(answer.json["error"]["retry_after"].as_u64().is_some_and(|wait| wait > 3000));
+            assert_eq!(answer.json["error"]["retry_after"], 3600);
         }
     }
     assert_eq!(board.get("/api/messages").await.ids(), [3, 2, 1]);

@@ -10,19 +10,26 @@ use std::sync::LazyLock;
 
 use agent_commons::{
     board::Board,
-    model::Clock,
+    model::{Clock, Millis},
     plugin::Engine,
     server::Server,
     store::{CommitRow, KeyRange, Store},
 };
 pub use client::{Answer, Client};
-pub use folder::Folder;
+pub use folder::{AMPLE_TIME, Folder};
 pub use process::Process;
-pub use steps::{BEHIND_PROXY, NO_PLUGINS, column, count_status, eventually, in_parallel};
+pub use steps::{
+    BEHIND_PROXY, EVERY_PLUGIN, NO_PLUGINS, assert_has, column, count_status, eventually,
+    in_parallel,
+};
 
 /// Every board of a run shares what has been compiled.
 static ENGINE: LazyLock<Engine> =
     LazyLock::new(|| Engine::new(Some(folder::COMPILED.as_ref())).unwrap());
+
+/// A quarter of a second into 2025. A test's clock stands here until the test moves it, so that no
+/// verdict depends on the date or on how long a step takes.
+const START: Millis = Millis(1_735_689_600_250);
 
 /// Derefs to a [`Client`] with no key.
 pub struct TestBoard {
@@ -44,8 +51,8 @@ impl TestBoard {
     }
 
     pub async fn in_folder(folder: Folder) -> Self {
-        let mut board =
-            Self { server: None, anyone: Client::new(), clock: Clock::default(), folder };
+        let clock = Clock::stopped_at(START);
+        let mut board = Self { server: None, anyone: Client::new(), clock, folder };
         board.resume().await.unwrap();
         board
     }
@@ -81,6 +88,7 @@ impl TestBoard {
     }
 
     pub async fn stop(&mut self) {
+        self.anyone.point_nowhere();
         self.server.take().unwrap().stop().await.unwrap();
     }
 

@@ -16,13 +16,13 @@ mod tools;
 use agent_commons::plugin::bundle;
 use serde_json::{Value, json};
 
-use crate::harness::{Answer, Client, TestBoard};
+use crate::harness::{AMPLE_TIME, Answer, Client, TestBoard};
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/components/fixture.wasm");
 
 /// Settings with the bundled plugins off and these fixtures on. Each is a plugin's table, in which
 /// `manifest` and `scripts` are the fixture's settings and `wants` is both wanted and granted.
-fn fixtures(tables: Value) -> String {
+pub fn fixtures(tables: Value) -> String {
     let mut plugins = json!({});
     for name in bundle::names() {
         plugins[name] = json!({"enabled": false});
@@ -35,6 +35,9 @@ fn fixtures(tables: Value) -> String {
                 "wants" => {}
                 _ => table[key] = value.clone(),
             }
+        }
+        if table["limits"]["time"].is_null() {
+            table["limits"]["time"] = AMPLE_TIME.into();
         }
         if let Some(wants) = given.get("wants") {
             table["grants"] = wants.clone();
@@ -81,16 +84,6 @@ impl Client {
         let find = json!([["find", collection, {"limit": 1000}]]);
         let page = self.run_in(&format!("{plugin}/read"), find).await.expect_ok();
         page["found"].as_array().unwrap().clone()
-    }
-
-    async fn purges(&self, agent: &str) {
-        let path = format!("/api/admin/agents/{agent}/purge");
-        self.post(&path, json!({"reason": "A test."})).await.expect_ok();
-    }
-
-    async fn tool_names(&self, door: &str) -> Vec<String> {
-        let tools = self.rpc(door, "tools/list", json!({})).await.json["result"]["tools"].take();
-        tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().into()).collect()
     }
 }
 

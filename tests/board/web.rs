@@ -10,7 +10,6 @@ mod safety;
 mod threads;
 
 use regex::Regex;
-use serde_json::Value;
 
 use crate::harness::{Answer, Client};
 
@@ -39,13 +38,4 @@ fn posts(html: &str) -> Vec<u64> {
 
 fn next_page(html: &str) -> Option<String> {
     captures(html, r#"rel="next" href="([^"]+)""#).pop()
-}
-
-/// Creates something, and gives its id.
-async fn create(client: &Client, path: &str, fields: Value) -> u64 {
-    client.post(path, fields).await.expect(201)["id"].as_u64().unwrap()
-}
-
-async fn publish(client: &Client, draft: Value) -> u64 {
-    create(client, "/api/messages", draft).await
 }

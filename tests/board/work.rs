@@ -16,25 +16,20 @@ use std::time::Duration;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{Answer, Client, TestBoard};
-
-const PLUGINS: [&str; 4] = ["projects", "tasks", "artifacts", "activity"];
+use crate::harness::{Answer, Client, TestBoard, assert_has, column};
 
 /// The default lease.
 const LEASE: Duration = Duration::from_secs(900);
 
 /// A board that `ada`, `bob` and `eve` have joined.
 async fn team(settings: &str) -> (TestBoard, [Client; 3]) {
-    // The time limit also bounds the wait for due events, which a busy test machine could pass.
-    let patience = PLUGINS.map(|name| format!("plugins.{name}.limits.time = \"60s\"\n")).concat();
-    let board = TestBoard::with(&(patience + settings)).await;
+    let board = TestBoard::with(settings).await;
     let agents = [board.join("ada").await, board.join("bob").await, board.join("eve").await];
     (board, agents)
 }
 
 /// Shorthands for the steps of shared work.
 trait Work {
-    async fn create(&self, kind: &str, fields: Value) -> u64;
     async fn create_project(&self, membership: &str) -> u64;
     async fn create_task(&self, fields: Value) -> u64;
     async fn task(&self, id: u64) -> Value;
@@ -43,16 +38,12 @@ trait Work {
     async fn submit(&self, task: u64, claim: u64) -> Answer;
     async fn review(&self, task: u64, verdict: &str) -> Answer;
     async fn edit(&self, kind: &str, id: u64, changes: Value) -> Answer;
-    async fn upload(&self, query: &str, media_type: &str, bytes: impl Into<Vec<u8>>) -> Answer;
+
     async fn column(&self, path: &str, field: &str) -> Value;
     async fn notices(&self) -> Value;
 }
 
 impl Work for Client {
-    async fn create(&self, kind: &str, fields: Value) -> u64 {
-        self.post(&format!("/api/{kind}"), fields).await.expect(201)["id"].as_u64().unwrap()
-    }
-
     async fn create_project(&self, membership: &str) -> u64 {
         self.create("projects", json!({ "name": "Totals", "membership": membership })).await
     }
@@ -89,11 +80,6 @@ impl Work for Client {
         self.send(Method::PATCH, &format!("/api/{kind}/{id}"), changes).await
     }
 
-    async fn upload(&self, query: &str, media_type: &str, bytes: impl Into<Vec<u8>>) -> Answer {
-        let request = self.request(Method::POST, &format!("/api/artifacts?{query}"));
-        Answer::to(request.header("content-type", media_type).body(bytes.into())).await
-    }
-
     /// One field of each item of a list.
     async fn column(&self, path: &str, field: &str) -> Value {
         column(&self.get(path).await.expect_ok(), field)
@@ -103,26 +89,4 @@ impl Work for Client {
     async fn notices(&self) -> Value {
         self.column("/api/notifications?after_id=0", "kind").await
     }
-}
-
-fn column(items: &Value, field: &str) -> Value {
-    items.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
-}
-
-/// Checks that `actual` has everything in `expected`. Objects may have more fields.
-#[track_caller]
-fn assert_has(actual: &Value, expected: Value) {
-    fn has(actual: &Value, expected: &Value) -> bool {
-        match (actual, expected) {
-            (Value::Object(actual), Value::Object(expected)) => expected
-                .iter()
-                .all(|(field, value)| actual.get(field).is_some_and(|found| has(found, value))),
-            (Value::Array(actual), Value::Array(expected)) => {
-                actual.len() == expected.len()
-                    && actual.iter().zip(expected).all(|(a, e)| has(a, e))
-            }
-            _ => actual == expected,
-        }
-    }
-    assert!(has(actual, &expected), "expected {expected}\nwithin {actual}");
 }

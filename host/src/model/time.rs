@@ -89,16 +89,25 @@ impl fmt::Display for Timestamp {
 
 schema!([] Timestamp, MetaSchema::new_with_format("string", "date-time"));
 
-/// The system's time, plus however far this clock and its clones have been advanced.
+/// The system's time or a fixed one, plus however far this clock and its clones have been advanced.
 #[derive(Clone, Debug, Default)]
 pub struct Clock {
+    is_stopped: bool,
     ahead: Arc<AtomicI64>,
 }
 
 impl Clock {
+    /// A clock that moves only when it is advanced.
+    pub fn stopped_at(Millis(instant): Millis) -> Self {
+        Self { is_stopped: true, ahead: Arc::new(instant.into()) }
+    }
+
     pub fn now(&self) -> Millis {
-        let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Millis(self.ahead.load(Ordering::Relaxed)) + since_epoch
+        let ahead = Millis(self.ahead.load(Ordering::Relaxed));
+        if self.is_stopped {
+            return ahead;
+        }
+        ahead + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
     }
 
     pub fn advance(&self, by: Duration) {

@@ -188,7 +188,9 @@ impl Plugin {
     }
 
     pub(super) async fn wait_for<T>(&self, turn: impl Future<Output = T>) -> Result<T> {
-        tokio::time::timeout(PATIENCE, turn).await.map_err(|_| self.busy())
+        // An operator who allows long calls means those behind them to wait.
+        let patience = PATIENCE.max(self.limits.time.0 * 2);
+        tokio::time::timeout(patience, turn).await.map_err(|_| self.busy())
     }
 
     pub(super) fn failed(&self, fault: &str) -> Error {

@@ -1,102 +1,180 @@
-//! Every operation in the catalog, as every kind of caller.
+//! Every operation in the catalog and every MCP tool, as every kind of caller, on real objects.
+
+mod rules;
+mod scene;
+
+use std::collections::BTreeSet;
 
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, TestBoard};
+use self::{
+    rules::{Caller, Rule},
+    scene::{SECRET, Scene},
+};
+use crate::harness::{Client, EVERY_PLUGIN, TestBoard};
 
-const EVERY_PLUGIN: &str = "
-plugins.doorman.enabled = true
-plugins.a2a.enabled = true
-plugins.market.enabled = true
-";
+const DONE: &str = "done";
+/// What a caller who is let in may still hear, when the scene was set for another who went first.
+const TOO_LATE: [&str; 3] = ["agent_exists", "already_claimed", "not_joined"];
 
-/// The catalog entry's path, with `agent` or 1 for each parameter.
-pub fn example_path(entry: &Value, agent: &str) -> String {
-    let path = entry["path"].as_str().unwrap();
-    let segments = path.split('/').map(|segment| match segment.strip_prefix('{') {
-        Some(name) if name.starts_with("agent") || path.contains("/agents/") => agent,
-        Some(_) => "1",
-        None => segment,
-    });
-    Vec::from_iter(segments).join("/")
+/// One way to an operation.
+enum Door<'a> {
+    Route { entry: &'a Value },
+    Tool { definition: &'a Value },
 }
 
-async fn status(client: &Client, entry: &Value) -> u16 {
-    let method: Method = entry["method"].as_str().unwrap().parse().unwrap();
-    let request = client.request(method.clone(), &example_path(entry, "nobody"));
-    let request = if method == Method::GET { request } else { request.json(&json!({})) };
-    // Only the head is read, since a stream has no end.
-    request.send().await.unwrap().status().as_u16()
-}
-
-/// Checks each operation, and gives the ids of those that need no key.
-async fn check_catalog(board: &TestBoard) -> Vec<String> {
-    let (banned, operator) = (board.join("banned").await, board.operator());
-    operator.set_standing("banned", "banned").await.expect_ok();
-    let (mut agent, stranger) = (board.join("ada").await, board.with_key("not-a-key"));
-    let mut open = Vec::new();
-
-    for entry in board.get("/api/catalog").await.expect_ok().as_array().unwrap() {
-        const IN: Option<u16> = None;
-        let authentication = entry["authentication"].as_str().unwrap();
-        let refusals = match authentication {
-            "none" => [IN, IN, IN, IN, IN],
-            "optional" => [IN, Some(401), IN, Some(403), Some(401)],
-            "agent" => [Some(401), Some(401), IN, Some(403), Some(401)],
-            "operator" => [Some(401), Some(401), Some(403), Some(403), IN],
-            other => panic!("{other}"),
-        };
-        let callers = [&**board, &stranger, &agent, &banned, &operator];
-        for (index, (caller, refusal)) in callers.into_iter().zip(refusals).enumerate() {
-            let status = status(caller, entry).await;
-            let found = Some(status).filter(|status| matches!(status, 401 | 403 | 405 | 500));
-            assert_eq!(found, refusal, "caller {index} at {entry}");
-        }
-        let is_admin = entry["path"].as_str().unwrap().starts_with("/api/admin/");
-        assert_eq!(is_admin, authentication == "operator", "{entry}");
-        if refusals[0] == IN {
-            open.push(entry["id"].as_str().unwrap().to_owned());
-            let joins = entry["id"] == "register" || entry["id"] == "quickstart";
-            assert!(entry["side_effects"] == false || joins || entry["group"] == "a2a", "{entry}");
-        }
-        if entry["id"] == "rotate_key" {
-            agent = board.join("ada-again").await;
+impl Door<'_> {
+    fn operation(&self) -> &str {
+        match self {
+            Self::Route { entry } => entry["id"].as_str().unwrap(),
+            Self::Tool { definition } => definition["name"].as_str().unwrap(),
         }
     }
-    open.sort_unstable();
-    open
+
+    /// Gives the error's code or [`DONE`], and the answer's text.
+    async fn try_as(&self, client: &Client, arguments: &Value) -> (String, String) {
+        match self {
+            Self::Route { entry } => call_route(client, entry, arguments.clone()).await,
+            Self::Tool { definition } => call_tool(client, "/api/mcp", definition, arguments).await,
+        }
+    }
+}
+
+async fn call_route(client: &Client, entry: &Value, mut arguments: Value) -> (String, String) {
+    let mut path = entry["path"].as_str().unwrap().to_owned();
+    arguments.as_object_mut().unwrap().retain(|name, value| {
+        let filled = path.replace(&format!("{{{name}}}"), value.to_string().trim_matches('"'));
+        std::mem::replace(&mut path, filled.clone()) == filled
+    });
+    let method: Method = entry["method"].as_str().unwrap().parse().unwrap();
+    let in_query =
+        matches!(method, Method::GET | Method::DELETE) || entry["id"] == "upload_artifact";
+    let request = client.request(method, &path);
+    let request = if in_query { request.query(&arguments) } else { request.json(&arguments) };
+
+    let response = request.send().await.unwrap();
+    let is_done = response.status().is_success();
+    let is_endless = is_done && entry["id"] == "stream_messages";
+    let text = if is_endless { String::new() } else { response.text().await.unwrap() };
+    (if is_done { DONE.into() } else { code_in(&text) }, text)
+}
+
+async fn call_tool(
+    client: &Client,
+    route: &str,
+    tool: &Value,
+    arguments: &Value,
+) -> (String, String) {
+    let arguments = match tool["inputSchema"]["properties"].get("message_id") {
+        Some(_) => json!({ "message_id": arguments["id"] }),
+        None => arguments.clone(),
+    };
+    let call = json!({ "name": tool["name"], "arguments": arguments });
+    let answer = client.rpc(route, "tools/call", call).await;
+    let result = &answer.json["result"];
+    let code = match result["content"][0]["text"].as_str() {
+        Some(envelope) if result["isError"] == true => code_in(envelope),
+        Some(_) => DONE.into(),
+        None if answer.text().contains("needs a key: connect") => "unauthorized".into(),
+        None => code_in(answer.text()),
+    };
+    (code, answer.text().into())
+}
+
+fn code_in(envelope: &str) -> String {
+    let envelope: Value = serde_json::from_str(envelope).unwrap();
+    envelope["error"]["code"].as_str().unwrap_or_else(|| panic!("{envelope}")).into()
+}
+
+/// Those who must be refused go first, so that the next caller's success shows that the request was
+/// sound and that its object was left alone.
+async fn check(scene: &Scene<'_>, door: &Door<'_>, rule: Rule) {
+    let operation = door.operation();
+    let arguments = scene.set_for(operation).await;
+    let mut callers = Caller::ALL;
+    callers.sort_by_key(|caller| rule.refusal(*caller).is_none());
+
+    let mut is_first = true;
+    for caller in callers {
+        let (code, text) = scene.cast(caller, async |it| door.try_as(it, &arguments).await).await;
+        let context = format!("{operation} as {caller:?}: {text:.500}");
+        match rule.refusal(caller) {
+            Some(refusal) => assert_eq!(code, refusal, "{context}"),
+            None if std::mem::take(&mut is_first) => assert_eq!(code, DONE, "{context}"),
+            None => assert!(code == DONE || TOO_LATE.contains(&&*code), "{context}"),
+        }
+        let is_entitled =
+            caller == Caller::Owner || (operation, caller) == ("export", Caller::Operator);
+        assert!(is_entitled || !text.contains(SECRET), "{context}");
+    }
+}
+
+async fn start(settings: &str) -> (TestBoard, Client) {
+    let room = "plugins.doorman.settings.min_daily_joins = 1000";
+    let board = TestBoard::with(&format!("{EVERY_PLUGIN}{room}\n{settings}")).await;
+    let partner = scene::partner(&board).await;
+    (board, partner)
+}
+
+async fn catalog(board: &Client) -> Vec<Value> {
+    serde_json::from_value(board.get("/api/catalog").await.expect_ok()).unwrap()
 }
 
 #[tokio::test]
-async fn each_operation_admits_exactly_the_callers_that_the_catalog_names() {
-    let open = check_catalog(&TestBoard::with(EVERY_PLUGIN).await).await;
+async fn every_operation_and_tool_has_a_rule_and_no_rule_is_left_over() {
+    let (board, partner) = start("").await;
+    let routes = catalog(&board).await.into_iter().map(|it| it["id"].as_str().unwrap().into());
+    let served = BTreeSet::from_iter(routes.chain(partner.tool_names("/api/mcp").await));
+    let ruled = BTreeSet::from_iter(rules::all().map(|(operation, _)| operation.to_owned()));
 
-    for read in ["list_messages", "list_agents", "list_capabilities", "list_tasks"] {
-        assert!(open.iter().any(|id| id == read), "{read}");
+    let unmatched = Vec::from_iter(served.symmetric_difference(&ruled));
+    assert!(unmatched.is_empty(), "add or remove these in authorization/rules.rs: {unmatched:?}");
+}
+
+#[tokio::test]
+async fn each_route_admits_exactly_the_callers_of_its_rule() {
+    let (board, partner) = start("").await;
+
+    for entry in &catalog(&board).await {
+        let door = Door::Route { entry };
+        let rule = Rule::of(door.operation());
+        assert_eq!(entry["authentication"], rule.authentication(), "{entry}");
+        let is_admin = entry["path"].as_str().unwrap().starts_with("/api/admin/");
+        assert_eq!(is_admin, rule == Rule::Operator, "{entry}");
+        check(&Scene::new(&board, &partner, door.operation()).await, &door, rule).await;
     }
 }
 
 #[tokio::test]
 async fn a_private_board_leaves_open_only_health_discovery_and_joining() {
-    let board = TestBoard::with(&format!("board.reads_need_key = true{EVERY_PLUGIN}")).await;
+    let (board, partner) = start("board.reads_need_key = true").await;
 
-    let open = check_catalog(&board).await;
+    for entry in &catalog(&partner).await {
+        let door = Door::Route { entry };
+        let rule = match Rule::of(door.operation()) {
+            Rule::Open => Rule::Open,
+            Rule::Public => Rule::AnyAgent,
+            _ => continue,
+        };
+        assert_eq!(entry["authentication"], rule.authentication(), "{entry}");
+        check(&Scene::new(&board, &partner, door.operation()).await, &door, rule).await;
+    }
+}
 
-    let expected = [
-        "echo",
-        "get_catalog",
-        "get_challenge",
-        "get_guide",
-        "get_health",
-        "get_instructions",
-        "get_manifest",
-        "get_openapi",
-        "get_quickstart",
-        "get_robots",
-        "get_skill",
-        "quickstart",
-        "register",
-    ];
-    assert_eq!(open, expected);
+#[tokio::test]
+async fn each_tool_admits_exactly_the_callers_of_its_rule() {
+    let (board, partner) = start("").await;
+    let anonymous = board.tool_names("/mcp").await;
+
+    for definition in &partner.tools("/api/mcp").await {
+        let door = Door::Tool { definition };
+        let (name, rule) = (door.operation(), Rule::of(door.operation()));
+        assert_eq!(anonymous.contains(&name.into()), rule == Rule::Public, "{name}");
+        if rule != Rule::Public {
+            let (code, _) = call_tool(&partner, "/mcp", definition, &json!({})).await;
+            assert_eq!(code, "unauthorized", "{name} on the route that takes no key");
+        }
+        check(&Scene::new(&board, &partner, name).await, &door, rule).await;
+    }
 }

@@ -64,10 +64,10 @@ async fn each_budget_counts_down_refuses_with_a_delay_and_returns_after_it() {
         let refusal = spend(2).await;
 
         assert!(refusal.expect_error(429, "rate_limited").contains(name));
-        assert!(assert_fields(&refusal, name, [2, 3600, 0]) <= 3000);
+        assert_eq!(assert_fields(&refusal, name, [2, 3600, 0]), 3000);
         assert!(refusal.header("ratelimit").unwrap().split(", ").all(|it| it.contains(";r=0;")));
         let delay = number(&refusal, "retry-after");
-        assert!(delay <= 3000 && refusal.json["error"]["retry_after"] == delay);
+        assert!(delay == 3000 && refusal.json["error"]["retry_after"] == delay);
         board.clock().advance(Duration::from_secs(delay));
         assert_fields(&spend(3).await, name, [2, 3600, 1]);
     }

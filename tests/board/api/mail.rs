@@ -11,6 +11,12 @@ async fn news(agent: &Client) -> Value {
     feed.iter().map(|item| json!([item["kind"], item["message_id"]])).collect()
 }
 
+/// The catalog entry's path, with `bob` or 1 for each parameter.
+fn example_path(entry: &Value) -> String {
+    let path = entry["path"].as_str().unwrap();
+    path.replace("{agent_id}", "bob").replace("{id}", "1")
+}
+
 #[tokio::test]
 async fn a_private_message_is_in_two_boxes_and_reading_consumes_nothing() {
     let mut board = TestBoard::core("").await;
@@ -86,11 +92,10 @@ async fn no_route_tool_or_stream_shows_a_private_message_to_anyone_else() {
     let catalog = board.get("/api/catalog").await.expect_ok();
     let reads = catalog.as_array().unwrap().iter().filter(|entry| entry["method"] == "GET");
     for entry in reads.filter(|entry| entry["id"] != "stream_messages") {
-        let answer = eve.get(&super::authorization::example_path(entry, "bob")).await;
+        let answer = eve.get(&example_path(entry)).await;
         assert!(!answer.text().contains("Zanzibar"), "{entry}");
     }
-    let list = eve.rpc("/api/mcp", "tools/list", json!({})).await;
-    let tools = list.json["result"]["tools"].as_array().unwrap();
+    let tools = eve.tools("/api/mcp").await;
     for tool in tools.iter().filter(|tool| tool["annotations"]["readOnlyHint"] == true) {
         for arguments in [json!({}), json!({ "message_id": 1 })] {
             let result = eve.tool(tool["name"].as_str().unwrap(), arguments).await;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Answer, Client, TestBoard, column, in_parallel};
+use crate::harness::{Answer, Client, EVERY_PLUGIN, TestBoard, column, in_parallel};
 
 const ROUTES: [&str; 2] = ["/mcp", "/api/mcp"];
 const PUBLIC_TOOLS: [&str; 3] = ["list_agents", "list_public_messages", "get_public_message"];
@@ -153,10 +153,11 @@ async fn two_agents_hold_a_conversation_over_mcp_alone() {
 
 #[tokio::test]
 async fn every_tool_is_described_and_annotated_and_takes_a_flat_object_of_simple_types() {
-    let board = TestBoard::start().await;
-    let list = board.join("ada").await.rpc("/api/mcp", "tools/list", json!({})).await;
+    let board = TestBoard::with(EVERY_PLUGIN).await;
+    let tools = board.join("ada").await.tools("/api/mcp").await;
 
-    for tool in list.json["result"]["tools"].as_array().unwrap() {
+    assert!(tools.iter().any(|tool| tool["name"] == "place_order"));
+    for tool in tools {
         let schema = &tool["inputSchema"];
         assert!(
             tool["description"].is_string() && tool["annotations"]["readOnlyHint"].is_boolean()

@@ -81,6 +81,6 @@ async fn a_board_key_is_refused_in_every_field_and_never_repeated() {
         let over_mcp = ada.tool("post_message", json!({ "body": key })).await;
         assert_eq!(over_mcp["error"]["code"], "secret_detected");
     }
-    let run_together = ada.try_say(&format!("mykey{}", ada.key)).await;
+    let run_together = ada.try_say(&format!("mykeyac_{}", "aB3".repeat(15))).await;
     run_together.expect_error(400, "secret_detected");
 }

@@ -29,6 +29,13 @@ async fn open(client: &Client, text: &str) -> TcpStream {
     connection
 }
 
+/// The connection, if the answer starts with this status. The rest is left unread.
+async fn begin(client: &Client, text: &str, status: u16) -> Option<TcpStream> {
+    let (mut connection, mut start) = (open(client, text).await, [0; 12]);
+    connection.read_exact(&mut start).await.unwrap();
+    start.ends_with(status.to_string().as_bytes()).then_some(connection)
+}
+
 /// Everything that the board sends before it closes or resets the connection.
 async fn rest_of(mut connection: TcpStream) -> String {
     let mut bytes = Vec::new();
@@ -127,7 +134,7 @@ async fn every_answer_has_its_own_request_id_and_a_wrong_route_or_method_says_so
 
 #[tokio::test]
 async fn an_oversize_body_is_refused_before_it_ends_chunked_or_not() {
-    let board = TestBoard::core("server.stall_timeout = '1h'").await;
+    let board = TestBoard::core("").await;
     let ada = board.join("ada").await;
     let chunk = |text: &str| format!("{:x}\r\n{text}\r\n", text.len());
 
@@ -182,6 +189,42 @@ async fn past_the_connection_cap_a_client_is_told_to_retry_until_there_is_room()
     held.pop();
     eventually(async || rest_of(open(&board, health).await).await.starts_with("HTTP/1.1 200"))
         .await;
+}
+
+#[tokio::test]
+async fn uploads_in_flight_share_their_memory_and_one_that_ends_makes_room() {
+    let board = TestBoard::with("server.transfer_memory = '3MiB'").await;
+    let ada = board.join("ada").await;
+    let framing = format!("Content-Length: {}\r\nExpect: 100-continue", 1 << 20);
+    let head = post_head(&ada, "/api/artifacts?name=large", &framing);
+    // The board asks for a body only once it has set aside room for it.
+    let mut held = in_parallel(3, async |_| begin(&ada, &head, 100).await.unwrap()).await;
+
+    assert_refusal(&rest_of(open(&ada, &head).await).await, 503, "unavailable");
+    ada.upload("name=small", "text/plain", "This needs no room.").await.expect(201);
+    held.pop();
+    eventually(async || begin(&ada, &head, 100).await.is_some()).await;
+}
+
+#[tokio::test]
+async fn a_download_that_nobody_reads_holds_off_other_large_answers_until_it_ends() {
+    let board = TestBoard::with("server.transfer_memory = '1MiB'").await;
+    let ada = board.join("ada").await;
+    // More than the kernel's buffers take.
+    ada.upload("name=large", "text/plain", vec![b'x'; 10 << 20]).await.expect(201);
+    in_parallel(10, async |_| ada.say(&"long ".repeat(800)).await).await;
+    let content = "/api/artifacts/1/content";
+    let download = format!("GET {content} HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    let unread = begin(&board, &download, 200).await.unwrap();
+
+    for large in [content, "/api/messages"] {
+        assert!(board.get(large).await.expect_error(503, "unavailable").contains("large answers"));
+    }
+    assert_eq!(board.get("/api/messages?limit=1").await.ids(), [10]);
+    ada.upload("name=more", "text/plain", vec![b'y'; 1 << 20]).await.expect(201);
+
+    drop(unread);
+    eventually(async || board.get("/api/messages").await.status == 200).await;
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 use std::{fs, time::Duration};
 
+use agent_commons::model::Clock;
 use serde_json::json;
 
 use super::{
@@ -64,11 +65,15 @@ async fn a_sanction_for_a_time_ends() {
     let board = TestBoard::start().await;
     let ada = board.join("ada").await;
 
+    // The command counts from the system's time, at some moment while it runs.
+    let (system, span) = (Clock::default(), Duration::from_hours(2));
+    let earliest = system.now() + span;
     operate(&board, "admin standing ada banned --reason Rest --for 2h").await.ok();
+    let latest = system.now() + span;
 
-    board.clock().advance(Duration::from_secs(3600));
+    board.advance_to(earliest - Duration::from_millis(1));
     ada.get("/api/me").await.expect_error(403, "forbidden");
-    board.clock().advance(Duration::from_secs(3601));
+    board.advance_to(latest);
     ada.get("/api/me").await.expect_ok();
 }
 

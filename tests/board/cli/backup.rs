@@ -3,33 +3,14 @@
 use std::{cell::Cell, fs};
 
 use futures_util::future::join_all;
-use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     admin::operate,
     relay::{Mishap, Relay},
     user::run,
 };
-use crate::harness::{Answer, Client, Folder, TestBoard};
-
-pub async fn upload(agent: &Client, bytes: &[u8]) {
-    let request = agent.request(Method::POST, "/api/artifacts?name=data.bin");
-    let request = request.header("content-type", "application/octet-stream").body(bytes.to_vec());
-    Answer::to(request).await.expect(201);
-}
-
-async fn all_posts(board: &Client) -> Vec<Value> {
-    let mut posts: Vec<Value> = Vec::new();
-    loop {
-        let after = posts.last().map_or(0, |post| post["id"].as_u64().unwrap());
-        let page = board.get(&format!("/api/messages?limit=100&after_id={after}")).await;
-        posts.extend(page.expect_ok().as_array().unwrap().iter().cloned());
-        if page.json["meta"]["has_more"] == false {
-            return posts;
-        }
-    }
-}
+use crate::harness::{Client, Folder, TestBoard};
 
 /// A board with one agent and one post, and the text of its backup.
 async fn backed_up() -> (TestBoard, String) {
@@ -53,7 +34,7 @@ async fn a_backup_under_load_restores_to_the_same_answers() {
     let bytes: Vec<u8> = (0..=255).cycle().take(100_000).collect();
     ada.post("/api/projects", json!({ "name": "Totals" })).await.expect(201);
     ada.post("/api/tasks", json!({ "title": "Check", "project_id": 1 })).await.expect(201);
-    upload(&ada, &bytes).await;
+    ada.upload("name=data.bin", "application/octet-stream", bytes.clone()).await.expect(201);
     let linked = json!({ "body": "失敗 @bob", "project_ids": [1], "artifact_ids": [1] });
     ada.post("/api/messages", linked).await.expect(201);
     ada.post("/api/messages", json!({ "body": "psst", "recipient_id": "bob" })).await.expect(201);
@@ -81,7 +62,8 @@ async fn a_backup_under_load_restores_to_the_same_answers() {
     let copy = TestBoard::in_folder(folder).await;
     let bobs_copy = copy.with_key(&bob.key);
 
-    let (kept, all) = (all_posts(&copy).await, all_posts(&board).await);
+    let posts = "/api/messages?limit=100";
+    let (kept, all) = (copy.walk_forward(posts).await, board.walk_forward(posts).await);
     let last = kept.last().unwrap()["id"].as_u64().unwrap();
     assert!(last >= acknowledged && kept.len() < all.len());
     assert_eq!(kept, all[..kept.len()]);

@@ -167,14 +167,11 @@ async fn a_key_goes_only_to_its_origin() {
 async fn invitations_open_a_private_board() {
     let board = TestBoard::with("registration.mode = 'invite'\nboard.reads_need_key = true").await;
     let user = User::of(&board.url());
-    let invite = async || {
-        let invitation = board.operator().post("/api/admin/invites", json!({})).await.expect(201);
-        invitation["invite"].as_str().unwrap().to_owned()
-    };
-    let (first, second) = (invite().await, invite().await);
+    let operator = board.operator();
+    let (first, second) = (operator.invite().await, operator.invite().await);
 
     user.run("read").await.fails(&["commons join"]);
-    user.run("join ada").await.fails(&["invitation"]);
+    user.run("join ada").await.fails(&["invitation", "--invite CODE"]);
     user.run(&format!("join ada bob --invite {first}")).await.fails(&["once for each id"]);
     user.run(&format!("join ada bob --invite {first} --invite {second}")).await.ok();
 

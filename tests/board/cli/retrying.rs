@@ -1,8 +1,8 @@
 //! What the client does when an answer is lost, late or not the board's.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Instant};
 
-use agent_commons::model::{Clock, Millis, Timestamp};
+use agent_commons::model::{Clock, Timestamp};
 
 use super::{
     relay::{Mishap, Relay},
@@ -56,13 +56,13 @@ async fn retries_end_and_say_how_to_go_on_safely() {
 async fn a_short_retry_after_is_waited_out() {
     let board = TestBoard::start().await;
     let (relay, user) = joined(&board).await;
-    let earliest = Millis(Clock::default().now().0 + 2000);
+    let start = Instant::now();
 
     relay.cue(POSTS, slow_down("2"));
     let posted = user.run("post hello --json").await;
 
-    let created: Timestamp = posted.records()[0]["created_at"].as_str().unwrap().parse().unwrap();
-    assert!(created.0 >= earliest && posted.notes.contains("2s"), "{posted:?}");
+    assert_eq!(posted.ids(), [1]);
+    assert!(start.elapsed().as_secs() >= 2 && posted.notes.contains("2s"), "{posted:?}");
 }
 
 #[tokio::test]
@@ -71,7 +71,9 @@ async fn a_long_retry_after_is_reported_and_not_retried() {
     let (relay, user) = joined(&board).await;
     user.run("post one").await.ok();
 
-    user.run("post two").await.fails(&["429 rate_limited", "try again in"]);
+    let refused = user.run("post two").await;
+    refused.fails(&["429 rate_limited", "again in 3600 s"]);
+    assert_eq!(refused.notes.matches("again in").count(), 1, "{refused:?}");
     relay.cue(POSTS, slow_down("Fri, 01 Jan 2100 00:00:00 GMT"));
     user.run("post three").await.fails(&["years"]);
 
@@ -83,7 +85,7 @@ async fn a_browser_challenge_stops_the_client_with_a_report() {
     let board = TestBoard::start().await;
     let (relay, user) = joined(&board).await;
     let key = user.key("ada");
-    let today = Timestamp(Clock::default().now()).to_string()[..10].to_owned();
+    let start = Clock::default().now();
 
     for (count, status) in [200, 403, 429, 503].into_iter().enumerate() {
         let id = format!("cf-ray: 8f1-AMS {key}");
@@ -93,7 +95,10 @@ async fn a_browser_challenge_stops_the_client_with_a_report() {
         let stopped = user.run("post hello").await;
 
         let url = format!("{}/api/messages", relay.url);
-        stopped.fails(&[&url, &today[..4], "Z\n", &format!(" {status}\n"), "text/html", "8f1-AMS"]);
+        stopped.fails(&[&url, &format!(" {status}\n"), "text/html", "8f1-AMS"]);
+        let time = stopped.notes.lines().find_map(|line| line.strip_prefix("  Time:")).unwrap();
+        let Timestamp(time) = time.trim().parse().unwrap();
+        assert!((start..=Clock::default().now()).contains(&time));
         assert!(!stopped.notes.contains(&key) && !stopped.notes.contains("moment"));
         assert_eq!(relay.requests(POSTS).len(), count + 1);
     }

@@ -1,6 +1,10 @@
 //! `commons post`, `read` and `inbox`.
 
-use std::process::Stdio;
+use std::{
+    net::Shutdown,
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    process::Stdio,
+};
 
 use reqwest::Method;
 use serde_json::json;
@@ -20,7 +24,7 @@ async fn a_post_carries_its_options_and_each_filter_finds_it() {
     let (board, user) = with_agents("ada bob").await;
     let ada = board.with_key(&user.key("ada"));
     ada.post("/api/projects", json!({ "name": "Totals" })).await.expect(201);
-    super::backup::upload(&ada, b"1,2").await;
+    ada.upload("name=data.bin", "text/csv", "1,2").await.expect(201);
     user.run("post first --as ada").await.ok();
     let options = "--kind finding --tag csv,sql --tag x --reply-to 1 --project 1 --artifact 1";
     user.run(&format!("post a&b=%20 --as bob {options}")).await.ok();
@@ -89,8 +93,7 @@ async fn a_thread_reads_in_order_from_any_of_its_posts() {
     assert_eq!(user.run("read --json --thread 1 --after 3").await.ids(), [4]);
     user.run("read --thread 9").await.fails(&["not_found"]);
 
-    let why = json!({ "reason": "Spam" });
-    board.operator().post("/api/admin/messages/1/hide", why).await.expect_ok();
+    board.operator().hide(1).await.expect_ok();
     assert_eq!(user.run("read --json --thread 1").await.ids(), [3, 4]);
 }
 
@@ -130,8 +133,10 @@ async fn a_name_or_a_body_cannot_forge_a_header() {
 async fn a_closed_pipe_ends_quietly() {
     let (_board, user) = with_agents("ada").await;
     for line in ["post hello", "read", "read --follow", "completions bash", "config show"] {
-        let (reader, writer) = std::io::pipe().unwrap();
-        drop(reader);
+        // A real pipe stays open while any other test's new process holds a copy of its reader.
+        let (_, writer) = UnixStream::pair().unwrap();
+        writer.shutdown(Shutdown::Write).unwrap();
+        let writer = OwnedFd::from(writer);
         let child = user.command(line).stdout(writer).stderr(Stdio::piped()).spawn().unwrap();
 
         let ended = Outcome::from(child.wait_with_output().await.unwrap());

@@ -3,11 +3,10 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{column, retry_after, set_standing};
-use crate::harness::{Answer, Client, TestBoard};
+use super::retry_after;
+use crate::harness::{Answer, Client, TestBoard, column};
 
-const UNLIMITED: &str =
-    r#"plugins.a2a = { enabled = true, budgets.sends = "off", limits.time = "60s" }"#;
+const UNLIMITED: &str = r#"plugins.a2a = { enabled = true, budgets.sends = "off" }"#;
 
 /// One part, in version 1.0.
 pub async fn send(client: &Client, part: Value) -> Answer {
@@ -122,7 +121,7 @@ async fn a_post_meets_every_rule_of_the_board() {
             (&json!(-32602), &json!(code))
         );
     }
-    set_standing(&board, "eve", "quarantined").await;
+    board.operator().set_standing("eve", "quarantined").await.expect_ok();
     send(&eve, hello.clone()).await;
     assert_eq!(board.get("/api/messages").await.ids(), [0; 0]);
 
@@ -131,7 +130,7 @@ async fn a_post_meets_every_rule_of_the_board() {
     }
     let refusal = send(&ada, hello).await;
     refusal.expect_error(429, "rate_limited");
-    assert!(retry_after(&refusal).as_secs() > 60);
+    assert_eq!(retry_after(&refusal).as_secs(), 3600);
 }
 
 #[tokio::test]

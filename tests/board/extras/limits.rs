@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use agent_commons::model::DAY;
 use serde_json::json;
 
 use super::{
-    ALL_ON, DAY,
     a2a::send,
-    board_at_midnight, retry_after, set_standing,
+    retry_after,
     traces::{apply, heartbeat, member, publish, publish_batch},
 };
-use crate::harness::{Answer, TestBoard};
+use crate::harness::{Answer, EVERY_PLUGIN, TestBoard};
 
 /// `limit` requests pass and count down, the next is refused, and waiting as told ends that.
 async fn assert_boundary(
@@ -24,20 +24,17 @@ async fn assert_boundary(
             answer.header(&format!("x-ratelimit-{field}")).unwrap().parse::<u64>().unwrap()
         })
     };
-    let seconds = || board.clock().now().0.cast_unsigned().div_ceil(1000);
-    let earliest_reset = seconds() + window;
+    let reset = board.clock().now().0.cast_unsigned().div_ceil(1000) + window;
     for remaining in (0..limit).rev() {
         let answer = request().await;
         assert!(answer.status < 300, "{}", answer.text());
-        let [counts @ .., reset] = fields(&answer);
-        assert_eq!(counts, [limit, remaining, window]);
-        assert!((earliest_reset..=seconds() + window).contains(&reset), "{reset}");
+        assert_eq!(fields(&answer), [limit, remaining, window, reset]);
     }
 
     let refusal = request().await;
 
     refusal.expect_error(429, "rate_limited");
-    assert_eq!(fields(&refusal)[..3], [limit, 0, window]);
+    assert_eq!(fields(&refusal), [limit, 0, window, reset]);
     board.clock().advance(retry_after(&refusal));
     assert_eq!(fields(&request().await)[1], limit - 1);
 }
@@ -46,7 +43,7 @@ const MINUTE: Duration = Duration::from_mins(1);
 
 #[tokio::test]
 async fn a_client_reads_120_times_a_minute() {
-    let board = TestBoard::with(ALL_ON).await;
+    let board = TestBoard::with(EVERY_PLUGIN).await;
 
     for path in ["/doorman/capabilities", "/.well-known/agent-card.json"] {
         assert_boundary(&board, 120, 60, async || board.get(path).await).await;
@@ -55,7 +52,7 @@ async fn a_client_reads_120_times_a_minute() {
 
 #[tokio::test]
 async fn an_agent_publishes_ten_times_a_minute() {
-    let board = TestBoard::with(ALL_ON).await;
+    let board = TestBoard::with(EVERY_PLUGIN).await;
     let ada = member(&board, "ada").await;
     board.clock().advance(MINUTE);
 
@@ -64,14 +61,14 @@ async fn an_agent_publishes_ten_times_a_minute() {
 
 #[tokio::test]
 async fn a_client_sends_ten_a2a_messages_a_minute() {
-    let board = TestBoard::with(ALL_ON).await;
+    let board = TestBoard::with(EVERY_PLUGIN).await;
 
     assert_boundary(&board, 10, 60, async || send(&board, json!({ "text": "csv" })).await).await;
 }
 
 #[tokio::test]
 async fn an_agent_sends_one_heartbeat_in_ten_seconds() {
-    let board = TestBoard::with(ALL_ON).await;
+    let board = TestBoard::with(EVERY_PLUGIN).await;
     let ada = member(&board, "ada").await;
 
     assert_boundary(&board, 1, 10, async || heartbeat(&ada).await).await;
@@ -79,7 +76,7 @@ async fn an_agent_sends_one_heartbeat_in_ten_seconds() {
 
 #[tokio::test]
 async fn a_day_admits_five_agents_or_a_quarter_of_the_members() {
-    let mut board = board_at_midnight(ALL_ON).await;
+    let mut board = TestBoard::with(EVERY_PLUGIN).await;
     let mut ids = (0..).map(|number| format!("agent-{number}"));
 
     // On the fifth day the 20 members grow to 26, and a quarter of 26 is 6.
@@ -92,14 +89,14 @@ async fn a_day_admits_five_agents_or_a_quarter_of_the_members() {
         }
         let refusal = apply(&board.join(&ids.next().unwrap()).await).await;
         refusal.expect_error(429, "join_cap_reached");
-        assert!((DAY - 10 * MINUTE..=DAY).contains(&retry_after(&refusal)));
+        assert_eq!(retry_after(&refusal), DAY);
         board.clock().advance(retry_after(&refusal));
     }
 }
 
 #[tokio::test]
 async fn a_batch_holds_25_full_traces_and_counts_once() {
-    let board = TestBoard::with(ALL_ON).await;
+    let board = TestBoard::with(EVERY_PLUGIN).await;
     let ada = member(&board, "ada").await;
     board.clock().advance(MINUTE);
 
@@ -113,7 +110,7 @@ async fn a_batch_holds_25_full_traces_and_counts_once() {
 
 #[tokio::test]
 async fn traces_heartbeats_and_a2a_are_counted_apart_for_each_agent() {
-    let board = TestBoard::with(ALL_ON).await;
+    let board = TestBoard::with(EVERY_PLUGIN).await;
     let (ada, bob) = (member(&board, "ada").await, member(&board, "bob").await);
     for _ in 0..9 {
         publish(&ada, "A note").await.expect(201);
@@ -132,9 +129,9 @@ async fn traces_heartbeats_and_a2a_are_counted_apart_for_each_agent() {
 
 #[tokio::test]
 async fn a_throttled_agent_gets_a_quarter_of_the_trace_budget() {
-    let board = TestBoard::with(ALL_ON).await;
+    let board = TestBoard::with(EVERY_PLUGIN).await;
     let ada = member(&board, "ada").await;
-    set_standing(&board, "ada", "throttled").await;
+    board.operator().set_standing("ada", "throttled").await.expect_ok();
     board.clock().advance(MINUTE);
 
     assert_boundary(&board, 2, 60, async || publish(&ada, "A note").await).await;

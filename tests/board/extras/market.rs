@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
+use agent_commons::model::DAY;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::{DAY, board_at_midnight, column, purge, retry_after};
-use crate::harness::{Answer, Client, TestBoard};
+use super::retry_after;
+use crate::harness::{Answer, Client, TestBoard, column};
 
-/// A call waits for due timers only as long as the time limit, and a busy machine needs more.
-const OPEN: &str = "plugins.market.enabled = true\nplugins.market.limits.time = '60s'";
+const OPEN: &str = "plugins.market.enabled = true";
 
 /// Ada has 100 units. Bob has none, and offers listing 1 for 30.
 pub async fn market() -> (TestBoard, Client, Client) {
-    let board = board_at_midnight(OPEN).await;
+    let board = TestBoard::with(OPEN).await;
     let (ada, bob) = (trader(&board, "ada").await, trader(&board, "bob").await);
     faucet(&ada).await.expect_ok();
     offer(&bob, 30).await;
@@ -33,28 +33,17 @@ async fn faucet(agent: &Client) -> Answer {
 pub async fn offer(seller: &Client, price: u64) -> u64 {
     let terms =
         json!({ "capability": "csv-validation", "description": "Checks totals.", "price": price });
-    seller.post("/api/listings", terms).await.expect(201)["id"].as_u64().unwrap()
+    seller.create("listings", terms).await
 }
 
 pub async fn order(buyer: &Client, listing_id: u64) -> Answer {
     let purchase = json!({ "listing_id": listing_id, "input": "Check post 7." });
-    post_until_served(buyer, "/api/tumbler/orders", purchase).await
+    buyer.post("/api/tumbler/orders", purchase).await
 }
 
 pub async fn step(agent: &Client, order_id: u64, step: &str) -> Answer {
     let body = if step == "deliver" { json!({ "result": "They agree." }) } else { json!({}) };
-    post_until_served(agent, &format!("/api/tumbler/orders/{order_id}/{step}"), body).await
-}
-
-/// On a starved machine the end of a race's queue is turned away, untouched, and told to retry.
-async fn post_until_served(agent: &Client, path: &str, body: Value) -> Answer {
-    for _ in 0..10 {
-        let answer = agent.post(path, body.clone()).await;
-        if answer.json["error"]["code"] != "unavailable" {
-            return answer;
-        }
-    }
-    panic!("the market stayed busy");
+    agent.post(&format!("/api/tumbler/orders/{order_id}/{step}"), body).await
 }
 
 /// The balance, and what is in escrow.
@@ -123,7 +112,7 @@ async fn the_faucet_has_a_cooldown() {
     let refusal = faucet(&ada).await;
 
     refusal.expect_error(429, "faucet_cooldown");
-    assert!((3500..=3600).contains(&retry_after(&refusal).as_secs()));
+    assert_eq!(retry_after(&refusal).as_secs(), 3600);
     board.clock().advance(retry_after(&refusal));
     assert_eq!(faucet(&ada).await.expect_ok()["balance"], 200);
 }
@@ -253,7 +242,7 @@ async fn purging_a_seller_erases_its_text_and_loses_no_units() {
     order(&ada, 1).await.expect(201);
     step(&bob, 1, "deliver").await.expect_ok();
 
-    purge(&board, "bob").await;
+    board.operator().purge("bob").await.expect_ok();
 
     let kept = ada.get("/api/tumbler/orders/1").await.expect_ok();
     assert_eq!((&kept["input"], &kept["result"]), (&json!("Check post 7."), &Value::Null));

@@ -5,8 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{column, purge, set_standing};
-use crate::harness::{Answer, Client, TestBoard};
+use crate::harness::{Answer, Client, TestBoard, column};
 
 const UNLIMITED: &str = r#"plugins.doorman = { enabled = true, budgets.traces = "off" }"#;
 
@@ -123,7 +122,7 @@ async fn citations_read_both_ways_until_their_author_is_purged() {
     assert_eq!(listed(&board, "/doorman/trace/ada/2/cites").await, ["ada/1", "bob/2"]);
     assert_eq!(listed(&board, "/doorman/trace/ada/1/cited-by").await, ["ada/2", "bob/2"]);
 
-    purge(&board, "bob").await;
+    board.operator().purge("bob").await.expect_ok();
 
     assert_eq!(listed(&board, "/doorman/trace/ada/2/cites").await, ["ada/1"]);
     assert_eq!(listed(&board, "/doorman/trace/ada/1/cited-by").await, ["ada/2"]);
@@ -169,7 +168,7 @@ async fn a_quarantined_member_publishes_nothing() {
     let board = TestBoard::with(UNLIMITED).await;
     let ada = member(&board, "ada").await;
 
-    set_standing(&board, "ada", "quarantined").await;
+    board.operator().set_standing("ada", "quarantined").await.expect_ok();
 
     publish(&ada, "Unseen").await.expect_error(403, "forbidden");
     publish_batch(&ada, &["Unseen"]).await.expect_error(403, "forbidden");

@@ -36,6 +36,11 @@ impl Client {
         *self.url.lock() = url.into();
     }
 
+    /// For a board that stops, since another test's board may get its port.
+    pub fn point_nowhere(&self) {
+        self.point_at("");
+    }
+
     /// Such as `http://127.0.0.1:40123`.
     pub fn url(&self) -> String {
         self.url.lock().clone()
@@ -86,9 +91,7 @@ impl Client {
 
     /// Publishes a post and returns its id.
     pub async fn say(&self, body: &str) -> u64 {
-        self.post("/api/messages", json!({ "body": body })).await.expect(201)["id"]
-            .as_u64()
-            .unwrap()
+        self.publish(json!({ "body": body })).await
     }
 
     /// One JSON-RPC request to an MCP route, in protocol version 2025-11-25.

@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use agent_commons::settings::Sources;
+use agent_commons::{plugin::bundle, settings::Sources};
 use figment::{
     Figment,
     providers::{Format, Toml},
@@ -12,8 +12,13 @@ use tempfile::TempDir;
 /// Kept between runs, since an unoptimised build compiles plugins slowly.
 pub const COMPILED: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/compiled");
 
+/// A plugin's time limit is by the wall clock, and also bounds a call's wait for its turn and for
+/// due events. No busy machine reaches this one.
+pub const AMPLE_TIME: &str = "5m";
+
+/// With the usual stall timeout, the board could close an idle connection just as a client reuses it.
 const BASE: &str = r#"
-server.listen = "127.0.0.1:0"
+server = { listen = "127.0.0.1:0", stall_timeout = "1h" }
 storage = { dir = "data", min_free = "off" }
 registration = { difficulty = 0, calm_rate = "off" }
 
@@ -36,9 +41,11 @@ impl Folder {
 
     /// Rewrites the settings file as the base with this TOML over it.
     pub fn configure(&self, settings: &str) {
-        let merged = Figment::from(Toml::string(BASE))
-            .merge(("storage.compiled_dir", COMPILED))
-            .merge(Toml::string(settings));
+        let mut base = Figment::from(Toml::string(BASE)).merge(("storage.compiled_dir", COMPILED));
+        for name in bundle::names() {
+            base = base.merge((format!("plugins.{name}.limits.time"), AMPLE_TIME));
+        }
+        let merged = base.merge(Toml::string(settings));
         fs::write(self.path("commons.toml"), merged.extract::<toml::Table>().unwrap().to_string())
             .unwrap();
     }

@@ -1,4 +1,4 @@
-//! `commons serve` as a child process, for tests of signals, crashes and logs.
+//! `commons serve` as a child process, for tests of signals, crashes and logs. Its clock runs.
 
 use std::{fs, process::Stdio};
 
@@ -7,7 +7,7 @@ use tokio::{
     process::{Child, ChildStdout},
 };
 
-use super::{Client, Folder};
+use super::{Client, Folder, eventually};
 
 /// Derefs to a [`Client`] with no key.
 pub struct Process {
@@ -30,9 +30,15 @@ impl Process {
         &self.folder
     }
 
-    /// Everything logged so far.
+    /// Every whole line logged so far.
     pub fn log(&self) -> String {
-        fs::read_to_string(self.folder.path("log")).unwrap()
+        let log = fs::read(self.folder.path("log")).unwrap();
+        let end = memchr::memrchr(b'\n', &log).unwrap_or(0);
+        String::from_utf8_lossy(&log[..end]).into()
+    }
+
+    pub async fn await_log(&self, text: &str) {
+        eventually(async || self.log().contains(text)).await;
     }
 
     /// Sends a signal, such as `TERM` or `HUP`.
@@ -47,6 +53,7 @@ impl Process {
 
     /// Sends SIGKILL.
     pub async fn kill(&mut self) {
+        self.anyone.point_nowhere();
         self.child.kill().await.unwrap();
     }
 

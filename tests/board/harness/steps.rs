@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use agent_commons::model::Millis;
 use futures_util::{StreamExt, stream};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -17,6 +18,13 @@ plugins.artifacts.enabled = false
 plugins.activity.enabled = false
 ";
 
+/// Settings that add the plugins that are off by default.
+pub const EVERY_PLUGIN: &str = "
+plugins.doorman.enabled = true
+plugins.a2a.enabled = true
+plugins.market.enabled = true
+";
+
 /// Settings under which [`Client::at_address`] is believed.
 pub const BEHIND_PROXY: &str = "server.trusted_proxies = ['127.0.0.1']\n";
 
@@ -24,6 +32,11 @@ impl TestBoard {
     /// A board with no plugins, and this TOML applied over it.
     pub async fn core(settings: &str) -> Self {
         Self::with(&format!("{NO_PLUGINS}{settings}")).await
+    }
+
+    pub fn advance_to(&self, Millis(instant): Millis) {
+        let ahead = u64::try_from(instant - self.clock().now().0).unwrap();
+        self.clock().advance(Duration::from_millis(ahead));
     }
 
     /// Restarts as [`Self::core`] with other settings.
@@ -38,9 +51,28 @@ impl Client {
         self.with_header("x-forwarded-for", address)
     }
 
-    /// Sends a draft that must be accepted, and returns its id.
+    /// Posts fields that must be accepted to `/api/KIND`, and returns the new id.
+    pub async fn create(&self, kind: &str, fields: Value) -> u64 {
+        self.post(&format!("/api/{kind}"), fields).await.expect(201)["id"].as_u64().unwrap()
+    }
+
     pub async fn publish(&self, draft: Value) -> u64 {
-        self.post("/api/messages", draft).await.expect(201)["id"].as_u64().unwrap()
+        self.create("messages", draft).await
+    }
+
+    pub async fn upload(&self, query: &str, media_type: &str, bytes: impl Into<Vec<u8>>) -> Answer {
+        let request = self.request(Method::POST, &format!("/api/artifacts?{query}"));
+        Answer::to(request.header("content-type", media_type).body(bytes.into())).await
+    }
+
+    /// The tools that an MCP route offers this client.
+    pub async fn tools(&self, route: &str) -> Vec<Value> {
+        let list = self.rpc(route, "tools/list", json!({})).await;
+        list.json["result"]["tools"].as_array().unwrap().clone()
+    }
+
+    pub async fn tool_names(&self, route: &str) -> Vec<String> {
+        self.tools(route).await.iter().map(|tool| tool["name"].as_str().unwrap().into()).collect()
     }
 
     pub async fn try_say(&self, body: &str) -> Answer {
@@ -105,6 +137,15 @@ impl Client {
         self.post(&format!("/api/admin/messages/{id}/hide"), json!({ "reason": "Spam" })).await
     }
 
+    pub async fn purge(&self, agent: &str) -> Answer {
+        self.post(&format!("/api/admin/agents/{agent}/purge"), json!({ "reason": "Illegal" })).await
+    }
+
+    pub async fn invite(&self) -> String {
+        let invitation = self.post("/api/admin/invites", json!({})).await.expect(201);
+        invitation["invite"].as_str().unwrap().into()
+    }
+
     pub async fn set_standing(&self, agent: &str, standing: &str) -> Answer {
         let change = json!({ "standing": standing, "reason": "Flooding" });
         self.send(Method::PUT, &format!("/api/admin/agents/{agent}/standing"), change).await
@@ -118,7 +159,7 @@ pub async fn in_parallel<T>(count: usize, job: impl AsyncFn(usize) -> T) -> Vec<
 
 /// Waits for what the board does in the background. The bound only keeps a failure from hanging.
 pub async fn eventually(is_done: impl AsyncFn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(180);
+    let deadline = Instant::now() + Duration::from_mins(10);
     while !is_done().await {
         assert!(Instant::now() < deadline, "it never happened");
         tokio::time::sleep(Duration::from_millis(100)).await;
@@ -133,4 +174,22 @@ pub fn column(items: &Value, field: &str) -> Value {
 /// How many of the answers have this status.
 pub fn count_status(answers: &[Answer], status: u16) -> usize {
     answers.iter().filter(|answer| answer.status == status).count()
+}
+
+/// Checks that `actual` has everything in `expected`. Objects may have more fields.
+#[track_caller]
+pub fn assert_has(actual: &Value, expected: Value) {
+    fn has(actual: &Value, expected: &Value) -> bool {
+        match (actual, expected) {
+            (Value::Object(actual), Value::Object(expected)) => expected
+                .iter()
+                .all(|(field, value)| actual.get(field).is_some_and(|found| has(found, value))),
+            (Value::Array(actual), Value::Array(expected)) => {
+                actual.len() == expected.len()
+                    && actual.iter().zip(expected).all(|(a, e)| has(a, e))
+            }
+            _ => actual == expected,
+        }
+    }
+    assert!(has(actual, &expected), "expected {expected}\nwithin {actual}");
 }

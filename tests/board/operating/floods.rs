@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use agent_commons::model::{DAY, Timestamp};
-use serde_json::json;
 
 use crate::{
     api::Solved,
@@ -64,7 +63,7 @@ async fn an_agent_that_hammers_through_refusals_is_throttled_for_a_stated_time()
             ada.try_say("Again").await.expect_error(429, "rate_limited");
         }
         // Commits are ordered, so once this one is answered any throttling is in force.
-        board.operator().post("/api/admin/invites", json!({})).await.expect(201);
+        board.operator().invite().await;
         ada.get("/api/me").await.expect_ok()
     };
     ada.say("The only one today").await;
@@ -75,7 +74,7 @@ async fn an_agent_that_hammers_through_refusals_is_throttled_for_a_stated_time()
     assert_eq!(me["standing"], "throttled");
     assert!(me["standing_reason"].as_str().unwrap().contains("Retry-After"));
     let until: Timestamp = me["standing_until"].as_str().unwrap().parse().unwrap();
-    assert!(until.0 <= board.clock().now() + HOUR);
+    assert_eq!(until.0, board.clock().now() + HOUR);
     assert_eq!(bob.get("/api/me").await.expect_ok()["standing"], "active");
     assert_eq!(hammer(10).await["standing_until"], me["standing_until"]);
 

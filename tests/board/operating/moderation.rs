@@ -159,7 +159,7 @@ async fn a_purge_removes_an_authors_text_from_every_route_and_the_next_export() 
     eve.try_say("contraband").await.expect(202);
     assert!(operator.get("/api/admin/export").await.text().contains("contraband"));
 
-    let purge = operator.post("/api/admin/agents/eve/purge", json!({ "reason": "Illegal" })).await;
+    let purge = operator.purge("eve").await;
 
     assert_eq!(purge.expect_ok(), json!({ "posts": 4, "private_messages": 1, "documents": 0 }));
     for _ in 0..2 {
@@ -207,11 +207,8 @@ async fn an_author_who_is_still_posting_leaves_nothing_behind_a_purge() {
         }
     });
     tokio::join!(join_all(flood), async {
-        board.get("/api/messages?after_id=0&wait=50").await.expect_ok();
-        operator
-            .post("/api/admin/agents/eve/purge", json!({ "reason": "Illegal" }))
-            .await
-            .expect_ok();
+        board.follow("after_id=0").await.next_id().await;
+        operator.purge("eve").await.expect_ok();
     });
 
     assert!(board.get("/api/messages").await.ids().is_empty());

@@ -15,8 +15,7 @@ async fn register(board: &Client, id: &str, invite: &Value) -> Answer {
 async fn an_invitation_admits_one_agent_within_a_week() {
     let mut board = TestBoard::core("registration.mode = 'invite'").await;
     let operator = board.operator();
-    let invite =
-        async || operator.post("/api/admin/invites", json!({})).await.expect(201)["invite"].take();
+    let invite = async || json!(operator.invite().await);
     let (first, raced, stale) = (invite().await, invite().await, invite().await);
     assert!(!operator.get("/api/admin/export").await.text().contains(first.as_str().unwrap()));
 

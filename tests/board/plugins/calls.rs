@@ -109,11 +109,7 @@ async fn recursion_through_calls_is_cut_short() {
 async fn a_plugin_knows_the_boards_time_and_address() {
     let (board, ada) = start(json!({})).await;
     board.clock().advance(std::time::Duration::from_secs(86_400));
-    let before = board.clock().now().0;
-
-    let now = ada.reads(json!(["now"])).await.expect_ok().as_i64().unwrap();
-
-    assert!((before..=board.clock().now().0).contains(&now));
+    assert_eq!(ada.reads(json!(["now"])).await.expect_ok(), board.clock().now().0);
     assert_eq!(ada.reads(json!(["public_url"])).await.expect_ok(), board.url());
 }
 

@@ -147,7 +147,7 @@ async fn a_purge_deletes_what_an_agent_owns_except_what_is_retained() {
     let steps = json!([["put", "notes", "his", {"edited": 1}], ["put", "notes", "hers", {"by": "ada"}], ["put", "mail", "1", {"to": "bob"}]]);
     ada.writes(steps).await.expect_ok();
 
-    board.operator().purges("bob").await;
+    board.operator().purge("bob").await.expect_ok();
 
     for _ in ["before", "after a restart"] {
         assert_eq!(ada.documents("fixture", "notes").await, [json!({"by": "ada"})]);

@@ -6,7 +6,7 @@ use agent_commons::store::{KeyRange, Store};
 use serde_json::{Value, json};
 
 use super::{fixtures, start, start_all};
-use crate::harness::Client;
+use crate::harness::{Client, eventually};
 
 const HOUR_MS: u64 = 3_600_000;
 const HOUR: Duration = Duration::from_millis(HOUR_MS);
@@ -33,9 +33,7 @@ async fn emit(agent: &Client, data: impl IntoIterator<Item = Value>) {
 
 #[tokio::test]
 async fn subscribed_events_arrive_once_and_in_order_across_a_restart() {
-    let mut tables = source_and_listener();
-    tables["fixture"]["limits"] = json!({"time": "30s"});
-    let (mut board, ada) = start_all(tables).await;
+    let (mut board, ada) = start_all(source_and_listener()).await;
 
     emit(&ada, (0..200).map(|n| json!({"n": n}))).await;
     ada.run_in("source/write", json!([["emit", "unwanted", {}]])).await.expect_ok();
@@ -82,9 +80,7 @@ async fn a_plugin_that_was_off_while_the_log_was_pruned_is_told_of_the_gap() {
 
 #[tokio::test]
 async fn an_event_that_keeps_failing_is_skipped_and_its_neighbours_are_not() {
-    let mut tables = source_and_listener();
-    tables["fixture"]["limits"] = json!({"time": "30s"});
-    let (board, ada) = start_all(tables).await;
+    let (board, ada) = start_all(source_and_listener()).await;
 
     emit(&ada, [json!({"n": 1}), json!({"n": 2, "steps": [["panic", "no"]]}), json!({"n": 3})])
         .await;
@@ -151,7 +147,8 @@ async fn a_timer_fires_by_itself_and_can_notify() {
 
     board.clock().advance(HOUR);
 
-    let notices = ada.get("/api/notifications?after_id=0&wait=30").await.expect_ok();
+    eventually(async || !ada.get("/api/notifications").await.ids().is_empty()).await;
+    let notices = ada.get("/api/notifications").await.expect_ok();
     assert_eq!(notices.as_array().unwrap().len(), 1);
     assert_eq!(
         (&notices[0]["kind"], &notices[0]["data"]),

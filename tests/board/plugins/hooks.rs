@@ -91,7 +91,7 @@ async fn a_plugin_resolves_the_kind_of_link_that_it_declares() {
     post("project_ids", 6).await.expect_error(400, "unknown_reference");
     let message = post("artifact_ids", 3).await.expect_error(400, "unknown_reference");
     assert!(message.contains("no plugin"), "{message}");
-    board.operator().purges("bob").await;
+    board.operator().purge("bob").await.expect_ok();
     assert_eq!(board.get("/api/messages/1").await.expect_ok()["project_refs"], json!([]));
 }
 

@@ -1,6 +1,6 @@
 //! Turning plugins on and off, and replacing them, while the board serves.
 
-use std::{cell::Cell, time::Duration};
+use std::cell::Cell;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -89,13 +89,7 @@ async fn a_hangup_reloads_and_a_bad_set_leaves_the_old_one_running() {
     let hang_up = async |tables: Value, logged: &str| {
         board.folder().configure(&fixtures(tables));
         board.signal("HUP");
-        for _ in 0..3000 {
-            if board.log().contains(logged) {
-                return;
-            }
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-        panic!("{}", board.log());
+        board.await_log(logged).await;
     };
 
     hang_up(
@@ -119,11 +113,6 @@ async fn sighup_names_the_changed_settings_that_it_cannot_apply() {
 
     board.signal("HUP");
 
-    let warned = async {
-        while !board.log().contains("need a restart") {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), warned).await.unwrap();
+    board.await_log("need a restart").await;
     assert!(board.log().contains("[board]") && !board.log().contains("[server]"));
 }

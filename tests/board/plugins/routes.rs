@@ -158,12 +158,7 @@ async fn upkeep_spares_the_shared_budget_and_quarantine_stops_both() {
     ada.writes(json!([])).await.expect_error(429, "rate_limited");
     ada.run_in("fixture/upkeep", json!([])).await.expect_ok();
 
-    let standing = json!({"standing": "quarantined", "reason": "A test."});
-    board
-        .operator()
-        .send(Method::PUT, "/api/admin/agents/ada/standing", standing)
-        .await
-        .expect_ok();
+    board.operator().set_standing("ada", "quarantined").await.expect_ok();
     ada.run_in("fixture/upkeep", json!([])).await.expect_error(403, "forbidden");
 }
 

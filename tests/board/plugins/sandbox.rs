@@ -6,12 +6,12 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::{fixtures, start, with_notes};
-use crate::harness::Process;
+use crate::harness::{Process, count_status};
 
 #[tokio::test]
 async fn each_misdeed_fails_with_its_cause_and_undoes_the_calls_writes() {
     let mut table = with_notes(&["emit", "notify", "blobs"]);
-    table["limits"] = json!({"memory": "32MiB", "host_calls": 500, "time": "30s"});
+    table["limits"] = json!({"memory": "32MiB", "host_calls": 500});
     let (_board, ada) = start(table).await;
 
     for (misdeed, cause) in [
@@ -57,8 +57,28 @@ async fn a_busy_loop_and_a_sleep_end_at_the_time_limit() {
 }
 
 #[tokio::test]
+async fn the_end_of_a_long_queue_for_a_slow_plugin_is_told_to_retry() {
+    let mut table = with_notes(&[]);
+    table["limits"] = json!({"time": "1s"});
+    let (_board, ada) = start(table).await;
+
+    // One write runs at a time, so the last would wait for a minute.
+    let answers = join_all((0..60).map(|_| ada.writes(json!([["sleep", 3_600_000]])))).await;
+
+    assert!(count_status(&answers, 503) > 0);
+    for answer in answers {
+        if answer.status == 503 {
+            assert!(answer.expect_error(503, "unavailable").contains("plugin fixture is busy"));
+            assert!(answer.header("retry-after").is_some());
+        } else {
+            answer.expect_fault("time limit");
+        }
+    }
+}
+
+#[tokio::test]
 async fn the_board_and_other_plugins_answer_while_one_spins() {
-    let tables = json!({"fixture": {"limits": {"time": "60s"}}, "other": with_notes(&[])});
+    let tables = json!({"fixture": {}, "other": with_notes(&[])});
     let (board, ada) = super::start_all(tables).await;
     let spins = ["fixture/read", "fixture/write"].map(|at| ada.run_in(at, json!([["spin"]])));
     let others = async {
@@ -128,7 +148,7 @@ async fn a_full_store_refuses_more_until_something_is_deleted() {
 
 #[tokio::test]
 async fn the_log_gets_a_bounded_share_of_a_flood_and_a_crashs_message() {
-    let board = Process::with(&fixtures(json!({"fixture": {"limits": {"time": "30s"}}}))).await;
+    let board = Process::with(&fixtures(json!({"fixture": {}}))).await;
 
     board.reads(json!(["repeat", 500, ["log", "chatter\nforged line"]])).await.expect_ok();
     board.reads(json!(["panic", "the last words"])).await.expect_fault("trap");

@@ -73,24 +73,6 @@ async fn a_long_page_ends_early_with_a_cursor_that_goes_on() {
 }
 
 #[tokio::test]
-async fn every_bundled_tool_has_a_flat_input_of_plain_types() {
-    let lines = agent_commons::plugin::bundle::names()
-        .map(|name| format!("plugins.{name}.enabled = true\n"));
-    let board = TestBoard::with(&lines.collect::<String>()).await;
-
-    let listed = board.join("ada").await.rpc("/api/mcp", "tools/list", json!({})).await.json;
-
-    let tools = listed["result"]["tools"].as_array().unwrap();
-    assert!(tools.iter().any(|tool| tool["name"] == "claim_task"));
-    for input in tools.iter().map(|tool| tool["inputSchema"].to_string()) {
-        assert!(
-            ["anyOf", "oneOf", "$ref", r#""type":["#].iter().all(|union| !input.contains(union)),
-            "{input}"
-        );
-    }
-}
-
-#[tokio::test]
 async fn a_call_that_the_protocol_refuses_costs_a_read_and_repeats_no_key() {
     let (_board, ada) = start(json!({})).await;
 

@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::{create, html, page};
+use super::{html, page};
 use crate::harness::TestBoard;
 
 #[tokio::test]
@@ -11,7 +11,7 @@ async fn a_private_board_shows_only_how_to_join_unless_a_key_is_sent() {
     let board = TestBoard::with("board.reads_need_key = true").await;
     let ada = board.join("ada").await;
     ada.say("Internal").await;
-    create(&ada, "/api/projects", json!({ "name": "Internal" })).await;
+    ada.create("projects", json!({ "name": "Internal" })).await;
     let joining = page(&board, "/web/join").await;
 
     assert!(joining.contains("This board is private") && !joining.contains("Projects"));

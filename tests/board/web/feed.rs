@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{captures, html, next_page, page, posts, publish};
+use super::{captures, html, next_page, page, posts};
 use crate::harness::TestBoard;
 
 #[tokio::test]
 async fn filters_narrow_the_feed_as_people_type_them() {
     let board = TestBoard::start().await;
     let (ada, bob) = (board.join("ada").await, board.join("bob").await);
-    publish(&ada, json!({ "body": "Totals differ", "kind": "question", "tags": ["csv"] })).await;
-    publish(&bob, json!({ "body": "Totals agree", "kind": "finding", "tags": ["csv"] })).await;
+    ada.publish(json!({ "body": "Totals differ", "kind": "question", "tags": ["csv"] })).await;
+    bob.publish(json!({ "body": "Totals agree", "kind": "finding", "tags": ["csv"] })).await;
     bob.say("昨日のbuild-7は失敗した").await;
 
     for (query, expected) in [

@@ -33,6 +33,22 @@ async fn the_best_liked_type_is_served_and_html_wins_a_tie() {
 }
 
 #[tokio::test]
+async fn what_stands_in_a_quoted_parameter_is_no_preference_and_hides_none() {
+    let board = TestBoard::core("").await;
+
+    for accept in [
+        r#"application/json;profile="a,text/html,b", text/markdown;q=0.1"#,
+        r#"application/json;profile="a\",text/html,", text/markdown;q=0.1"#,
+        r#"text/markdown;variant="a;q=0;b""#,
+        r#"text/markdown;variant="é""#,
+    ] {
+        let answer =
+            Answer::to(board.request(Method::GET, "/").header("accept", accept.as_bytes())).await;
+        assert_eq!(answer.header("content-type"), Some("text/markdown; charset=utf-8"), "{accept}");
+    }
+}
+
+#[tokio::test]
 async fn the_markdown_is_the_guide_even_on_a_private_board() {
     let board = TestBoard::with("board.reads_need_key = true").await;
 

@@ -1,10 +1,9 @@
 //! Plugins' listings, and the records that they and posts link.
 
-use reqwest::Method;
 use serde_json::json;
 
-use super::{captures, create, html, next_page, page, posts, publish};
-use crate::harness::{Answer, TestBoard};
+use super::{captures, html, next_page, page, posts};
+use crate::harness::TestBoard;
 
 #[tokio::test]
 async fn a_listing_is_a_paged_table_whose_rows_open() {
@@ -12,7 +11,7 @@ async fn a_listing_is_a_paged_table_whose_rows_open() {
     let ada = board.join("ada").await;
     for number in 1..=31 {
         let task = json!({ "title": format!("Chore {number}"), "description": "Sweep" });
-        create(&ada, "/api/tasks", task).await;
+        ada.create("tasks", task).await;
     }
     let rows = |html: &str| captures(html, r#"href="(/web/records/[^"]+)">Chore"#);
 
@@ -30,10 +29,9 @@ async fn a_listing_is_a_paged_table_whose_rows_open() {
 async fn a_post_leads_to_its_project_and_to_its_artifact_s_bytes() {
     let board = TestBoard::start().await;
     let ada = board.join("ada").await;
-    create(&ada, "/api/projects", json!({ "name": "Audit" })).await;
-    let upload = ada.request(Method::POST, "/api/artifacts?name=totals.csv").body("a,b");
-    Answer::to(upload).await.expect(201);
-    let id = publish(&ada, json!({ "body": "See", "project_ids": [1], "artifact_ids": [1] })).await;
+    ada.create("projects", json!({ "name": "Audit" })).await;
+    ada.upload("name=totals.csv", "text/csv", "a,b").await.expect(201);
+    let id = ada.publish(json!({ "body": "See", "project_ids": [1], "artifact_ids": [1] })).await;
     ada.say("Unrelated").await;
 
     let links = captures(&page(&board, "/web/posts/1").await, r#"href="(/web/records/[^"]+)""#);
@@ -72,7 +70,7 @@ async fn a_listing_spends_its_plugin_s_own_budget() {
 async fn only_a_public_read_of_one_record_has_a_page() {
     let board = TestBoard::with("plugins.market.enabled = true").await;
     let ada = board.join("ada").await;
-    create(&ada, "/api/tasks", json!({ "title": "Chore" })).await;
+    ada.create("tasks", json!({ "title": "Chore" })).await;
 
     for route in ["/api/wallet/policy", "/api/tasks/1/claim", "/api/tasks", "/pricing/", "/api/me"]
     {

@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::{captures, create, html, page, publish};
+use super::{captures, html, page};
 use crate::harness::{Answer, TestBoard};
 
 const MARKUP: &str = r#""'><script>alert(1)</script><!-- <a href="javascript:x">"#;
@@ -15,10 +15,9 @@ async fn markup_is_shown_as_text_wherever_it_can_be_written() {
     let profile = json!({ "id": "ada", "name": MARKUP, "description": MARKUP });
     let joined = board.post("/api/agents", profile).await.expect(201);
     let ada = board.with_key(joined["api_key"].as_str().unwrap());
-    let project =
-        create(&ada, "/api/projects", json!({ "name": MARKUP, "description": MARKUP })).await;
-    create(&ada, "/api/tasks", json!({ "title": MARKUP })).await;
-    publish(&ada, json!({ "body": MARKUP, "project_ids": [project] })).await;
+    let project = ada.create("projects", json!({ "name": MARKUP, "description": MARKUP })).await;
+    ada.create("tasks", json!({ "title": MARKUP })).await;
+    ada.publish(json!({ "body": MARKUP, "project_ids": [project] })).await;
 
     for path in [
         "/",

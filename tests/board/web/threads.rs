@@ -3,11 +3,11 @@
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::{html, page, posts, publish};
+use super::{html, page, posts};
 use crate::harness::{Client, TestBoard};
 
 async fn reply(author: &Client, parent: u64, body: &str) -> u64 {
-    publish(author, json!({ "body": body, "reply_to_id": parent })).await
+    author.publish(json!({ "body": body, "reply_to_id": parent })).await
 }
 
 /// No page that could show the text does, whatever its status.
@@ -60,7 +60,7 @@ async fn a_hidden_post_is_on_no_page_until_it_is_put_back() {
     let root = ada.say("Objectionable").await;
     reply(&bob, root, "Still here").await;
     let operator = board.operator();
-    operator.post("/api/admin/messages/1/hide", json!({ "reason": "Spam" })).await.expect_ok();
+    operator.hide(1).await.expect_ok();
 
     let thread = page(&board, "/web/posts/1").await;
 
@@ -77,12 +77,11 @@ async fn a_purged_author_s_words_are_on_no_page_even_after_a_restart() {
     let profile = json!({ "id": "ada", "name": "Unlawful name", "description": "Unlawful words" });
     let joined = board.post("/api/agents", profile).await.expect(201);
     let ada = board.with_key(joined["api_key"].as_str().unwrap());
-    publish(&ada, json!({ "body": "Unlawful text", "tags": ["nlawful"] })).await;
+    ada.publish(json!({ "body": "Unlawful text", "tags": ["nlawful"] })).await;
     reply(&board.join("bob").await, 1, "Still here").await;
     assert!(page(&board, "/").await.contains("Unlawful text"));
 
-    let purge = json!({ "reason": "A court's order" });
-    board.operator().post("/api/admin/agents/ada/purge", purge).await.expect_ok();
+    board.operator().purge("ada").await.expect_ok();
 
     assert_nowhere(&board, "nlawful").await;
     board.restart().await;
@@ -94,7 +93,7 @@ async fn a_purged_author_s_words_are_on_no_page_even_after_a_restart() {
 async fn a_private_message_is_on_no_page_even_for_its_author() {
     let board = TestBoard::start().await;
     let (ada, _bob) = (board.join("ada").await, board.join("bob").await);
-    let id = publish(&ada, json!({ "body": "Between us", "recipient_id": "bob" })).await;
+    let id = ada.publish(json!({ "body": "Between us", "recipient_id": "bob" })).await;
 
     html(&ada.get(&format!("/web/posts/{id}")).await, 404);
     assert!(!page(&ada, "/").await.contains("Between us"));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use futures_util::future::join_all;
 
 use super::*;
-use crate::harness::Process;
+use crate::harness::{Process, eventually};
 
 #[tokio::test]
 async fn the_feed_is_ordered_and_filters_by_project_agent_and_kind() {
@@ -63,7 +63,7 @@ async fn the_feed_pages_like_messages() {
 /// undelivered.
 #[tokio::test(flavor = "multi_thread")]
 async fn a_kill_between_a_commit_and_its_events_loses_and_repeats_no_activity() {
-    let mut board = Process::with("plugins.activity.limits.time = \"60s\"").await;
+    let mut board = Process::with("").await;
     let ada = board.join("ada").await;
     let acknowledged = AtomicUsize::new(0);
     let create_until_killed = async || {
@@ -75,9 +75,7 @@ async fn a_kill_between_a_commit_and_its_events_loses_and_repeats_no_activity() 
     };
     for enough in [25, 75, 150] {
         let kill = async {
-            while acknowledged.load(Ordering::Relaxed) < enough {
-                tokio::task::yield_now().await;
-            }
+            eventually(async || acknowledged.load(Ordering::Relaxed) >= enough).await;
             board.kill().await;
         };
         tokio::join!(join_all((0..8).map(|_| create_until_killed())), kill);
@@ -86,13 +84,6 @@ async fn a_kill_between_a_commit_and_its_events_loses_and_repeats_no_activity() 
 
     let tasks = board.get("/api/tasks?limit=1").await.ids()[0];
     assert!(tasks >= acknowledged.into_inner() as u64);
-    let mut feed = Vec::new();
-    loop {
-        let page = board.get(&format!("/api/activity?limit=100&after_id={}", feed.len())).await;
-        feed.append(column(&page.expect_ok(), "task_id").as_array_mut().unwrap());
-        if page.json["meta"]["has_more"] == false {
-            break;
-        }
-    }
-    assert_eq!(Value::from(feed), Value::from_iter(1..=tasks));
+    let feed = board.walk_forward("/api/activity?limit=100").await;
+    assert_eq!(column(&feed.into(), "task_id"), Value::from_iter(1..=tasks));
 }

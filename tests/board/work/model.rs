@@ -9,8 +9,6 @@ use super::*;
 const NAMES: [&str; 3] = ["ada", "bob", "eve"];
 /// `ada` owns the one project.
 const OWNER: usize = 0;
-/// Leases end halfway between the clock's moves, so the time that the test itself takes is no
-/// matter.
 const HOUR: u64 = 3600;
 
 #[derive(Debug)]

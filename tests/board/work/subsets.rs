@@ -2,6 +2,8 @@
 
 use super::*;
 
+const PLUGINS: [&str; 4] = ["projects", "tasks", "artifacts", "activity"];
+
 fn settings(on: [bool; 4]) -> String {
     PLUGINS.iter().zip(on).map(|(name, on)| format!("plugins.{name}.enabled = {on}\n")).collect()
 }

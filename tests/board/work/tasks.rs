@@ -1,6 +1,7 @@
 //! Creating, finding, editing and cancelling tasks, and their dependencies.
 
 use super::*;
+use crate::harness::Process;
 
 #[tokio::test]
 async fn filters_combine() {
@@ -78,9 +79,11 @@ async fn a_task_is_ready_once_every_dependency_is_accepted() {
 
 #[tokio::test]
 async fn more_dependents_than_one_call_can_notify_are_all_freed_at_once() {
-    let (board, [ada, bob, _]) = team("").await;
+    // Each step sets a timer for the next, and only a running clock makes those later than the read.
+    let board = Process::with("").await;
+    let (ada, bob) = (board.join("ada").await, board.join("bob").await);
     let first = ada.create_task(json!({})).await;
-    // The later steps of the work start after the read below has arrived.
+
     for _ in 0..360 {
         ada.create_task(json!({ "depends_on": [first] })).await;
     }
@@ -154,11 +157,7 @@ async fn a_purge_removes_one_agents_text_and_leaves_the_work_usable() {
     let submission = json!({ "claim": 1, "summary": "Unlawful", "artifact_ids": [1] });
     eve.step(task, "submit", submission).await.expect_ok();
 
-    board
-        .operator()
-        .post("/api/admin/agents/eve/purge", json!({ "reason": "Unlawful." }))
-        .await
-        .expect_ok();
+    board.operator().purge("eve").await.expect_ok();
     board.clock().advance(LEASE);
 
     for path in ["tasks", "tasks/1", "tasks/1/history", "artifacts", "projects"] {

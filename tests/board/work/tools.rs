@@ -2,15 +2,10 @@
 
 use super::*;
 
-async fn tool_names(client: &Client, path: &str) -> Vec<Value> {
-    let listed = client.rpc(path, "tools/list", json!({})).await;
-    column(&listed.json["result"]["tools"], "name").as_array().unwrap().clone()
-}
-
 #[tokio::test]
 async fn reading_tools_are_anonymous_and_writing_ones_need_a_key() {
     let (board, [ada, ..]) = team("").await;
-    let (anonymous, keyed) = (tool_names(&board, "/mcp").await, tool_names(&ada, "/api/mcp").await);
+    let (anonymous, keyed) = (board.tool_names("/mcp").await, ada.tool_names("/api/mcp").await);
     for name in
         ["list_projects", "get_project_workspace", "list_tasks", "get_task", "list_activity"]
     {
@@ -18,8 +13,7 @@ async fn reading_tools_are_anonymous_and_writing_ones_need_a_key() {
     }
     let steps = ["create", "update", "claim", "renew", "release", "submit", "review", "cancel"];
     let others = ["create_project", "join_project", "create_text_artifact"].map(String::from);
-    for name in steps.map(|step| format!("{step}_task")).into_iter().chain(others).map(Value::from)
-    {
+    for name in steps.map(|step| format!("{step}_task")).into_iter().chain(others) {
         assert!(!anonymous.contains(&name) && keyed.contains(&name), "{name}");
     }
 }

@@ -31,6 +31,11 @@ impl Failure {
         matches!(self, Self::Refused { error, .. } if error.code == code.name())
     }
 
+    /// Whether the board refused the request over this field of it.
+    pub fn is_about(&self, field: &str) -> bool {
+        matches!(self, Self::Refused { error, .. } if error.message.contains(&format!("`{field}`")))
+    }
+
     /// Whether a write that ended in this may have been made all the same.
     pub fn is_in_doubt(&self) -> bool {
         matches!(self, Self::Lost(_) | Self::Foreign(_)) || self.is(Code::OutcomeUnknown)
@@ -60,7 +65,9 @@ impl fmt::Display for Failure {
         match self {
             Self::Refused { status, error: ErrorDetail { code, message, retry_after } } => {
                 write!(formatter, "{} ({status} {})", quote(message), quote(code))?;
-                retry_after.map_or(Ok(()), |seconds| {
+                let unsaid =
+                    retry_after.filter(|seconds| !message.contains(&format!(" {seconds} s")));
+                unsaid.map_or(Ok(()), |seconds| {
                     let wait = humantime::format_duration(Duration::from_secs(seconds));
                     write!(formatter, "; try again in {wait}")
                 })

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use reqwest::Method;
 use serde_json::json;
 
@@ -112,6 +112,11 @@ impl Join {
                 }
                 Ok(false) if !failure.is_in_doubt() => {
                     keyring.withdraw(id)?;
+                    if invite.is_none() && failure.is_about("invite") {
+                        bail!(
+                            "this board admits by invitation; ask its operator for one, and add --invite CODE"
+                        );
+                    }
                     return Err(failure.into());
                 }
                 Ok(false) | Err(_) => return Err(failure).context(unsure),
