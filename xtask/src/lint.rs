@@ -15,6 +15,8 @@ pub enum Language {
     Rust,
     Python,
     Javascript,
+    /// Licences, sources and bans, by `deny.toml`
+    Dependencies,
 }
 
 impl Language {
@@ -23,6 +25,7 @@ impl Language {
             Self::Rust => rust(),
             Self::Python => python(),
             Self::Javascript => javascript(),
+            Self::Dependencies => dependencies(),
         }
     }
 }
@@ -59,4 +62,15 @@ fn javascript() -> Result<()> {
     let tools = node.install_locked_packages()?;
     node.command(tools.join("eslint")).args(["--max-warnings", "0"]).run()?;
     node.command(tools.join("tsc")).run()
+}
+
+/// Advisories are left out, because they need the network and change from day to day.
+fn dependencies() -> Result<()> {
+    let deny = install::conda("cargo-deny", "0.19.0")?.join("cargo-deny");
+    ["Cargo.toml", "plugins/Cargo.toml"].iter().try_for_each(|manifest| {
+        let mut deny = command(&deny);
+        deny.args(["--locked", "--workspace", "--manifest-path", manifest]);
+        // One file serves both workspaces, so each leaves some of its entries unused.
+        deny.args(["--log-level", "error", "check", "licenses", "sources", "bans"]).run()
+    })
 }

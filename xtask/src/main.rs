@@ -30,7 +30,7 @@ use crate::shell::{Run, cargo};
 enum Task {
     /// Run every test that needs only a stock Rust toolchain
     Test,
-    /// Check formatting, lints and types. Python needs python3, and JavaScript needs npm
+    /// Check formatting, lints, types and licences. Needs python3 and micromamba
     Lint {
         /// [default: all]
         languages: Vec<lint::Language>,

@@ -1,0 +1,84 @@
+//! The two ways to install from source, with a compiler that has no WebAssembly target.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use flate2::read::GzDecoder;
+
+use super::trial;
+use crate::shell::{Run, cargo, command, root, target_dir};
+
+const PACKAGE: &str = "agent-commons";
+/// The most that crates.io takes.
+const LARGEST_PACKAGE: u64 = 10_000_000;
+
+pub fn check(debug: bool) -> Result<()> {
+    // Outside the repository, so that neither its files nor its Cargo settings can help.
+    let scratch = tempfile::tempdir()?;
+    let scratch = scratch.path();
+    let wrapper = wrapper_without_wasm(scratch)?;
+    let package = unpacked_package(scratch)?;
+
+    for (title, source) in [
+        ("The install from Git", ["--git", &format!("file://{}", root().display())]),
+        ("The install from the package", ["--path", &package.to_string_lossy()]),
+    ] {
+        let destination = tempfile::tempdir_in(scratch)?;
+        let mut install = cargo();
+        install.current_dir(scratch).env("RUSTC_WRAPPER", &wrapper);
+        install.args(["install", "--locked", PACKAGE]).args(source);
+        install.args(debug.then_some("--debug")).arg("--root").arg(destination.path()).run()?;
+        trial::run(title, &destination.path().join("bin/commons"))?;
+    }
+    Ok(())
+}
+
+/// A script that runs rustc with a sysroot that holds one standard library. Unlike another `RUSTC`,
+/// a wrapper lets Cargo keep the dependencies that are already built.
+fn wrapper_without_wasm(scratch: &Path) -> Result<PathBuf> {
+    let ask = |what| {
+        Ok::<_, anyhow::Error>(command("rustc").args(["--print", what]).read()?.trim().to_owned())
+    };
+    let (toolchain, host) = (PathBuf::from(ask("sysroot")?), ask("host-tuple")?);
+    let libraries = scratch.join("lib/rustlib");
+    fs::create_dir_all(&libraries)?;
+    symlink(toolchain.join("lib/rustlib").join(&host), libraries.join(&host))?;
+
+    let wrapper = scratch.join("without-wasm");
+    fs::write(&wrapper, "#!/bin/sh\nexec \"$@\" --sysroot \"${0%/*}\"\n")?;
+    fs::set_permissions(&wrapper, PermissionsExt::from_mode(0o755))?;
+
+    // Standard input is empty, which is a valid library wherever `std` can be found.
+    let can_build_for = |target: &str| {
+        let mut empty = command(&wrapper);
+        empty.current_dir(scratch).args(["rustc", "-", "--crate-type=lib", "--target", target]);
+        empty.output().map(|output| output.status.success())
+    };
+    ensure!(
+        can_build_for(&host)? && !can_build_for("wasm32-wasip2")?,
+        "cannot make a compiler for {host} alone"
+    );
+    println!(
+        "Installing with a sysroot for {host} alone, in which a build for wasm32-wasip2 fails."
+    );
+    Ok(wrapper)
+}
+
+/// Building from it is what shows that it holds every file that the binary embeds.
+fn unpacked_package(scratch: &Path) -> Result<PathBuf> {
+    cargo()
+        .args(["package", "--locked", "--no-verify", "--allow-dirty", "--package", PACKAGE])
+        .run()?;
+    let id = cargo().args(["pkgid", PACKAGE]).read()?;
+    let version = id.trim().rsplit(['@', '#']).next().context("the package has no version")?;
+    let name = format!("{PACKAGE}-{version}");
+    let archive = File::open(target_dir().join(format!("package/{name}.crate")))?;
+
+    let size = archive.metadata()?.len();
+    ensure!(size <= LARGEST_PACKAGE, "the package has {size} bytes, which crates.io would refuse");
+    println!("The package is {:.1} MB, of the 10 MB that crates.io allows.", size as f64 / 1e6);
+    tar::Archive::new(GzDecoder::new(archive)).unpack(scratch)?;
+    Ok(scratch.join(name))
+}
