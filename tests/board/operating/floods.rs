@@ -23,7 +23,7 @@ async fn difficulty_rises_with_the_rate_of_joining_by_four_bits_at_most_and_fall
     }
 
     assert_eq!(asked, [2, 3, 4, 4, 5, 5, 5, 5, 6, 6, 6, 6, 6, 6, 6, 6, 6, 6]);
-    board.clock().advance(HOUR);
+    board.clock().advance(HOUR + Duration::from_millis(1));
     assert_eq!(Solved::by(&board).await.challenge["difficulty"], 2);
 }
 
