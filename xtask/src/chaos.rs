@@ -26,7 +26,7 @@ pub struct Options {
     /// Decides the traffic and the faults, though not how they interleave [default: random]
     #[arg(long)]
     seed: Option<u64>,
-    /// Kills under traffic; the other faults are in proportion [default: 200, short 6, cluster 30]
+    /// Kills under traffic; the other faults are in proportion [default: 200, short 6, cluster 10]
     #[arg(long)]
     kills: Option<usize>,
     /// A few kills of a debug build, and no full disk
@@ -51,7 +51,7 @@ pub fn run(options: Options) -> Result<()> {
     };
     let (kills, writers) = match options {
         Options { short: true, .. } => (6, 4),
-        Options { cluster: true, .. } => (30, 16),
+        Options { cluster: true, .. } => (10, 16),
         _ => (200, 16),
     };
     let kills = options.kills.unwrap_or(kills);

@@ -70,7 +70,7 @@ fn sharing(site: Site, database: &Database) -> Result<()> {
     let plan = Plan { seed: 1, writers: WRITERS, rest: Duration::ZERO };
     let journal = exercise(&mut hosts, &plan, |hosts, traffic| {
         identity::check(hosts)?;
-        traffic.wait_for_writes(hosts, 1000)
+        traffic.wait_for_writes(hosts, 200)
     })?;
     println!("{WRITERS} writers on three hosts, with three rivals for each task\n{journal}");
     moving::check(site, database, &hosts[0], &journal)

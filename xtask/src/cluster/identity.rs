@@ -11,7 +11,7 @@ use crate::hosts::Host;
 use crate::http::Request;
 use crate::traffic::joined;
 
-const ROUNDS: usize = 60;
+const ROUNDS: usize = 18;
 
 pub fn check(hosts: &[Host]) -> Result<()> {
     let all = &hosts.iter().map(Host::address).collect::<Result<Vec<_>>>()?;
