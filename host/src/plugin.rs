@@ -61,6 +61,7 @@ pub struct Plugins {
     /// Stops the running set's event delivery. Held while another set loads.
     deliveries: tokio::sync::Mutex<CancellationToken>,
     blobs: Blobs,
+    sieve_turn: Arc<tokio::sync::Mutex<()>>,
     figures: Figures,
 }
 
@@ -82,6 +83,7 @@ impl Plugins {
             homes: RwLock::default(),
             deliveries: tokio::sync::Mutex::default(),
             blobs: Blobs::default(),
+            sieve_turn: Arc::default(),
         });
         plugins.board.extend(Arc::<Self>::downgrade(&plugins));
         plugins.load(&plugins.board.settings().plugins).await?;

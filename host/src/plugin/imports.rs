@@ -64,6 +64,15 @@ impl host::Host for Call {
     fn find(&mut self, collection: String, query: String) -> Result<Result<Page, Failure>> {
         let scope = self.scope()?;
         let page = scope.collection(&collection)?.find(&parse_query(&query)?).map(|found| {
+            // One at a time. A later scan misses the same ones again.
+            if found.sifter.has_missed()
+                && let Ok(turn) = scope.origin.plugins.sieve_turn.clone().try_lock_owned()
+            {
+                tokio::task::spawn_blocking(move || {
+                    found.sifter.make_missed();
+                    drop(turn);
+                });
+            }
             let documents = found.documents.iter().map(|document| Document {
                 key: document.key.to_string(),
                 value: document.json.to_string(),

@@ -7,11 +7,7 @@ use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{
-    Collection, Document, StorageError, order,
-    sieve::{Sieve, Token},
-    tree::{Node, Tree},
-};
+use super::{Collection, Document, StorageError, order, sieve::Sifter, tree::Tree};
 use crate::model::text::fold;
 
 const DEFAULT_LIMIT: usize = 30;
@@ -22,8 +18,6 @@ const MAX_PAGE_BYTES: usize = 1 << 20;
 /// A sieve covers at most this many documents, and about this much text.
 const SIEVE_DOCUMENTS: usize = 256;
 const SIEVE_BYTES: usize = 128 << 10;
-/// The text that one scan may turn into sieves. Later scans make the rest.
-const MAX_SIFTED_BYTES: usize = 4 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -42,6 +36,7 @@ pub struct Query {
 pub struct Found<'a> {
     pub documents: Vec<&'a Document>,
     pub cursor: Option<String>,
+    pub sifter: Sifter,
 }
 
 /// A field's number and the encoded value that it must have.
@@ -86,15 +81,18 @@ impl Collection {
         let run = (SIEVE_BYTES * self.by_key.len() / self.text_bytes.max(1)).min(SIEVE_DOCUMENTS);
         // A power of two, so that the same subtrees are asked as the collection changes.
         let run = 1 << run.max(1).ilog2();
-        let sift = sifter(needle.as_deref().unwrap_or_default(), &plan.unchecked);
-        let walk = plan.tree.walk_some(plan.ranks.clone(), descending, run, sift);
+        let values = plan.unchecked.iter().map(|(field, value)| (*field, &value[..]));
+        let mut sifter = Sifter::new(needle.as_deref().unwrap_or_default().as_bytes(), values);
+        let walk =
+            plan.tree.walk_some(plan.ranks.clone(), descending, run, |it| sifter.may_match(it));
+        let mut cursor = None;
         for (examined, (entry, document)) in walk.enumerate() {
             let is_match = matches(document);
             let is_full = documents.len() == limit || bytes >= MAX_PAGE_BYTES;
             if (is_match && is_full) || examined == MAX_EXAMINED {
                 // Without the prefix, a cursor stays valid when the next page picks another index.
-                let cursor = Some(URL_SAFE_NO_PAD.encode(&previous[plan.prefix.len()..]));
-                return Ok(Found { documents, cursor });
+                cursor = Some(URL_SAFE_NO_PAD.encode(&previous[plan.prefix.len()..]));
+                break;
             }
             if is_match {
                 bytes += document.json.len();
@@ -102,7 +100,7 @@ impl Collection {
             }
             previous = entry;
         }
-        Ok(Found { documents, cursor: None })
+        Ok(Found { documents, cursor, sifter })
     }
 
     pub fn count(&self, query: &Query) -> Result<usize, StorageError> {
@@ -145,33 +143,6 @@ impl Collection {
             let unchecked = conditions.iter().filter(|(field, _)| !fixed.contains(field));
             Some(Plan { tree, prefix, ranks, unchecked: unchecked.cloned().collect() })
         }))
-    }
-}
-
-/// Tells whether a subtree may hold a document that has the needle and meets the conditions.
-fn sifter(needle: &str, conditions: &[Condition]) -> impl FnMut(&Node<Arc<Document>>) -> bool {
-    /// Further ones would rule out next to nothing more.
-    const NEEDLE_BYTES: usize = 32;
-    /// A page that fills within so many subtrees would only pay for their sieves.
-    const READ_OUTRIGHT: usize = 2;
-
-    let mut tokens: Vec<_> =
-        conditions.iter().map(|(field, value)| Token::of_value(*field, value)).collect();
-    Token::each_in(&needle.as_bytes()[..needle.len().min(NEEDLE_BYTES)], |it| tokens.push(it));
-    let (mut asked, mut sifted) = (0, 0);
-    move |subtree| {
-        asked += 1;
-        let is_worth_making =
-            !tokens.is_empty() && asked > READ_OUTRIGHT && sifted < MAX_SIFTED_BYTES;
-        if is_worth_making {
-            subtree.sieve.get_or_init(|| {
-                let documents = || subtree.values().map(Arc::as_ref);
-                let bytes = documents().map(|document| document.folded_text.len()).sum();
-                sifted += bytes;
-                Box::new(Sieve::of(documents(), bytes))
-            });
-        }
-        subtree.sieve.get().is_none_or(|sieve| tokens.iter().all(|token| sieve.may_have(*token)))
     }
 }
 
@@ -257,6 +228,7 @@ mod tests {
                 }
                 let found = storage.collection("items").unwrap().find(&query).unwrap();
                 assert!(found.documents.iter().map(|item| item.key.as_str()).eq(&expected));
+                found.sifter.make_missed();
             }
         }
     }

@@ -94,7 +94,7 @@ impl<V: Clone> Tree<V> {
         ranks: Range<usize>,
         descending: bool,
         run: usize,
-        mut enters: impl FnMut(&Node<V>) -> bool,
+        mut enters: impl FnMut(&Arc<Node<V>>) -> bool,
     ) -> impl Iterator<Item = (&[u8], &V)> {
         let (near, far, mut skip) = match descending {
             false => (LOW, HIGH, ranks.start),
@@ -116,13 +116,13 @@ impl<V: Clone> Tree<V> {
         std::iter::from_fn(move || {
             let mut step = last.take().map(|parent| (parent, far));
             while let Some((parent, side)) = step.take().filter(|_| left > 0)
-                && let Some(node) = parent.children[side].as_deref()
+                && let Some(node) = parent.children[side].as_ref()
             {
                 let size = node.size as usize;
                 if size <= run && parent.size as usize > run && !enters(node) {
                     left = left.saturating_sub(size);
                 } else {
-                    ahead.push(node);
+                    ahead.push(&**node);
                     step = Some((node, near));
                 }
             }
