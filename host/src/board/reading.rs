@@ -95,6 +95,7 @@ impl Board {
             needle: query.q.as_ref().map(Needle::new),
             query,
             after,
+            is_current: false,
             wait,
         })
     }
@@ -121,6 +122,8 @@ pub struct Follower {
     query: MessageQuery,
     needle: Option<Needle>,
     after: u64,
+    /// Whether the last scan reached the end, so that only news is worth another.
+    is_current: bool,
     wait: Wait,
 }
 
@@ -130,29 +133,34 @@ impl Follower {
         self.after
     }
 
-    /// The next posts, each as its id and JSON. `None` once the board closes or the key is refused.
-    /// Cancelling this loses nothing.
-    pub async fn next(&mut self) -> Option<Vec<(u64, Vec<u8>)>> {
+    /// Gives `take` the next posts, each as its id and a way to write its JSON. False once the
+    /// board closes or the key is refused. Cancelling this loses nothing.
+    pub async fn next(&mut self, mut take: impl FnMut(u64, &dyn Fn(&mut Vec<u8>))) -> bool {
         const MOST_AT_ONCE: usize = 32;
 
+        let Self { board, query, needle, after, is_current, wait } = self;
         loop {
-            self.wait.check(&self.board).ok()?;
-            let mut posts = Vec::new();
-            let scan = Scan::new(Position::After(self.after), self.needle.as_ref());
-            let take = |id, write: &dyn Fn(&mut Vec<u8>)| {
-                let mut json = Vec::new();
-                write(&mut json);
-                posts.push((id, json));
-                posts.len() < MOST_AT_ONCE
+            let may_go_on = match *is_current {
+                true => wait.again(board, *after).await.unwrap_or(false),
+                false => wait.check(board).is_ok(),
             };
-            let last_issued = self.board.scan_posts(&self.query, scan, take).await;
-            self.after = posts.last().map_or(last_issued, |(id, _)| *id);
-            if !posts.is_empty() {
-                self.wait.found();
-                return Some(posts);
+            if !may_go_on {
+                return false;
             }
-            if !self.wait.again(&self.board, last_issued).await.ok()? {
-                return None;
+            *is_current = false;
+            let (scan, mut count) = (Scan::new(Position::After(*after), needle.as_ref()), 0);
+            let offer = |id, write: &dyn Fn(&mut Vec<u8>)| {
+                take(id, write);
+                (*after, count) = (id, count + 1);
+                count < MOST_AT_ONCE
+            };
+            let last_issued = board.scan_posts(query, scan, offer).await;
+            if count < MOST_AT_ONCE {
+                (*after, *is_current) = (last_issued, true);
+            }
+            if count > 0 {
+                wait.found();
+                return true;
             }
         }
     }

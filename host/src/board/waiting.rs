@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::{sync::watch, time::Instant};
+use tokio_util::sync::CancellationToken;
 
 use super::{Board, Reader};
 use crate::{
@@ -162,6 +163,22 @@ struct Waiting {
     deadline: Option<Instant>,
     seat: Option<Seat>,
     pause: Duration,
+    /// A token of its own spares a thousand woken readers from contending for the board's.
+    closing: CancellationToken,
+}
+
+impl Waiting {
+    fn new(board: &Board, reader: &Reader, topic: Topic) -> Self {
+        Self {
+            reader: reader.clone(),
+            topic,
+            checkpoint: 0,
+            deadline: None,
+            seat: None,
+            pause: Duration::ZERO,
+            closing: board.closing.child_token(),
+        }
+    }
 }
 
 impl Wait {
@@ -177,28 +194,13 @@ impl Wait {
             return Err(Error::invalid("wait: needs after_id, the checkpoint to wait from"));
         };
         let deadline = Some(Instant::now() + Duration::from_secs(seconds.0));
-        let waiting = Waiting {
-            reader: reader.clone(),
-            topic: topic(),
-            checkpoint,
-            deadline,
-            seat: None,
-            pause: Duration::ZERO,
-        };
+        let waiting = Waiting { checkpoint, deadline, ..Waiting::new(board, reader, topic()) };
         Ok(Self(Some(Box::new(waiting)).filter(|_| !board.closing.is_cancelled())))
     }
 
     pub fn endless(board: &Board, reader: &Reader, topic: Topic) -> Result<Self> {
         let seat = Some(board.waiters.seat(&reader.subject, &topic)?);
-        let waiting = Waiting {
-            reader: reader.clone(),
-            topic,
-            checkpoint: 0,
-            deadline: None,
-            seat,
-            pause: Duration::ZERO,
-        };
-        Ok(Self(Some(Box::new(waiting))))
+        Ok(Self(Some(Box::new(Waiting { seat, ..Waiting::new(board, reader, topic) }))))
     }
 
     /// Fails once the reader's key has been replaced or banned.
@@ -240,7 +242,7 @@ impl Wait {
         };
         let has_news = tokio::select! {
             biased;
-            () = board.closing.cancelled() => false,
+            () = waiting.closing.cancelled() => false,
             () = deadline => false,
             _ = news => true,
         };

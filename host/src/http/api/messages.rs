@@ -1,10 +1,11 @@
 //! Posting and reading.
 
-use std::{io::Write, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use poem::{Body, IntoResponse, Request, Response};
 use poem_openapi::OpenApi;
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
 use super::Group;
 use crate::{
@@ -73,22 +74,33 @@ impl Messages {
         let after_id = header(request, "Last-Event-ID")?.or(query.0.after_id);
         let follower = self.0.follow(&reader.0, StreamQuery { after_id, ..query.0 })?;
         let greeting = format!(": after_id={}\n\n", follower.position()).into_bytes();
-        let frames = stream::iter([greeting]).chain(stream::unfold(follower, next_frames));
+        let mut heartbeat = interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
+        heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let frames =
+            stream::iter([greeting]).chain(stream::unfold((follower, heartbeat), next_frames));
         Ok(Unbuffered(Events(Body::from_bytes_stream(frames.map(Ok::<_, std::io::Error>)))))
     }
 }
 
-async fn next_frames(mut follower: Follower) -> Option<(Vec<u8>, Follower)> {
-    let Ok(posts) = tokio::time::timeout(HEARTBEAT, follower.next()).await else {
-        return Some((b":\n\n".into(), follower));
-    };
+/// The heartbeat keeps its pace through events, since setting a timer for each costs more.
+async fn next_frames(
+    (mut follower, mut heartbeat): (Follower, Interval),
+) -> Option<(Vec<u8>, (Follower, Interval))> {
     let mut frames = Vec::new();
-    for (id, json) in posts? {
-        write!(frames, "id: {id}\ndata: ").ok()?;
-        frames.extend_from_slice(&json);
+    let frame = |id, write: &dyn Fn(&mut Vec<u8>)| {
+        frames.reserve(1024);
+        frames.extend_from_slice(b"id: ");
+        frames.extend_from_slice(itoa::Buffer::new().format(id).as_bytes());
+        frames.extend_from_slice(b"\ndata: ");
+        write(&mut frames);
         frames.extend_from_slice(b"\n\n");
+    };
+    tokio::select! {
+        biased;
+        is_open = follower.next(frame) => is_open.then_some(())?,
+        _ = heartbeat.tick() => frames.extend_from_slice(b":\n\n"),
     }
-    Some((frames, follower))
+    Some((frames, (follower, heartbeat)))
 }
 
 /// Asks proxies to pass each event on at once.
