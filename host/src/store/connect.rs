@@ -61,7 +61,12 @@ async fn server(settings: &StorageSettings, url: &ServerUrl) -> Result<Surreal<A
         let tls = trusting(&file);
         config = config.rustls(tls.with_context(|| format!("storage.ca_file {}", file.display()))?);
     }
-    let database = any::connect((url.to_string(), config)).await?;
+    let database = match any::connect((url.to_string(), config)).await {
+        Err(error) if error.message().contains("certificate") => {
+            bail!("{error}; if its authority is a private one, check storage.ca_file")
+        }
+        other => other?,
+    };
     let signed_in = sign_in(&database, settings).await;
     signed_in.context("check storage.username, storage.password and storage.user_level")?;
 
