@@ -29,10 +29,18 @@ pub fn check(debug: bool) -> Result<()> {
         let mut install = cargo();
         install.current_dir(scratch).env("RUSTC_WRAPPER", &wrapper);
         install.args(["install", "--locked", PACKAGE]).args(source);
-        install.args(debug.then_some("--debug")).arg("--root").arg(destination.path()).run()?;
+        install.args(debug.then_some("--debug")).arg("--root").arg(destination.path());
+        forget_build(debug)?;
+        install.run().and(forget_build(debug))?;
         trial::run(title, &destination.path().join("bin/commons"))?;
     }
     Ok(())
+}
+
+/// In a shared target folder, Cargo takes the build of one copy of the package for that of another,
+/// and would install it without compiling anything.
+fn forget_build(debug: bool) -> Result<()> {
+    cargo().args(["clean", "--package", PACKAGE]).args((!debug).then_some("--release")).run()
 }
 
 /// A script that runs rustc with a sysroot that holds one standard library. Unlike another `RUSTC`,
