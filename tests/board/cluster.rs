@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Client, Folder, NO_PLUGINS, TestBoard, column, count_status, eventually, in_parallel,
+    Client, Folder, NO_PLUGINS, START, TestBoard, column, count_status, eventually, in_parallel,
 };
 
 struct Cluster<const N: usize> {
@@ -17,7 +17,7 @@ struct Cluster<const N: usize> {
 
 impl<const N: usize> Cluster<N> {
     async fn start(settings: &str) -> Self {
-        let (data, clock) = (Folder::new(""), Clock::default());
+        let (data, clock) = (Folder::new(""), Clock::stopped_at(START));
         let store = Store::open(&data.sources().load().unwrap().storage).await.unwrap();
         let mut hosts = Vec::new();
         for _ in 0..N {
@@ -129,18 +129,13 @@ async fn stored_budgets_are_spent_together() {
     assert_eq!((count_status(&answers, 201), count_status(&answers, 429)), (3, 6));
 }
 
-const PATIENT_PLUGINS: &str = "
-plugins.tasks.limits.time = '60s'
-plugins.activity.limits.time = '60s'
-";
-
 async fn create_task(agent: &Client) -> Value {
     agent.post("/api/tasks", json!({ "title": "Check the totals" })).await.expect(201)["id"].take()
 }
 
 #[tokio::test]
 async fn plugin_writes_are_serial_across_hosts_and_each_event_takes_effect_once() {
-    let cluster = Cluster::<3>::start(PATIENT_PLUGINS).await;
+    let cluster = Cluster::<3>::start("").await;
     let (ada, bob) = (cluster.join("ada").await, cluster.join("bob").await);
 
     let mut tasks = in_parallel(12, async |n| create_task(&ada[n % 3]).await.as_u64()).await;
@@ -158,7 +153,7 @@ async fn plugin_writes_are_serial_across_hosts_and_each_event_takes_effect_once(
 
 #[tokio::test]
 async fn a_host_behind_the_pruned_log_loads_the_board_again() {
-    let cluster = Cluster::<2>::start(&format!("storage.log_kept = 1{PATIENT_PLUGINS}")).await;
+    let cluster = Cluster::<2>::start("storage.log_kept = 1").await;
     let [here, there] = &cluster.hosts;
     let ada = cluster.join("ada").await;
     let (retracted, task) = (ada[1].say("Retract me").await, create_task(&ada[1]).await);

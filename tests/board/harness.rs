@@ -29,7 +29,7 @@ static ENGINE: LazyLock<Engine> =
 
 /// A quarter of a second into 2025. A test's clock stands here until the test moves it, so that no
 /// verdict depends on the date or on how long a step takes.
-const START: Millis = Millis(1_735_689_600_250);
+pub const START: Millis = Millis(1_735_689_600_250);
 
 /// Derefs to a [`Client`] with no key.
 pub struct TestBoard {

@@ -49,6 +49,30 @@ async fn a_bad_setting_is_named_with_its_source() {
 }
 
 #[tokio::test]
+async fn a_mistake_about_a_database_server_is_named_and_shows_no_password() {
+    let server = "url = 'ws://127.0.0.1:8000'";
+    for (table, named) in [
+        ("url = 'http://127.0.0.1:8000'".into(), "ws or wss"),
+        ("url = 'ws://ada:4242424@127.0.0.1'".into(), "storage.password"),
+        ("username = 'ada'\npassword = '4242424'".into(), "storage.url"),
+        (format!("{server}\npassword = '4242424'"), "storage.username"),
+        (format!("{server}\nusername = 'ada'\npassword = 4242424"), "in quotes"),
+        (format!("{server}\nusername = 'ada'\npassword = x4242424"), "line 4"),
+        (format!("{server}\nca_file = 'ca.pem'"), "wss://"),
+        (format!("{server}\nmax_size = '1GiB'"), "storage.max_size"),
+    ] {
+        let outcome = run(&folder_with(&format!("[storage]\n{table}")), "config show").await;
+        outcome.fails(&[named]);
+        assert!(!outcome.notes.contains("4242424"), "{}", outcome.notes);
+    }
+
+    let folder = folder_with(&format!("[storage]\n{server}\nusername = 'ada'"));
+    let mut show = command(&folder, "config show");
+    let shown = Outcome::of(show.env("COMMONS_STORAGE__PASSWORD", "04242424")).await.ok();
+    assert!(shown.contains("password = \"********\"") && !shown.contains("4242424"), "{shown}");
+}
+
+#[tokio::test]
 async fn what_is_shown_means_the_same_from_any_folder() {
     let original = Folder::new("plugins.polls.path = 'polls.wasm'");
     let line = format!("config show --config {}", original.path("commons.toml").display());
