@@ -13,7 +13,9 @@ use super::Settings;
 
 const DEFAULTS: &str = include_str!("../../../commons.toml");
 const USUAL_FILE: &str = "commons.toml";
-const PASSWORD: &str = "storage.password";
+/// A variable is otherwise read as TOML, which would turn the password `007` into the number 7.
+const ALWAYS_TEXT: [&str; 4] =
+    ["storage.username", "storage.password", "storage.namespace", "storage.database"];
 
 const TEAM: &str = r#"
 registration.difficulty = 0
@@ -67,10 +69,9 @@ impl Sources {
         // Variables without `__`, such as COMMONS_AGENT, belong to the client.
         let variables = Env::prefixed("COMMONS_").filter(|name| name.as_str().contains("__"));
         let variables = variables.split("__");
-        // A variable is otherwise read as TOML, which would turn the password `007` into 7.
-        let password = variables.iter().find(|(key, _)| key == PASSWORD);
-        figment = figment.merge(variables);
-        Ok(password.into_iter().fold(figment, |figment, (_, text)| figment.merge((PASSWORD, text))))
+        figment = figment.merge(variables.clone());
+        let texts = variables.iter().filter(|(key, _)| ALWAYS_TEXT.contains(&key.as_str()));
+        Ok(texts.fold(figment, |figment, (key, text)| figment.merge((key.as_str(), text))))
     }
 }
 

@@ -85,6 +85,10 @@ impl StorageSettings {
             return Ok(());
         };
         ensure!(
+            !self.namespace.is_empty() && !self.database.is_empty(),
+            "storage.namespace and storage.database must not be empty"
+        );
+        ensure!(
             self.ca_file.is_none() || url.0.starts_with("wss:"),
             "storage.ca_file is set, but storage.url is not encrypted; use wss://"
         );

@@ -65,10 +65,16 @@ async fn server(settings: &StorageSettings, url: &ServerUrl) -> Result<Surreal<A
         Err(error) if error.message().contains("certificate") => {
             bail!("{error}; if its authority is a private one, check storage.ca_file")
         }
+        Err(error) if error.message().contains("InvalidContentType") => {
+            bail!("it does not speak TLS on that port; check storage.url")
+        }
         other => other?,
     };
     let signed_in = sign_in(&database, settings).await;
-    signed_in.context("check storage.username, storage.password and storage.user_level")?;
+    signed_in.context(
+        "check storage.username and storage.password, and that storage.user_level, namespace and \
+         database say where that user is defined",
+    )?;
 
     let select = || database.use_ns(&settings.namespace).use_db(&settings.database);
     // The first use creates them, which hosts that start together race to do.
@@ -82,7 +88,8 @@ async fn server(settings: &StorageSettings, url: &ServerUrl) -> Result<Surreal<A
 
 async fn sign_in(server: &Surreal<Any>, settings: &StorageSettings) -> Result<()> {
     let (Some(username), Some(password)) = (settings.username.clone(), &settings.password) else {
-        return Ok(());
+        // A server that was started without authentication allows this, and no other does.
+        return Ok(server.query("RETURN true").await?.check().map(drop)?);
     };
     let password = password.reveal().to_owned();
     let (namespace, database) = (settings.namespace.clone(), settings.database.clone());

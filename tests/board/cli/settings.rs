@@ -59,6 +59,7 @@ async fn a_mistake_about_a_database_server_is_named_and_shows_no_password() {
         (format!("{server}\nusername = 'ada'\npassword = 4242424"), "in quotes"),
         (format!("{server}\nusername = 'ada'\npassword = x4242424"), "line 4"),
         (format!("{server}\nca_file = 'ca.pem'"), "wss://"),
+        (format!("{server}\nnamespace = ''"), "must not be empty"),
         (format!("{server}\nmax_size = '1GiB'"), "storage.max_size"),
     ] {
         let outcome = run(&folder_with(&format!("[storage]\n{table}")), "config show").await;
