@@ -103,7 +103,7 @@ pub(super) async fn run(board: Arc<Board>, mut queue: mpsc::Receiver<Box<dyn Job
     };
     let sizes = histogram("commit_commands", "Commands in each batch", 1.0);
     let times = histogram("commit_seconds", "Time to decide, write and apply each batch", 0.000_25);
-    let (mut jobs, mut turns) = (Vec::new(), Turns::default());
+    let (mut jobs, mut turns) = (Vec::new(), board.store.is_shared().then(Turns::default));
     loop {
         let first = tokio::select! {
             biased;
@@ -115,7 +115,9 @@ pub(super) async fn run(board: Arc<Board>, mut queue: mpsc::Receiver<Box<dyn Job
         };
         let Some(first) = first else { return };
         jobs.push(first);
-        turns.wait().await;
+        if let Some(turns) = &mut turns {
+            turns.wait().await;
+        }
         let start = Instant::now();
         let outcome = commit_batch(&board, &mut jobs, &mut queue, &mut turns).await;
         sizes.observe(jobs.len() as f64);
@@ -128,7 +130,7 @@ async fn commit_batch(
     board: &Arc<Board>,
     jobs: &mut Vec<Box<dyn Job>>,
     queue: &mut mpsc::Receiver<Box<dyn Job>>,
-    turns: &mut Turns,
+    turns: &mut Option<Turns>,
 ) -> Result<()> {
     let _pen = board.pen.lock().await;
     for _ in 0..RACES {
@@ -144,11 +146,14 @@ async fn commit_batch(
         }
         let written = match batch.seal().await {
             Ok(Some(commit)) => write(board, commit).await,
-            Ok(None) => return Ok(()),
+            Ok(None) => {
+                turns.iter_mut().for_each(Turns::refused_all);
+                return Ok(());
+            }
             Err(error) => Err(error),
         };
         if let Ok(true) = written {
-            if board.store.is_shared() {
+            if let Some(turns) = turns {
                 turns.committed(board.last_commit(), start.elapsed());
             }
             return Ok(());

@@ -10,7 +10,9 @@ use tokio::time::Instant;
 /// The most commits in a row. A host that is alone loses little by pausing this seldom.
 const LONGEST_RUN: u32 = 32;
 /// Keeps one slow commit from being followed by a slow pause.
-const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+/// About what a few dozen plugin calls take.
+const GATHER: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 pub(super) struct Turns {
@@ -29,9 +31,17 @@ impl Turns {
         self.run += 1;
         if self.run >= self.allowed {
             (self.run, self.allowed) = (0, (self.allowed * 2).clamp(2, LONGEST_RUN));
-            // Time for a rival to read this commit and to make its own.
-            self.not_before = Some(Instant::now() + (took * 2).min(LONGEST_PAUSE));
+            // Time for a rival or two to read this commit and make their own. With a fixed time, two
+            // hosts can fall into step and shut out a third.
+            let pause = took.mul_f32(rand::random_range(1.5..6.0));
+            self.not_before = Some(Instant::now() + pause.min(LONGEST_PAUSE));
         }
+    }
+
+    /// Plugin calls that another host overtook are refused, and come back one by one. Without a
+    /// moment's wait, the first would use up this host's turn alone.
+    pub fn refused_all(&mut self) {
+        self.not_before = Some(Instant::now() + GATHER);
     }
 
     pub async fn wait(&mut self) {
