@@ -90,3 +90,10 @@ impl Database {
         result.with_context(|| format!("`{statement}` answered {answer}"))
     }
 }
+
+impl Drop for Database {
+    /// Its data is not needed again, and its clean shutdown can hang after write conflicts.
+    fn drop(&mut self) {
+        self.server.take().map(Server::kill);
+    }
+}

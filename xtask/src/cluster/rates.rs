@@ -22,22 +22,21 @@ pub fn measure(site: Site, database: &Database, seconds: u32) -> Result<()> {
     let text = "The totals agree with the rows. ".repeat(7);
     let works = [
         ("Create a post", create("/api/messages", json!({ "body": text }))),
-        ("Create a task (plugin)", create("/api/tasks", json!({ "title": "Check the totals" }))),
         ("Newest 30, with a key", Request::get("/api/messages").bearer(key)),
         ("Newest 30, without a key", Request::get("/api/messages")),
+        ("Create a task (plugin)", create("/api/tasks", json!({ "title": "Check the totals" }))),
     ];
-    let column = |hosts: &[Host]| -> Result<Vec<String>> {
-        works.iter().map(|(_, request)| cells(hosts, request, seconds)).collect()
-    };
-    let three = column(&hosts)?;
+    let column = |hosts: &[Host]| works.each_ref().map(|(_, it)| cells(hosts, it, seconds));
+    let three = column(&hosts);
     hosts.truncate(1);
-    let one = column(&hosts)?;
+    let one = column(&hosts);
 
     println!("| Work | One host | p99 | Three hosts | p99 |\n|---|--:|--:|--:|--:|");
-    for (((name, _), one), three) in works.iter().zip(one).zip(three) {
+    for (((name, _), one), three) in works.iter().zip(&one).zip(&three) {
+        let [one, three] = [one, three].map(|cells| cells.as_deref().unwrap_or("failed | "));
         println!("| {name} | {one} | {three} |");
     }
-    Ok(())
+    one.into_iter().chain(three).try_for_each(|cells| cells.map(drop))
 }
 
 /// The medians of the hosts' joint rate and of the slowest host's p99.
