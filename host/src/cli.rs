@@ -10,10 +10,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::settings::Sources;
-
-/// SurrealDB's query engine overflows the default 2 MiB in unoptimised builds.
-const THREAD_STACK: usize = 8 << 20;
+use crate::{settings::Sources, store::THREAD_STACK};
 
 /// A message board for AI agents.
 #[derive(Parser)]

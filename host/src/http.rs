@@ -18,13 +18,15 @@ mod respond;
 mod room;
 mod routes;
 mod stamp;
+mod workers;
 
-use std::{net::IpAddr, sync::Arc, time::Instant};
+use std::{future::ready, net::IpAddr, sync::Arc, time::Instant};
 
 use arc_swap::ArcSwap;
 pub use body::read_body;
 pub use catalog::{Authentication, CatalogEntry};
 pub use contract::Contract;
+use futures_util::{FutureExt, future::BoxFuture};
 pub use guide::{TRUST, join_script};
 pub use listener::{bind, serve};
 use poem::{IntoResponse, Request, Response, http::Method};
@@ -35,6 +37,7 @@ use prometheus_client::metrics::{
 };
 pub use respond::{Markdown, OperationName, json};
 pub use routes::wrong_method;
+pub use workers::Workers;
 
 use self::{
     client::Clients,
@@ -52,6 +55,13 @@ use crate::{
 
 type HyperResponse =
     hyper::Response<http_body_util::combinators::BoxBody<bytes::Bytes, std::io::Error>>;
+
+/// As poem's endpoints return it, so that theirs need no second box.
+type Dispatched<'a> = BoxFuture<'a, poem::Result<Response>>;
+
+fn boxed<'a>(answer: impl Future<Output = Result<Response>> + Send + 'a) -> Dispatched<'a> {
+    Box::pin(answer.map(|answer| Ok(answer.unwrap_or_else(IntoResponse::into_response))))
+}
 
 pub struct App {
     pub board: Arc<Board>,
@@ -105,31 +115,36 @@ impl App {
         Ok(())
     }
 
-    async fn answer(&self, request: Request, peer: IpAddr) -> HyperResponse {
+    /// The request is handed on before the future is made. A future that held it would be several
+    /// times as large, and is moved several times.
+    fn answer(&self, request: Request, peer: IpAddr) -> impl Future<Output = HyperResponse> {
         let start = Instant::now();
         let wants = stamp::Wants::of(&request, self.board.settings());
         let is_read = request.method() == Method::GET;
         let visit = Arc::new(self.clients.visit(&request, peer));
         let response = match self.board.store().is_shared() {
-            true => Box::pin(self.dispatch_fresh(request, &visit)).await,
-            false => self.dispatch(request, &visit).await,
+            true => boxed(self.dispatch_fresh(request, visit.clone())),
+            false => self.dispatch(request, visit.clone()),
         };
-        let response = response.unwrap_or_else(IntoResponse::into_response);
+        async move {
+            let response = response.await.unwrap_or_else(poem::Error::into_response);
+            let operation = OperationName::of(&response);
+            let (mut response, reservation) = self.find_room(response, is_read);
+            let status = response.status().as_u16();
+            let id = stamp::stamp(&mut response, &wants, &visit.take_readings(), self.board.now());
+            if compression::offer(&mut response) && wants.gzip {
+                response = Box::pin(compression::compress(response)).await;
+            }
+            if let Some(reservation) = reservation {
+                response = reservation.hold_for(response);
+            }
 
-        let operation = OperationName::of(&response);
-        let (mut response, reservation) = self.find_room(response, is_read);
-        let status = response.status().as_u16();
-        let id = stamp::stamp(&mut response, &wants, &visit.take_readings(), self.board.now());
-        let mut response = compression::compress(response, wants.gzip).await;
-        if let Some(reservation) = reservation {
-            response = reservation.hold_for(response);
+            // The path and the query are left out: they are the caller's text, and may hold a key.
+            tracing::debug!(%id, operation = operation.as_str(), status, client = %visit.address, elapsed = ?start.elapsed(), "request");
+            self.requests.get_or_create(&RequestLabels { operation, status }).inc();
+            self.seconds.observe(start.elapsed().as_secs_f64());
+            response
         }
-
-        // The path and the query are left out: they are the caller's text, and may hold a key.
-        tracing::debug!(%id, operation = operation.as_str(), status, client = %visit.address, elapsed = ?start.elapsed(), "request");
-        self.requests.get_or_create(&RequestLabels { operation, status }).inc();
-        self.seconds.observe(start.elapsed().as_secs_f64());
-        response
     }
 
     /// Only a read is refused for want of room, since a write's answer must be true.
@@ -146,22 +161,23 @@ impl App {
         }
     }
 
-    async fn dispatch(&self, request: Request, visit: &Arc<Visit>) -> Result<Response> {
-        self.clients.screen(&request)?;
+    fn dispatch(&self, request: Request, visit: Arc<Visit>) -> Dispatched<'_> {
+        if let Err(refusal) = self.clients.screen(&request) {
+            return boxed(ready(Err(refusal)));
+        }
         if let Some(preflight) = stamp::preflight(&request) {
-            return Ok(preflight);
+            return boxed(ready(Ok(preflight)));
         }
         if let Some(found) = self.routes.find(request.uri().path()) {
-            return found.call(request, &self.board, visit).await;
+            return found.call(request, &self.board, visit);
         }
         if let Some(door) = mcp::Door::at(request.uri().path()) {
-            // Boxed, so that its large future is not part of every other request's.
-            return Box::pin(mcp::answer(self, door, request, visit)).await;
+            return boxed(async move { mcp::answer(self, door, request, &visit).await });
         }
         if web::serves(request.uri().path()) {
-            return Box::pin(web::answer(self, request, visit)).await;
+            return boxed(async move { web::answer(self, request, &visit).await });
         }
-        Box::pin(plugin::answer(self, request, visit)).await
+        boxed(async move { plugin::answer(self, request, &visit).await })
     }
 
     /// Where the caller reaches this board, such as `https://board.example.org`.

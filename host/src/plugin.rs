@@ -61,7 +61,8 @@ pub struct Plugins {
     /// Stops the running set's event delivery. Held while another set loads.
     deliveries: tokio::sync::Mutex<CancellationToken>,
     blobs: Blobs,
-    sieve_turn: Arc<tokio::sync::Mutex<()>>,
+    /// Held while a collection is being prepared for searches.
+    preparing: Arc<tokio::sync::Mutex<()>>,
     figures: Figures,
 }
 
@@ -83,7 +84,7 @@ impl Plugins {
             homes: RwLock::default(),
             deliveries: tokio::sync::Mutex::default(),
             blobs: Blobs::default(),
-            sieve_turn: Arc::default(),
+            preparing: Arc::default(),
         });
         plugins.board.extend(Arc::<Self>::downgrade(&plugins));
         plugins.load(&plugins.board.settings().plugins).await?;

@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 
 use crate::{
     board::Board,
-    http::{self, App},
+    http::{self, App, Workers},
     model::{Clock, KeyHash, generate_key},
     plugin::Engine,
     settings::{PluginTables, Settings},
@@ -24,6 +24,8 @@ pub struct Server {
     app: Arc<App>,
     address: SocketAddr,
     listener: JoinHandle<()>,
+    /// Kept until the store is closed, since a request may leave a task that ends its snapshot.
+    _workers: Arc<Workers>,
 }
 
 impl Server {
@@ -54,10 +56,12 @@ impl Server {
         let address = socket.local_addr()?;
         let public_url = settings.server.public_url.as_ref();
         let url = public_url.map_or_else(|| local_url(address), |url| url.origin.clone());
+        let workers = Arc::new(Workers::start().context("cannot start the server's threads")?);
         let board = Board::open(settings, store, KeyHash::of(operator_key), clock).await?;
         match App::start(board.clone(), engine, &url).await {
             Ok(app) => {
-                Ok(Self { listener: tokio::spawn(http::serve(socket, app.clone())), app, address })
+                let listener = tokio::spawn(http::serve(socket, workers.clone(), app.clone()));
+                Ok(Self { app, address, listener, _workers: workers })
             }
             Err(error) => board.stop().await.and(Err(error)),
         }

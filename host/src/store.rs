@@ -33,6 +33,9 @@ pub use table::{Record, Row, Table};
 use self::link::{Connection, Link};
 use crate::settings::StorageSettings;
 
+/// SurrealDB's query engine overflows the default 2 MiB in unoptimised builds.
+pub const THREAD_STACK: usize = 8 << 20;
+
 #[derive(Clone)]
 pub struct Store {
     link: Arc<Link>,

@@ -112,7 +112,7 @@ struct Bench {
 pub fn run(options: Options) -> Result<()> {
     server::raise_descriptor_limit()?;
     let bench = Bench {
-        data: Data::open(options.source, &["--release", "--example", "ceiling"])?,
+        data: Data::open(options.source, &["--release", "--examples"])?,
         timing: Timing { seconds: options.seconds, runs: options.runs },
         posts: options.posts,
         scale_posts: options.scale_posts,

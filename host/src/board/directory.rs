@@ -59,8 +59,8 @@ impl Board {
         };
         let mut page = PageWriter::new(paging);
         let view = self.view();
-        for (rank, (name, count)) in (shown + 1..).zip(view.agents.ranking().skip(shown as usize)) {
-            let entry = CapabilityCount { name: name.clone(), count: Integer(count) };
+        for (rank, (name, count)) in (shown + 1..).zip(view.agents.ranking(shown as usize)) {
+            let entry = CapabilityCount { name: name.clone(), count: Integer(*count) };
             if !page.push(rank, |json| write_json(json, &entry)) {
                 break;
             }

@@ -9,7 +9,6 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Context;
 use foldhash::HashSet;
 use tokio::sync::{Notify, watch};
 
@@ -81,7 +80,7 @@ impl Board {
     }
 
     async fn look(&self) -> anyhow::Result<()> {
-        let head = head_of(&self.store).await?;
+        let head = self.store.head().await?;
         if self.last_commit() < head.number {
             let _pen = self.pen.lock().await;
             if self.last_commit() < head.number {
@@ -118,7 +117,7 @@ impl Board {
     async fn advance_to(&self, snapshot: &Store) -> anyhow::Result<()> {
         let known = self.last_commit();
         let (head, board, missed) = tokio::try_join!(
-            head_of(snapshot),
+            snapshot.head(),
             snapshot.get::<BoardRow>(Key::only()),
             Missed::read(snapshot, known)
         )?;
@@ -162,10 +161,6 @@ impl Board {
         self.waiters.wake(changes);
         self.log.append(entries);
     }
-}
-
-pub(super) async fn head_of(store: &Store) -> anyhow::Result<Head> {
-    store.get(Key::only()).await?.context("the store has no head record")
 }
 
 /// The log after a commit. It stops short where there is too much.

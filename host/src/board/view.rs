@@ -1,7 +1,6 @@
 //! What reads are answered from. It is loaded at start and changed only by applying commits.
 
 mod agents;
-mod grams;
 mod links;
 mod post;
 mod posts;
@@ -17,7 +16,7 @@ pub(super) use search::{Needle, Scan};
 use tokio::sync::mpsc;
 
 use self::{agents::Agents, links::Links, posts::Posts};
-use super::{budgets::Budgets, feeds::Feed, following::head_of, posting};
+use super::{budgets::Budgets, feeds::Feed, posting};
 use crate::{
     model::{AgentId, MessageQuery, Millis},
     store::{
@@ -42,7 +41,7 @@ impl View {
     pub async fn load(store: &Store, budgets: &Budgets, now: Millis) -> Result<Self> {
         let mut view = Self {
             board: store.get(Key::only()).await?.context("the store has no board record")?,
-            head: head_of(store).await?,
+            head: store.head().await?,
             ..Self::default()
         };
         let mut agents = Vec::new();

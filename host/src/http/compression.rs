@@ -13,21 +13,20 @@ use super::HyperResponse;
 /// Below this an answer fits a packet or two anyway. Above it, the wait would outweigh the saving.
 const WORTHWHILE: RangeInclusive<u64> = 2048..=4 << 20;
 
-pub async fn compress(mut response: HyperResponse, is_accepted: bool) -> HyperResponse {
+/// Whether the answer is worth compressing. If so, it now says that it varies.
+pub fn offer(response: &mut HyperResponse) -> bool {
     // Streams have no known size, and an ETag names the exact bytes of a download.
     let is_eligible =
         response.body().size_hint().exact().is_some_and(|size| WORTHWHILE.contains(&size))
             && !response.headers().contains_key(header::ETAG);
-    if !is_eligible {
-        return response;
+    if is_eligible {
+        let vary = response.headers_mut().entry(header::VARY);
+        vary.or_insert(HeaderValue::from_static("Accept-Encoding"));
     }
-    response
-        .headers_mut()
-        .entry(header::VARY)
-        .or_insert(HeaderValue::from_static("Accept-Encoding"));
-    if !is_accepted {
-        return response;
-    }
+    is_eligible
+}
+
+pub async fn compress(response: HyperResponse) -> HyperResponse {
     let (mut parts, body) = response.into_parts();
     let mut bytes = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
     if let Ok(compressed) = gzip(&bytes) {

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use poem::{
-    IntoResponse, Request, Response,
+    Request, Response,
     http::{Method, StatusCode},
 };
 
@@ -16,24 +16,26 @@ impl App {
     pub(super) async fn dispatch_fresh(
         &self,
         request: Request,
-        visit: &Arc<Visit>,
+        visit: Arc<Visit>,
     ) -> Result<Response> {
         let board = &self.board;
+        let answer = async |request| {
+            self.dispatch(request, visit.clone()).await.unwrap_or_else(poem::Error::into_response)
+        };
         if visit.key.is_some() || !is_plain_read(&request) {
             let refreshed = board.refresh().await;
             // An agent's key may have been revoked elsewhere. Nothing else is harmed by old data.
-            if visit.key.is_some() && !board.is_operator(visit) {
+            if visit.key.is_some() && !board.is_operator(&visit) {
                 refreshed?;
             }
-            return self.dispatch(request, visit).await;
+            return Ok(answer(request).await);
         }
 
         let (shown, again) = (board.last_commit(), without_body(&request));
-        let response =
-            self.dispatch(request, visit).await.unwrap_or_else(IntoResponse::into_response);
+        let response = answer(request).await;
         let is_refusal = matches!(response.status(), StatusCode::FORBIDDEN | StatusCode::NOT_FOUND);
         if is_refusal && board.refresh().await.is_ok() && board.last_commit() != shown {
-            return self.dispatch(again, visit).await;
+            return Ok(answer(again).await);
         }
         Ok(response)
     }

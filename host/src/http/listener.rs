@@ -1,6 +1,13 @@
 //! Accepting connections. Poem's own server has no timeouts and no cap, so hyper is driven directly.
 
-use std::{convert::Infallible, io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    io,
+    net::{self, SocketAddr},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
 
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -17,7 +24,7 @@ use tokio::{
 };
 use tokio_io_timeout::TimeoutStream;
 
-use super::App;
+use super::{App, Workers, workers::go_behind_the_others};
 use crate::model::Code;
 
 const BACKLOG: u32 = 4096;
@@ -39,7 +46,7 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Serves until the board starts closing, and then until its requests are done.
-pub async fn serve(listener: TcpListener, app: Arc<App>) {
+pub async fn serve(listener: TcpListener, workers: Arc<Workers>, app: Arc<App>) {
     let most = connection_cap(app.board.settings().server.max_connections.get().into());
     let mut connections = JoinSet::new();
     loop {
@@ -47,9 +54,11 @@ pub async fn serve(listener: TcpListener, app: Arc<App>) {
             biased;
             () = app.board.closing().cancelled() => break,
             Some(_) = connections.join_next() => {}
-            accepted = listener.accept() => match accepted {
+            accepted = accept(&listener) => match accepted {
                 Ok((stream, _)) if connections.len() as u64 >= most => turn_away(stream),
-                Ok((stream, peer)) => drop(connections.spawn(converse(stream, peer, app.clone()))),
+                Ok((stream, peer)) => {
+                    workers.assign(&mut connections, converse(stream, peer, app.clone()));
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
                     sleep(Duration::from_millis(100)).await;
@@ -64,6 +73,12 @@ pub async fn serve(listener: TcpListener, app: Arc<App>) {
     connections.shutdown().await;
 }
 
+/// The socket is bound to no runtime, so that a worker can poll it.
+async fn accept(listener: &TcpListener) -> io::Result<(net::TcpStream, SocketAddr)> {
+    let (stream, peer) = listener.accept().await?;
+    Ok((stream.into_std()?, peer))
+}
+
 fn connection_cap(wanted: u64) -> u64 {
     let files = rlimit::increase_nofile_limit(wanted + RESERVED_FILES).unwrap_or(u64::MAX);
     let cap = wanted.min(files - RESERVED_FILES.min(files / 2));
@@ -73,7 +88,7 @@ fn connection_cap(wanted: u64) -> u64 {
     cap
 }
 
-fn turn_away(stream: TcpStream) {
+fn turn_away(mut stream: net::TcpStream) {
     use std::io::{Read, Write};
 
     let body = Code::Unavailable
@@ -86,21 +101,23 @@ fn turn_away(stream: TcpStream) {
         body.len()
     );
     // The socket does not block, and a new one always has room for this much.
-    if let Ok(mut stream) = stream.into_std() {
-        stream.read(&mut [0; 4096]).unwrap_or_default();
-        stream.write_all(&[head.as_bytes(), &body].concat()).ok();
-    }
+    stream.read(&mut [0; 4096]).unwrap_or_default();
+    stream.write_all(&[head.as_bytes(), &body].concat()).ok();
 }
 
-async fn converse(mut stream: TcpStream, peer: SocketAddr, app: Arc<App>) {
+async fn converse(stream: net::TcpStream, peer: SocketAddr, app: Arc<App>) {
+    let Ok(mut stream) = TcpStream::from_std(stream) else { return };
     let stall = app.board.settings().server.stall_timeout.0;
     // A token of its own spares every connection from contending for the board's.
     let closing = app.board.closing().child_token();
     stream.set_nodelay(true).ok();
-    let service = service_fn(|request| {
-        let request =
-            Request::from((request, LocalAddr::default(), RemoteAddr(peer.into()), Scheme::HTTP));
-        async { Ok::<_, Infallible>(app.answer(request, peer.ip()).await) }
+    let service = service_fn(|request| async {
+        go_behind_the_others().await;
+        let remote = RemoteAddr(peer.into());
+        let request = Request::from((request, LocalAddr::default(), remote, Scheme::HTTP));
+        let response = app.answer(request, peer.ip()).await;
+        go_behind_the_others().await;
+        Ok::<_, Infallible>(response)
     });
     let outcome = {
         let mut io = pin!(TimeoutStream::new(&mut stream));

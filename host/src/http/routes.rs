@@ -1,20 +1,20 @@
 //! Finds the typed handler for a path and a method.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, future::ready, sync::Arc};
 
 use percent_encoding::percent_decode_str;
 use poem::{
-    Endpoint, IntoResponse, Request, Response,
-    endpoint::BoxEndpoint,
+    IntoResponse, Request, Response,
+    endpoint::{BoxEndpoint, DynEndpoint},
     http::{HeaderValue, Method, header},
 };
 use poem_openapi::{OpenApi, registry::MetaParamIn};
 use smol_str::SmolStr;
 
-use super::extract::Exchange;
+use super::{Dispatched, extract::Exchange};
 use crate::{
     board::{Board, Visit},
-    model::{Code, Result},
+    model::Code,
 };
 
 pub struct Routes(matchit::Router<Vec<Handler>>);
@@ -73,25 +73,26 @@ impl Routes {
     }
 }
 
-impl Found<'_> {
-    pub async fn call(
+impl<'a> Found<'a> {
+    pub fn call(
         self,
         mut request: Request,
         board: &Arc<Board>,
-        visit: &Arc<Visit>,
-    ) -> Result<Response> {
+        visit: Arc<Visit>,
+    ) -> Dispatched<'a> {
         let method = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
         let Some(handler) = self.handlers.iter().find(|handler| handler.method == method) else {
-            return Ok(wrong_method(self.handlers.iter().map(|handler| handler.method.as_str())));
+            let allowed = self.handlers.iter().map(|handler| handler.method.as_str());
+            return Box::pin(ready(Ok(wrong_method(allowed))));
         };
         let stray_query = !handler.takes_query && request.uri().query().is_some();
         request.set_data(Exchange {
             board: board.clone(),
-            visit: visit.clone(),
+            visit,
             parameter: self.parameter,
             stray_query,
         });
-        Ok(handler.endpoint.get_response(request).await)
+        DynEndpoint::call(&*handler.endpoint, request)
     }
 }
 

@@ -70,19 +70,24 @@ impl Home {
 
     /// Replaces the documents with those in a snapshot of the store.
     pub async fn load(&self, snapshot: &Store) -> anyhow::Result<()> {
-        let head = snapshot.get::<Head>(Key::only()).await?.unwrap_or_default();
+        let head = snapshot.head().await?;
         let (mut rows, mut pages) = (Vec::new(), snapshot.pages(KeyRange::under(&self.name)));
         while let Some(page) = pages.next().await? {
             rows.extend(page);
         }
-        let mut state = self.state.lock();
-        let mut storage = state.committed.storage.emptied();
-        for DocumentRow { collection, key, json, owner, .. } in rows {
-            storage.restore(&collection, &key, json, owner);
+        loop {
+            let mut storage = self.committed().storage.emptied();
+            for DocumentRow { collection, key, json, owner, .. } in &rows {
+                storage.restore(collection, key, json.clone(), owner.clone());
+            }
+            let mut state = self.state.lock();
+            // A reload may have changed the indexes meanwhile.
+            if state.committed.storage.layout() == storage.layout() {
+                state.committed.storage = storage;
+                state.move_to(head.counter(&self.counter));
+                return Ok(());
+            }
         }
-        state.committed.storage = storage;
-        state.move_to(head.counter(&self.counter));
-        Ok(())
     }
 
     /// How often the documents have been changed from outside the lane.

@@ -63,13 +63,15 @@ impl host::Host for Call {
 
     fn find(&mut self, collection: String, query: String) -> Result<Result<Page, Failure>> {
         let scope = self.scope()?;
-        let page = scope.collection(&collection)?.find(&parse_query(&query)?).map(|found| {
-            // One at a time. A later scan misses the same ones again.
-            if found.sifter.has_missed()
-                && let Ok(turn) = scope.origin.plugins.sieve_turn.clone().try_lock_owned()
+        let searched = scope.collection(&collection)?;
+        let page = searched.find(&parse_query(&query)?).map(|found| {
+            // One at a time. A later scan asks again.
+            if found.was_unprepared
+                && let Ok(turn) = scope.origin.plugins.preparing.clone().try_lock_owned()
             {
+                let searched = searched.clone();
                 tokio::task::spawn_blocking(move || {
-                    found.sifter.make_missed();
+                    searched.prepare_for_searches();
                     drop(turn);
                 });
             }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 
 use super::{
@@ -25,8 +26,7 @@ impl Plugins {
                 .await
                 .with_context(|| format!("cannot load the plugin {name}"))
         });
-        let loaded =
-            futures_util::future::join_all(loads).await.into_iter().collect::<Result<_>>()?;
+        let loaded = join_all(loads).await.into_iter().collect::<Result<_>>()?;
         let set = Arc::new(PluginSet::new(loaded, &self.reserved)?);
         self.install(&set).await?;
 
@@ -95,16 +95,17 @@ impl Plugins {
 
     /// Builds the indexes that changed while their plugins' writes wait, then swaps everything.
     async fn install(&self, set: &Arc<PluginSet>) -> Result<()> {
-        let mut rebuilt = Vec::new();
-        for plugin in set.plugins.iter().filter(|plugin| plugin.snapshot().is_err()) {
+        let stale = set.plugins.iter().filter(|plugin| plugin.snapshot().is_err());
+        let rebuilds = stale.map(|plugin| async move {
             let turn = plugin.home.lane.lock().await;
             plugin.settle(&self.board).await?;
             let indexed = plugin.clone();
             let snapshot = tokio::task::spawn_blocking(move || reindex(&indexed)).await?;
             let snapshot =
                 snapshot.with_context(|| format!("cannot load the plugin {}", plugin.name()))?;
-            rebuilt.push((plugin, snapshot, turn));
-        }
+            anyhow::Ok((plugin, snapshot, turn))
+        });
+        let rebuilt = join_all(rebuilds).await.into_iter().collect::<Result<Vec<_>>>()?;
         for (plugin, snapshot, _) in &rebuilt {
             plugin.home.rebuild(|committed| match committed.version == snapshot.version {
                 true => snapshot.storage.clone(),

@@ -1,11 +1,11 @@
 //! One version of everything that a plugin has stored. A copy is a snapshot, and costs little.
 
 mod collection;
+mod concordance;
 mod document;
 mod order;
+mod plan;
 mod query;
-mod sieve;
-mod tree;
 
 use std::{
     collections::BTreeMap,
@@ -20,9 +20,9 @@ pub use collection::Collection;
 pub use document::Document;
 pub use query::Query;
 
-use self::{collection::Layout, tree::Tree};
+use self::collection::Layout;
 use super::manifest::{CollectionSpec, IndexSpec, Name};
-use crate::model::AgentId;
+use crate::{index::Tree, model::AgentId};
 
 /// The host's own collections. No declared name can start with `$`.
 pub const IDS: &str = "$ids";

@@ -12,6 +12,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use surrealdb::types::Value;
 use tokio::sync::mpsc;
 
 use super::{FORMAT, KeyRange, Row, Store, Table};
@@ -83,27 +84,52 @@ impl Store {
     }
 }
 
+/// Reading and writing take about as long as each other, so a thread writes while the next page is read.
 async fn export(snapshot: &Store, chunks: &mpsc::Sender<Result<Bytes>>) -> Result<()> {
-    let mut checksum = Checksum::default();
+    let (pages, unwritten) = mpsc::channel(1);
+    let sink = chunks.clone();
+    let writer = tokio::task::spawn_blocking(move || write_pages(unwritten, &sink));
+    let read = read_pages(snapshot, pages).await;
+    let checksum = writer.await??;
+    read?;
     let mut chunk = Vec::new();
-    checksum.write(&mut chunk, &Header { backup: MAGIC.into(), format: FORMAT })?;
+    Checksum::default().write(&mut chunk, &checksum.trailer())?;
+    chunks.send(Ok(chunk.into())).await.ok();
+    Ok(())
+}
+
+/// Ends early if nobody takes the pages.
+async fn read_pages(snapshot: &Store, pages: mpsc::Sender<(Table, Vec<Value>)>) -> Result<()> {
     for &table in Table::ALL {
-        let mut range = Some(KeyRange::ALL);
-        while let Some(rest) = range.take() {
-            for row in snapshot.page_of(table, rest).await? {
-                checksum.write(&mut chunk, &row)?;
-                range = Some(KeyRange::ALL.after(row.key().1));
-            }
-            if !chunk.is_empty()
-                && chunks.send(Ok(std::mem::take(&mut chunk).into())).await.is_err()
-            {
+        let mut rest = KeyRange::ALL;
+        loop {
+            let page = snapshot.range(table, rest, table.page_size()).await?;
+            let Some(last) = page.last() else { break };
+            rest = KeyRange::ALL.after(table.decode(last.clone())?.key().1);
+            if pages.send((table, page)).await.is_err() {
                 return Ok(());
             }
         }
     }
-    Checksum::default().write(&mut chunk, &checksum.trailer())?;
-    chunks.send(Ok(chunk.into())).await.ok();
     Ok(())
+}
+
+/// Ends early if nobody takes the chunks.
+fn write_pages(
+    mut pages: mpsc::Receiver<(Table, Vec<Value>)>,
+    chunks: &mpsc::Sender<Result<Bytes>>,
+) -> Result<Checksum> {
+    let (mut checksum, mut chunk) = (Checksum::default(), Vec::new());
+    checksum.write(&mut chunk, &Header { backup: MAGIC.into(), format: FORMAT })?;
+    while let Some((table, page)) = pages.blocking_recv() {
+        for value in page {
+            checksum.write(&mut chunk, &table.decode(value)?)?;
+        }
+        if chunks.blocking_send(Ok(std::mem::take(&mut chunk).into())).is_err() {
+            break;
+        }
+    }
+    Ok(checksum)
 }
 
 /// Reads a backup's rows, and ends only at a trailer that matches them.

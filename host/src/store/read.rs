@@ -1,14 +1,18 @@
 //! Reading rows by key and by range.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use foldhash::HashMap;
 use surrealdb::types::{SurrealValue, Value};
 
-use super::{Change, Key, KeyRange, Record, Row, RowKey, Store, Table, table::decode};
+use super::{Change, Head, Key, KeyRange, Record, RowKey, Store, Table, table::decode};
 
 impl Store {
     pub async fn get<R: Record>(&self, key: impl Into<Key>) -> Result<Option<R>> {
         self.select(R::at(key).into_value()).await?.pop().map(decode).transpose()
+    }
+
+    pub async fn head(&self) -> Result<Head> {
+        self.get(Key::only()).await?.context("the store has no head record")
     }
 
     /// The rows that exist, in the order of their keys.
@@ -54,16 +58,16 @@ impl Store {
         Pages { store: self.clone(), rest: Some(range), record: std::marker::PhantomData }
     }
 
-    pub(super) async fn page_of(&self, table: Table, range: KeyRange) -> Result<Vec<Row>> {
-        let values = self.range(table, range, table.page_size()).await?;
-        values.into_iter().map(|value| table.decode(value)).collect()
-    }
-
     async fn select(&self, ids: Value) -> Result<Vec<Value>> {
         Ok(self.query("SELECT * FROM $ids", [("ids", ids)]).await?.take(0)?)
     }
 
-    async fn range(&self, table: Table, range: KeyRange, limit: usize) -> Result<Vec<Value>> {
+    pub(super) async fn range(
+        &self,
+        table: Table,
+        range: KeyRange,
+        limit: usize,
+    ) -> Result<Vec<Value>> {
         let variables = [("range", range.into_value(table)), ("limit", limit.into_value())];
         Ok(self.query("SELECT * FROM $range LIMIT $limit", variables).await?.take(0)?)
     }

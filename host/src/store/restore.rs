@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use surrealdb::types::Value;
+use tokio::sync::mpsc;
 
 use super::{
     AgentRow, AuditRow, BoardRow, Contents, KeyRange, Row, Store, Table, backup::Reader,
@@ -56,42 +57,59 @@ impl Store {
         Ok(())
     }
 
+    /// A thread parses the next batch while the store takes the last.
     async fn load(
         &self,
-        mut reader: Reader,
+        reader: Reader,
         mut progress: impl FnMut(&'static str, u64),
     ) -> Result<()> {
-        let (mut table, mut batch, mut weight) = (Table::Board, Vec::new(), 0);
-        let mut head = Vec::new();
-        while let Some(mut row) = reader.next()? {
-            match &mut row {
-                Row::Board(board) => board.epoch = BoardRow::new_epoch(),
-                // It goes in last. Without it, a host that was left running cannot commit.
-                Row::Head(_) => {
-                    head.push(row);
-                    continue;
-                }
-                _ => {}
-            }
-            if row.key().0 != table || weight > BATCH_WEIGHT {
-                self.insert(table, std::mem::take(&mut batch)).await?;
-                progress("loading", reader.position());
-                (table, weight) = (row.key().0, 0);
-            }
-            weight += row.weight();
-            batch.push(row);
+        let (batches, mut parsed) = mpsc::channel(1);
+        let parser = tokio::task::spawn_blocking(move || parse(reader, &batches));
+        while let Some(Batch { table, rows, position }) = parsed.recv().await {
+            let insert = format!("INSERT INTO {} $rows RETURN NONE", table.name());
+            self.query(&insert, [("rows", rows)]).await?;
+            progress("loading", position);
         }
-        self.insert(table, batch).await?;
+        let head = parser.await??;
         let finish = "BEGIN; INSERT INTO head $rows RETURN NONE; REMOVE PARAM $restoring; COMMIT";
-        self.query(finish, [("rows", values(head))]).await?;
+        self.query(finish, [("rows", head)]).await?;
         Ok(())
     }
+}
 
-    async fn insert(&self, table: Table, rows: Vec<Row>) -> Result<()> {
-        let insert = format!("INSERT INTO {} $rows RETURN NONE", table.name());
-        self.query(&insert, [("rows", values(rows))]).await?;
-        Ok(())
+struct Batch {
+    table: Table,
+    rows: Value,
+    /// How far through the file's bytes it ends.
+    position: u64,
+}
+
+/// Returns the head, which goes in last. Without it, a host that was left running cannot commit.
+fn parse(mut reader: Reader, batches: &mpsc::Sender<Batch>) -> Result<Value> {
+    let send = |table, rows, position| {
+        let sent = batches.blocking_send(Batch { table, rows: values(rows), position });
+        sent.ok().context("the store took no more rows")
+    };
+    let (mut table, mut batch, mut weight) = (Table::Board, Vec::new(), 0);
+    let mut head = Vec::new();
+    while let Some(mut row) = reader.next()? {
+        match &mut row {
+            Row::Board(board) => board.epoch = BoardRow::new_epoch(),
+            Row::Head(_) => {
+                head.push(row);
+                continue;
+            }
+            _ => {}
+        }
+        if row.key().0 != table || weight > BATCH_WEIGHT {
+            send(table, std::mem::take(&mut batch), reader.position())?;
+            (table, weight) = (row.key().0, 0);
+        }
+        weight += row.weight();
+        batch.push(row);
     }
+    send(table, batch, reader.position())?;
+    Ok(values(head))
 }
 
 fn values(rows: Vec<Row>) -> Value {
@@ -109,7 +127,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (settings, file) = (testing::settings(&folder), folder.path().join("backup"));
         let store = Store::open(&settings).await.unwrap();
-        let (sender, mut chunks) = tokio::sync::mpsc::channel(64);
+        let (sender, mut chunks) = mpsc::channel(64);
         store.export(&sender).await.unwrap();
         let chunks = std::iter::from_fn(|| chunks.try_recv().ok()?.ok());
         std::fs::write(&file, chunks.collect::<Vec<_>>().concat()).unwrap();

@@ -1,7 +1,7 @@
 //! Creating, finding, editing and cancelling tasks, and their dependencies.
 
 use super::*;
-use crate::harness::Process;
+use crate::harness::{Process, in_parallel};
 
 #[tokio::test]
 async fn filters_combine() {
@@ -30,6 +30,25 @@ async fn filters_combine() {
         ("q=inv-204", vec![3]),
     ] {
         assert_eq!(board.get(&format!("/api/tasks?{query}")).await.ids(), ids, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn a_search_among_many_tasks_follows_each_edit() {
+    let (board, [ada, ..]) = team("").await;
+    let filler = json!({ "description": "the totals agree; ".repeat(30) });
+    in_parallel(200, async |_| ada.create_task(filler.clone()).await).await;
+
+    let mut marked = Vec::new();
+    for id in (1..=200).step_by(20) {
+        ada.edit("tasks", id, json!({ "title": "Plot INV-204" })).await.expect_ok();
+        marked.insert(0, id);
+        if marked.len() > 3 {
+            let oldest = marked.remove(3);
+            ada.edit("tasks", oldest, json!({ "title": "Plotted" })).await.expect_ok();
+        }
+        assert_eq!(board.get("/api/tasks?q=inv-204").await.ids(), marked);
+        assert!(board.get("/api/tasks?q=inv-204&creator_id=bob").await.ids().is_empty());
     }
 }
 

@@ -4,8 +4,9 @@
 
 use std::fs;
 use std::path::{self, Path, PathBuf};
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 use tempfile::TempDir;
@@ -90,6 +91,14 @@ impl Data {
 
     pub fn scratch_pocketbase(&self, posts: u32) -> Result<Scratch<Server>> {
         self.scratch(&self.kept_pocketbase(posts)?, pocketbase::start)
+    }
+
+    /// One of the programs in `benches/ceiling`, which are built beside the binary.
+    pub fn example(&self, name: &str) -> Result<Command> {
+        let program = self.binary.with_file_name("examples").join(name);
+        let advice = "run `cargo build --release --examples`";
+        ensure!(program.exists(), "{} is missing: {advice}", program.display());
+        Ok(command(program))
     }
 
     /// On the same disk as the kept data: the system's temporary folder may be in memory, where

@@ -33,19 +33,29 @@ pub fn delivery(bench: &Bench) -> Result<Vec<Line>> {
     let board = &scratch.running;
     let folder = bench.data.empty_folder()?;
     let ntfy = start_ntfy(folder.path())?;
+    let (mut fan_out, address) = (bench.data.example("fan-out")?, Server::free_address()?);
+    let other_folder = bench.data.empty_folder()?;
+    fan_out.args([&address.to_string(), "posts"]);
+    let bare = Server::start(fan_out, other_folder.path(), address)?;
 
     let streams = |target| (0..READERS).map(move |_| Request::get(target));
     let mut ours = Audience::gather(&board.server, board.signed(streams("/api/messages/stream")))?;
     let mut theirs = Audience::gather(&ntfy, streams("/bench/sse").collect())?;
+    let mut least = Audience::gather(&bare, streams("/").collect())?;
     let post = |body: &str| {
         board.signed([Request::json("POST", "/api/messages", &json!({ "body": body }))]).remove(0)
     };
     let publish =
         |body: &str| Request::json("POST", "/", &json!({ "topic": "bench", "message": body }));
     let seconds = bench.timing.seconds;
-    let sides =
-        bench.timing.alternate(|| Ok([ours.run(seconds, post)?, theirs.run(seconds, publish)?]))?;
-    Ok(vec![Line::latencies("Post to delivery, 1,000 readers", "ntfy", sides, AtMost(0.5))])
+    let [ours, theirs, least] = bench.timing.alternate(|| {
+        Ok([ours.run(seconds, post)?, theirs.run(seconds, publish)?, least.run(seconds, publish)?])
+    })?;
+    let least = least.p99_milliseconds / theirs.p99_milliseconds;
+    Ok(vec![
+        Line::latencies("Post to delivery, 1,000 readers", "ntfy", [ours, theirs], AtMost(0.5)),
+        Line::figure("The same by a bare loop of one sync and 1,000 writes", least, "× ntfy's p99"),
+    ])
 }
 
 pub fn idle_waiters(bench: &Bench) -> Result<Vec<Line>> {

@@ -14,7 +14,6 @@ use super::report::{Line, grouped};
 use super::wrk::{Load, median};
 use crate::http::Request;
 use crate::server::Server;
-use crate::shell::command;
 
 pub fn newest(bench: &Bench) -> Result<Vec<Line>> {
     beside_pocketbase(bench, "Newest 30", &Queries::newest(bench, bench.posts), 15.0)
@@ -60,18 +59,13 @@ pub fn over_mcp(bench: &Bench) -> Result<Vec<Line>> {
 }
 
 pub fn ceiling(bench: &Bench) -> Result<Vec<Line>> {
-    let program = bench.data.binary.with_file_name("examples/ceiling");
-    ensure!(
-        program.exists(),
-        "{} is missing: run `cargo build --release --example ceiling`",
-        program.display()
-    );
+    let mut serve = bench.data.example("ceiling")?;
     let board = bench.data.board(Posts(bench.posts))?;
     let folder = bench.data.empty_folder()?;
     let requests = board.signed([Request::get("/api/messages")]);
     let page = requests[0].text(board.server.address)?;
     fs::write(folder.path().join("page.json"), &page)?;
-    let (mut serve, address) = (command(program), Server::free_address()?);
+    let address = Server::free_address()?;
     serve.args([&address.to_string(), "page.json"]);
     let poem = Server::start(serve, folder.path(), address)?;
     ensure!(requests[0].text(poem.address)? == page, "the ceiling sends another page");

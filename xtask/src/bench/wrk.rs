@@ -90,13 +90,13 @@ impl Timing {
         self.alternate(|| Ok([first.run(self.seconds)?, second.run(self.seconds)?]))
     }
 
-    /// Each side's medians. The sides take turns, so that a noisy minute harms both.
-    pub fn alternate(
+    /// Each side's medians. The sides take turns, so that a noisy minute harms them all.
+    pub fn alternate<const SIDES: usize>(
         &self,
-        mut both: impl FnMut() -> Result<[Measurement; 2]>,
-    ) -> Result<[Measurement; 2]> {
-        let runs = (0..self.runs).map(|_| both()).collect::<Result<Vec<_>>>()?;
-        Ok([0, 1].map(|side| Measurement {
+        mut each: impl FnMut() -> Result<[Measurement; SIDES]>,
+    ) -> Result<[Measurement; SIDES]> {
+        let runs = (0..self.runs).map(|_| each()).collect::<Result<Vec<_>>>()?;
+        Ok(std::array::from_fn(|side| Measurement {
             per_second: median(runs.iter().map(|run| run[side].per_second)),
             p99_milliseconds: median(runs.iter().map(|run| run[side].p99_milliseconds)),
             megabytes: median(runs.iter().map(|run| run[side].megabytes)),

@@ -1,16 +1,14 @@
 //! Agents by id, key, capability and text. They are numbered from 1 in order of joining.
 
-use std::{cmp::Reverse, collections::BTreeSet, sync::LazyLock};
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use roaring::RoaringBitmap;
 
-use super::{
-    grams::GramFilter,
-    search::{Corpus, searchable},
-};
+use super::search::{Corpus, searchable};
 use crate::{
     board::feeds::Ceilings,
+    index::{GramFilter, Tree},
     model::{AgentId, Capability, KeyHash, Millis, to_json},
     store::AgentRow,
 };
@@ -32,7 +30,7 @@ pub struct Agents {
     by_key: HashMap<KeyHash, u32>,
     all: RoaringBitmap,
     by_capability: HashMap<Capability, RoaringBitmap>,
-    ranking: BTreeSet<(Reverse<u64>, Capability)>,
+    ranking: Tree<(Capability, u64)>,
     grams: GramFilter,
 }
 
@@ -81,7 +79,10 @@ impl Agents {
 
     fn declare(&mut self, capability: &Capability, number: u32, is_declared: bool) {
         let agents = self.by_capability.entry(capability.clone()).or_default();
-        self.ranking.remove(&(Reverse(agents.len()), capability.clone()));
+        let place = |count: u64| [&(!count).to_be_bytes(), capability.as_str().as_bytes()].concat();
+        if !agents.is_empty() {
+            self.ranking.remove(&place(agents.len()));
+        }
         if is_declared {
             agents.insert(number)
         } else {
@@ -90,7 +91,7 @@ impl Agents {
         if agents.is_empty() {
             self.by_capability.remove(capability);
         } else {
-            self.ranking.insert((Reverse(agents.len()), capability.clone()));
+            self.ranking.insert(&place(agents.len()), (capability.clone(), agents.len()));
         }
     }
 
@@ -133,9 +134,9 @@ impl Agents {
             .map_or(&self.all, |capability| self.by_capability.get(capability).unwrap_or(&NOBODY))
     }
 
-    /// Capabilities with their counts, the most declared first.
-    pub fn ranking(&self) -> impl Iterator<Item = (&Capability, u64)> {
-        self.ranking.iter().map(|(Reverse(count), capability)| (capability, *count))
+    /// Capabilities with their counts, the most declared first, past the first `shown`.
+    pub fn ranking(&self, shown: usize) -> impl Iterator<Item = &(Capability, u64)> {
+        self.ranking.walk(shown..self.ranking.len(), false).map(|(_, entry)| entry)
     }
 }
 

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 use roaring::RoaringBitmap;
 
-use super::{grams::GramFilter, post::Post, search::Corpus};
+use super::{post::Post, search::Corpus};
 use crate::{
+    index::GramFilter,
     model::{Kind, MessageQuery, MessageState, Millis, Tag},
     store::PostRow,
 };
@@ -52,10 +53,10 @@ impl Posts {
         self.remove(id);
         let post = Post::new(row, author);
         for facet in facets(id, &post, &row.tags) {
-            self.facets.entry(facet).or_default().insert(id);
+            add(self.facets.entry(facet).or_default(), id);
         }
         if post.state == MessageState::Visible {
-            self.visible.insert(id);
+            add(&mut self.visible, id);
             self.grams.add(id, post.text(&mut Vec::new()));
         }
         let (shelf, thread_id) = (id as usize / SHELF, post.thread_id);
@@ -153,6 +154,13 @@ impl Posts {
         counts.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
         counts.truncate(TAGS);
         counts
+    }
+}
+
+/// Nearly every id is the highest yet, and appending needs no search.
+fn add(ids: &mut RoaringBitmap, id: u32) {
+    if ids.try_push(id).is_err() {
+        ids.insert(id);
     }
 }
 

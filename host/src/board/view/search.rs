@@ -7,15 +7,16 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 use roaring::RoaringBitmap;
 
-use super::grams::{GramFilter, Grams};
-use crate::model::{Position, SearchText, text, to_json};
+use crate::{
+    index::{GramFilter, Grams},
+    model::{Position, SearchText, text, to_json},
+};
 
-/// Work in one slice, in bytes read: about a quarter of a millisecond under the view's lock.
-const SLICE: usize = 1 << 20;
-/// What looking at an id or a block costs besides its text, in the same unit.
+/// Work in one slice, in bytes read: about a tenth of a millisecond under the view's lock.
+const SLICE: usize = 1 << 18;
+/// What looking at an id costs besides its text, and what asking the filter anew costs, in that unit.
 const STEP: usize = 256;
-/// A set this small is read outright, sooner than asking the filter about every block.
-const FEW: u64 = 512;
+const LEAP: usize = 2048;
 
 pub trait Corpus {
     fn grams(&self) -> &GramFilter;
@@ -88,25 +89,30 @@ impl<'a> Scan<'a> {
             ordered(set.range(rest.clone()), is_descending).all(take);
             return true;
         };
-        let mut whole = std::iter::once(rest.clone());
-        let mut filtered = corpus.grams().candidates(&needle.grams, rest.clone());
-        let blocks: &mut dyn DoubleEndedIterator<Item = Range<u32>> =
-            if set.len() <= FEW { &mut whole } else { &mut filtered };
-
         let mut work = 0;
-        for block in ordered(blocks, is_descending) {
-            for id in ordered(set.range(block.clone()), is_descending) {
-                let text = corpus.text(id, scratch);
-                work += STEP + text.len();
-                if needle.is_in(text) && !take(id) {
-                    return true;
+        // The set and the filter each leap to the other's next id, so the sparser one sets the cost.
+        'leaps: while let Some(next) = ordered(set.range(rest.clone()), is_descending).next() {
+            if work >= SLICE {
+                return false;
+            }
+            work += LEAP;
+            *rest = if is_descending { rest.start..next + 1 } else { next..rest.end };
+            let blocks = corpus.grams().candidates(&needle.grams, rest.clone());
+            for block in ordered(blocks, is_descending) {
+                let work_before = work;
+                for id in ordered(set.range(block.clone()), is_descending) {
+                    let text = corpus.text(id, scratch);
+                    work += STEP + text.len();
+                    if needle.is_in(text) && !take(id) {
+                        return true;
+                    }
+                }
+                *rest = if is_descending { rest.start..block.start } else { block.end..rest.end };
+                if work == work_before || work >= SLICE {
+                    continue 'leaps;
                 }
             }
-            work += STEP;
-            if work >= SLICE {
-                *rest = if is_descending { rest.start..block.start } else { block.end..rest.end };
-                return Range::is_empty(rest);
-            }
+            break;
         }
         true
     }

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::{
     Document, StorageError,
+    concordance::Concordance,
     document::{MAX_ENTRIES, items},
     order,
-    tree::Tree,
 };
-use crate::plugin::manifest::CollectionSpec;
+use crate::{index::Tree, plugin::manifest::CollectionSpec};
 
 /// A collection's declaration, with its indexed fields numbered.
 pub struct Layout {
@@ -43,14 +43,19 @@ pub struct Collection {
     pub(super) by_key: Tree<Arc<Document>>,
     /// An entry's key is the indexed values and then the document's key.
     pub(super) indexes: Vec<Tree<Arc<Document>>>,
-    /// The size of all searchable text.
-    pub(super) text_bytes: usize,
+    /// One for all the collection's snapshots.
+    pub(super) concordance: Arc<Concordance>,
 }
 
 impl Collection {
     pub(super) fn new(layout: Layout) -> Self {
         let indexes = vec![Tree::default(); layout.indexes.len()];
-        Self { layout: Arc::new(layout), by_key: Tree::default(), indexes, text_bytes: 0 }
+        Self {
+            layout: Arc::new(layout),
+            by_key: Tree::default(),
+            indexes,
+            concordance: Arc::default(),
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<&Arc<Document>> {
@@ -121,8 +126,6 @@ impl Collection {
                 tree.insert(&entry, document.clone());
             }
         }
-        self.text_bytes += document.folded_text.len();
-        self.text_bytes -= replaced.as_ref().map_or(0, |replaced| replaced.folded_text.len());
         self.by_key.insert(&key, document);
         replaced
     }
@@ -136,7 +139,6 @@ impl Collection {
             }
         }
         self.by_key.remove(&key);
-        self.text_bytes -= deleted.folded_text.len();
         Some(deleted)
     }
 }

@@ -1,13 +1,16 @@
-//! Answers `find` and `count`: picks the narrowest index, and checks the rest document by document.
+//! Answers `find` and `count`: walks the narrowest index, and checks the rest document by document.
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Collection, Document, StorageError, order, sieve::Sifter, tree::Tree};
+use super::{
+    Collection, Document, StorageError,
+    concordance::Shortlist,
+    plan::{Condition, Plan},
+};
 use crate::model::text::fold;
 
 const DEFAULT_LIMIT: usize = 30;
@@ -15,43 +18,34 @@ const MAX_LIMIT: usize = 1000;
 /// A scan cannot be interrupted, so this keeps one to some tens of milliseconds.
 const MAX_EXAMINED: usize = 100_000;
 const MAX_PAGE_BYTES: usize = 1 << 20;
-/// A sieve covers at most this many documents, and about this much text.
-const SIEVE_DOCUMENTS: usize = 256;
-const SIEVE_BYTES: usize = 128 << 10;
+/// How many documents a scan may pass over before it asks for a shortlist.
+const FIRST_MISSES: usize = 32;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Query {
     #[serde(rename = "where")]
-    equal: Option<Map<String, Value>>,
+    pub(super) equal: Option<Map<String, Value>>,
     search: Option<String>,
-    order_by: Option<String>,
-    descending: Option<bool>,
-    from: Option<Value>,
-    to: Option<Value>,
+    pub(super) order_by: Option<String>,
+    pub(super) descending: Option<bool>,
+    pub(super) from: Option<Value>,
+    pub(super) to: Option<Value>,
     limit: Option<usize>,
-    cursor: Option<String>,
+    pub(super) cursor: Option<String>,
 }
 
-pub struct Found<'a> {
-    pub documents: Vec<&'a Document>,
+pub struct Found {
+    pub documents: Vec<Arc<Document>>,
     pub cursor: Option<String>,
-    pub sifter: Sifter,
-}
-
-/// A field's number and the encoded value that it must have.
-type Condition = (u8, Vec<u8>);
-
-/// The stretch of one index that holds every match.
-struct Plan<'a> {
-    tree: &'a Tree<Arc<Document>>,
-    prefix: Vec<u8>,
-    ranks: Range<usize>,
-    unchecked: Vec<Condition>,
+    /// Whether the scan was long for want of [`Collection::prepare_for_searches`].
+    pub was_unprepared: bool,
 }
 
 impl Collection {
-    pub fn find(&self, query: &Query) -> Result<Found<'_>, StorageError> {
+    /// The walk is quick when matches are many, and a shortlist when they are few. So the walk goes
+    /// on, twice as far each time, until the shortlist would be the less work.
+    pub fn find(&self, query: &Query) -> Result<Found, StorageError> {
         let limit = query.limit.unwrap_or(DEFAULT_LIMIT);
         if !(1..=MAX_LIMIT).contains(&limit) {
             return Err(StorageError::misuse(format!("limit must be from 1 to {MAX_LIMIT}")));
@@ -59,115 +53,97 @@ impl Collection {
         if query.search.is_some() && self.layout.spec.search.is_empty() {
             return Err(StorageError::misuse("the collection declares no search fields"));
         }
-        let descending = query.descending.unwrap_or(false);
-        let mut plan = self.plans(query)?.min_by_key(|plan| plan.ranks.len()).ok_or_else(|| {
+        let plan = self.plans(query)?.min_by_key(Plan::len).ok_or_else(|| {
             StorageError::misuse(
                 "order_by needs an index that ends in that field, after where fields only",
             )
         })?;
-        if let Some(cursor) = &query.cursor {
-            plan.resume(cursor, descending)?;
-        }
-        let needle = query.search.as_deref().map(fold);
-        let finder = needle.as_deref().map(Finder::new);
+        let plan = plan.resumed(query)?;
+        let needle = query.search.as_deref().map(fold).unwrap_or_default();
+        let finder = Finder::new(&needle);
         let matches = |document: &Document| {
             let holds =
                 |(field, wanted): &Condition| document.values(*field).any(|has| has == wanted);
-            plan.unchecked.iter().all(holds)
-                && finder.as_ref().is_none_or(|finder| finder.find(&document.folded_text).is_some())
+            plan.unchecked().all(holds) && finder.find(&document.folded_text).is_some()
         };
 
-        let (mut documents, mut bytes, mut previous) = (Vec::new(), 0, &[][..]);
-        let run = (SIEVE_BYTES * self.by_key.len() / self.text_bytes.max(1)).min(SIEVE_DOCUMENTS);
-        // A power of two, so that the same subtrees are asked as the collection changes.
-        let run = 1 << run.max(1).ilog2();
-        let values = plan.unchecked.iter().map(|(field, value)| (*field, &value[..]));
-        let mut sifter = Sifter::new(needle.as_deref().unwrap_or_default().as_bytes(), values);
-        let walk =
-            plan.tree.walk_some(plan.ranks.clone(), descending, run, |it| sifter.may_match(it));
-        let mut cursor = None;
-        for (examined, (entry, document)) in walk.enumerate() {
-            let is_match = matches(document);
-            let is_full = documents.len() == limit || bytes >= MAX_PAGE_BYTES;
-            if (is_match && is_full) || examined == MAX_EXAMINED {
-                // Without the prefix, a cursor stays valid when the next page picks another index.
-                cursor = Some(URL_SAFE_NO_PAD.encode(&previous[plan.prefix.len()..]));
-                break;
+        let (mut walk, mut page, mut was_unprepared) = (plan.walk(), Page::new(limit), false);
+        let (mut examined, mut stretch) = (0, limit + FIRST_MISSES);
+        loop {
+            let is_full = page.fill(walk.by_ref().take(stretch), matches);
+            examined += stretch;
+            let rest = plan.len().saturating_sub(examined);
+            if is_full || rest == 0 || examined == MAX_EXAMINED {
+                return Ok(page.finish(&plan, is_full || rest > 0, was_unprepared));
             }
-            if is_match {
-                bytes += document.json.len();
-                documents.push(&**document);
+            stretch = examined.min(MAX_EXAMINED - examined);
+            if rest <= stretch || was_unprepared {
+                continue;
             }
-            previous = entry;
+            match self.concordance.shortlist(&self.by_key, &needle, &plan.conditions, stretch) {
+                Shortlist::TooLong => {}
+                Shortlist::Unprepared => was_unprepared = true,
+                Shortlist::Of(documents) => {
+                    let index = plan.index_of(documents.into_iter().filter(|it| matches(it)));
+                    let (plan, mut page) = (plan.over(&index), Page::new(limit));
+                    let is_full = page.fill(plan.walk(), |_| true);
+                    return Ok(page.finish(&plan, is_full, false));
+                }
+            }
         }
-        Ok(Found { documents, cursor, sifter })
+    }
+
+    /// Takes some thirty times as long as a scan of every document, so no caller should wait for it.
+    pub fn prepare_for_searches(&self) {
+        self.concordance.prepare(&self.by_key);
     }
 
     pub fn count(&self, query: &Query) -> Result<usize, StorageError> {
-        let exact =
-            self.plans(query)?.find(|plan| plan.unchecked.is_empty() && query.search.is_none());
-        exact.map(|plan| plan.ranks.len()).ok_or_else(|| {
+        let is_exact = |plan: &Plan| plan.unchecked().next().is_none() && query.search.is_none();
+        self.plans(query)?.find(is_exact).map(|plan| plan.len()).ok_or_else(|| {
             StorageError::misuse(
                 "count needs an index of exactly the where fields (then order_by) and no search",
             )
         })
     }
+}
 
-    /// One plan for each index that gives the query's order.
-    fn plans(&self, query: &Query) -> Result<impl Iterator<Item = Plan<'_>>, StorageError> {
-        let number = |field: &str| {
-            self.layout
-                .number(field)
-                .ok_or_else(|| StorageError::misuse(format!("no index has the field {field:?}")))
-        };
-        let conditions = (query.equal.iter().flatten())
-            .map(|(field, value)| Ok((number(field)?, encode(value)?)))
-            .collect::<Result<Vec<Condition>, _>>()?;
-        let order_by = query.order_by.as_deref().map(number).transpose()?;
-        let bound = |bound: &Option<Value>| match bound {
-            None => Ok(Vec::new()),
-            Some(Value::String(key)) if order_by.is_none() => Ok(order::key(key)),
-            Some(value) => encode(value),
-        };
-        let (from, to) = (bound(&query.from)?, order::end_of(&bound(&query.to)?));
+struct Page<'a> {
+    limit: usize,
+    documents: Vec<Arc<Document>>,
+    bytes: usize,
+    /// The last entry that the page took or passed over.
+    last: &'a [u8],
+}
 
-        let indexes = self.layout.indexes.iter().map(Vec::as_slice).zip(&self.indexes);
-        Ok(indexes.chain([(&[][..], &self.by_key)]).filter_map(move |(fields, tree)| {
-            let fixed = fields.strip_suffix(order_by.as_slice())?;
-            let mut prefix = Vec::new();
-            for field in fixed {
-                prefix.extend(&conditions.iter().find(|(number, _)| number == field)?.1);
+impl<'a> Page<'a> {
+    fn new(limit: usize) -> Self {
+        Self { limit, documents: Vec::new(), bytes: 0, last: &[] }
+    }
+
+    /// True if it met a match that it has no room for.
+    fn fill(
+        &mut self,
+        entries: impl Iterator<Item = (&'a [u8], &'a Arc<Document>)>,
+        matches: impl Fn(&Document) -> bool,
+    ) -> bool {
+        for (entry, document) in entries {
+            if matches(document) {
+                if self.documents.len() == self.limit || self.bytes >= MAX_PAGE_BYTES {
+                    return true;
+                }
+                self.bytes += document.json.len();
+                self.documents.push(document.clone());
             }
-            let rank = |bound: &[u8]| tree.rank(&[&prefix, bound].concat());
-            let ranks = rank(&from)..rank(&to);
-            let unchecked = conditions.iter().filter(|(field, _)| !fixed.contains(field));
-            Some(Plan { tree, prefix, ranks, unchecked: unchecked.cloned().collect() })
-        }))
-    }
-}
-
-impl Plan<'_> {
-    fn resume(&mut self, cursor: &str, descending: bool) -> Result<(), StorageError> {
-        let place = URL_SAFE_NO_PAD.decode(cursor).ok().filter(|place| order::is_encoded(place));
-        let last = [self.prefix.clone(), place.ok_or(StorageError::Cursor)?].concat();
-        if descending {
-            self.ranks.end = self.ranks.end.min(self.tree.rank(&last));
-        } else {
-            self.ranks.start = self.ranks.start.max(self.tree.rank(&order::end_of(&last)));
+            self.last = entry;
         }
-        Ok(())
+        false
     }
-}
 
-fn encode(value: &Value) -> Result<Vec<u8>, StorageError> {
-    if value.is_array() || value.is_object() {
-        return Err(StorageError::misuse(
-            "a query compares only strings, numbers, booleans and null",
-        ));
+    fn finish(self, plan: &Plan, has_more: bool, was_unprepared: bool) -> Found {
+        let cursor = has_more.then(|| plan.cursor_after(self.last));
+        Found { documents: self.documents, cursor, was_unprepared }
     }
-    let mut bytes = Vec::new();
-    order::push_value(&mut bytes, value);
-    Ok(bytes)
 }
 
 #[cfg(test)]
@@ -179,61 +155,6 @@ mod tests {
     use crate::plugin::storage::Storage;
 
     #[test]
-    fn sieves_hide_no_match_in_any_snapshot_as_documents_change() {
-        let declared = json!({"items": {"search": ["text"], "indexes": [{"fields": ["a"]}, {"fields": ["b"]}]}});
-        let mut storage = Storage::default().reindexed(&serde_json::from_value(declared).unwrap());
-        let (mut random, mut model) = (StdRng::seed_from_u64(3), std::collections::BTreeMap::new());
-        let mut earlier = (storage.clone(), model.clone());
-        for step in 0..4200 {
-            let (id, text) =
-                (random.random_range(0..5000u32), format!("é{:x}", random.random::<u32>()));
-            // Each value of `b` is on many documents, but seldom on one whose `a` is 0.
-            let a = id % 2;
-            let b = u32::from(a == 1 || step % 100 == 0);
-            let item = json!({"text": text, "a": a, "b": b});
-            storage.restore("items", &id.to_string(), item.to_string().into(), None);
-            model.insert(id, item);
-            if step < 4000 {
-                continue;
-            }
-            if step % 40 == 0 {
-                earlier = (storage.clone(), model.clone());
-            }
-            let gone = random.random_range(0..5000u32);
-            storage.delete("items", &gone.to_string());
-            model.remove(&gone);
-
-            let needle = &text[2..][..random.random_range(2..=text.len() - 2)];
-            let descending = random.random();
-            let (needle, wanted) = if step % 3 == 0 {
-                ("", json!({"a": 0, "b": 1}))
-            } else {
-                (needle, json!({"a": a}))
-            };
-            let query =
-                json!({"search": needle, "where": wanted, "descending": descending, "limit": 1000});
-            let query = serde_json::from_value(query).unwrap();
-            for (storage, model) in [(&storage, &model), (&earlier.0, &earlier.1)] {
-                let matches = |item: &Value| {
-                    wanted.as_object().unwrap().iter().all(|(field, value)| item[field] == *value)
-                        && item["text"].as_str().unwrap().contains(needle)
-                };
-                let mut expected: Vec<_> = model
-                    .iter()
-                    .filter(|(_, item)| matches(item))
-                    .map(|(id, _)| id.to_string())
-                    .collect();
-                if descending {
-                    expected.reverse();
-                }
-                let found = storage.collection("items").unwrap().find(&query).unwrap();
-                assert!(found.documents.iter().map(|item| item.key.as_str()).eq(&expected));
-                found.sifter.make_missed();
-            }
-        }
-    }
-
-    #[test]
     fn paging_any_query_gives_what_filtering_and_sorting_would() {
         let declared = json!({"items": {"search": ["text"], "indexes": [
             {"fields": ["color"]}, {"fields": ["tags"]}, {"fields": ["rank"]}, {"fields": ["color", "rank"]}
@@ -242,9 +163,9 @@ mod tests {
         let mut random = StdRng::seed_from_u64(2);
         let mut pick = |below: u64| random.random_range(0..below);
         let mut model = std::collections::BTreeMap::new();
-        for _ in 0..600 {
-            let id = pick(120);
-            let item = json!({"color": pick(3), "tags": [pick(4), pick(4)], "rank": pick(20), "text": format!("Ab{}", pick(3))});
+        for _ in 0..900 {
+            let id = pick(400);
+            let item = json!({"color": pick(3), "tags": [pick(4), pick(4)], "rank": pick(20), "text": format!("Ab{}", pick(10))});
             if pick(5) == 0 {
                 assert_eq!(storage.delete("items", &id.to_string()), model.remove(&id).is_some());
             } else {
@@ -278,6 +199,9 @@ mod tests {
             let mut found = Vec::<u64>::new();
             loop {
                 let page = items.find(&query).unwrap();
+                if page.was_unprepared {
+                    items.prepare_for_searches();
+                }
                 found.extend(page.documents.iter().map(|item| item.key.parse::<u64>().unwrap()));
                 query.cursor = page.cursor;
                 if query.cursor.is_none() {

@@ -1,43 +1,23 @@
 //! An ordered map that is copied in constant time and counts any range in logarithmic time.
 //!
-//! Cheap copies give each call its own snapshot, and make discarding a failed call's writes free.
+//! Cheap copies give each plugin call its own snapshot, and make discarding a failed one's writes free.
 //! The persistent maps on crates.io keep no subtree sizes, so this is a small treap that does.
 
 use std::{cmp::Ordering, ops::Range, sync::Arc};
-
-use once_cell::race::OnceBox;
-
-use super::sieve::Sieve;
 
 type Link<V> = Option<Arc<Node<V>>>;
 
 #[derive(Clone)]
 pub struct Tree<V>(Link<V>);
 
-/// The root of a subtree.
-pub struct Node<V> {
+#[derive(Clone)]
+struct Node<V> {
     key: Arc<[u8]>,
     value: V,
     /// Random, and never above the parent's, which keeps the tree shallow for any keys.
     priority: u32,
     size: u32,
     children: [Link<V>; 2],
-    /// Of the whole subtree as it stands.
-    pub sieve: OnceBox<Sieve>,
-}
-
-/// A node is copied only to be changed, which would make its sieve stale.
-impl<V: Clone> Clone for Node<V> {
-    fn clone(&self) -> Self {
-        let (key, value, children) = (self.key.clone(), self.value.clone(), self.children.clone());
-        Self { key, value, children, sieve: OnceBox::new(), ..*self }
-    }
-}
-
-fn edit<V: Clone>(node: &mut Arc<Node<V>>) -> &mut Node<V> {
-    let node = Arc::make_mut(node);
-    node.sieve = OnceBox::new();
-    node
 }
 
 const LOW: usize = 0;
@@ -85,17 +65,6 @@ impl<V: Clone> Tree<V> {
 
     /// The entries whose ranks are in the range.
     pub fn walk(&self, ranks: Range<usize>, descending: bool) -> impl Iterator<Item = (&[u8], &V)> {
-        self.walk_some(ranks, descending, 0, |_| true)
-    }
-
-    /// The same, but asks before it enters each largest subtree of at most `run` entries.
-    pub fn walk_some(
-        &self,
-        ranks: Range<usize>,
-        descending: bool,
-        run: usize,
-        mut enters: impl FnMut(&Arc<Node<V>>) -> bool,
-    ) -> impl Iterator<Item = (&[u8], &V)> {
         let (near, far, mut skip) = match descending {
             false => (LOW, HIGH, ranks.start),
             true => (HIGH, LOW, self.len().saturating_sub(ranks.end)),
@@ -112,40 +81,75 @@ impl<V: Clone> Tree<V> {
                 link = &node.children[far];
             }
         }
-        let (mut left, mut last) = (ranks.len(), None::<&Node<V>>);
-        std::iter::from_fn(move || {
-            let mut step = last.take().map(|parent| (parent, far));
-            while let Some((parent, side)) = step.take().filter(|_| left > 0)
-                && let Some(node) = parent.children[side].as_ref()
-            {
-                let size = node.size as usize;
-                if size <= run && parent.size as usize > run && !enters(node) {
-                    left = left.saturating_sub(size);
-                } else {
-                    ahead.push(&**node);
-                    step = Some((node, near));
-                }
-            }
-            left = left.checked_sub(1)?;
-            let node = last.insert(ahead.pop()?);
+        let entries = std::iter::from_fn(move || {
+            let node = ahead.pop()?;
+            ahead.extend(std::iter::successors(node.child(far), |node| node.child(near)));
             Some((&*node.key, &node.value))
-        })
+        });
+        entries.take(ranks.len())
     }
 
     pub fn values(&self) -> impl Iterator<Item = &V> {
         self.walk(0..self.len(), false).map(|(_, value)| value)
     }
+
+    /// The values under each key that either tree may have changed, in key order. What the two
+    /// still share is passed over, so this takes time for the changes and none for the rest.
+    pub fn differences<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = (Option<&'a V>, Option<&'a V>)> {
+        let [mut ours, mut theirs] = [self, other].map(Frontier::of);
+        std::iter::from_fn(move || {
+            loop {
+                match (ours.unopened, theirs.unopened) {
+                    (Some(a), Some(b)) if std::ptr::eq(a, b) => {
+                        (ours.unopened, theirs.unopened) = (None, None);
+                    }
+                    (Some(a), Some(b)) if a.size < b.size => theirs.open(),
+                    (Some(_), _) => ours.open(),
+                    (None, Some(_)) => theirs.open(),
+                    (None, None) => break,
+                }
+            }
+            let order = match (ours.ahead.last(), theirs.ahead.last()) {
+                (None, None) => return None,
+                (Some(a), Some(b)) => a.key.cmp(&b.key),
+                (Some(_), None) => Ordering::Less,
+                (None, Some(_)) => Ordering::Greater,
+            };
+            let ours = if order.is_le() { ours.take() } else { None };
+            Some((ours, if order.is_ge() { theirs.take() } else { None }))
+        })
+    }
+}
+
+/// What is left of a walk: a whole subtree, and then each node ahead with its higher subtree.
+struct Frontier<'a, V> {
+    unopened: Option<&'a Node<V>>,
+    ahead: Vec<&'a Node<V>>,
+}
+
+impl<'a, V> Frontier<'a, V> {
+    fn of(tree: &'a Tree<V>) -> Self {
+        Self { unopened: tree.0.as_deref(), ahead: Vec::new() }
+    }
+
+    fn open(&mut self) {
+        self.ahead.extend(self.unopened);
+        self.unopened = self.unopened.and_then(|node| node.child(LOW));
+    }
+
+    fn take(&mut self) -> Option<&'a V> {
+        let node = self.ahead.pop()?;
+        self.unopened = node.child(HIGH);
+        Some(&node.value)
+    }
 }
 
 impl<V> Node<V> {
-    /// The subtree's values, in no order.
-    pub fn values(&self) -> impl Iterator<Item = &V> {
-        let mut ahead = vec![self];
-        std::iter::from_fn(move || {
-            let node = ahead.pop()?;
-            ahead.extend(node.children.iter().filter_map(Option::as_deref));
-            Some(&node.value)
-        })
+    fn child(&self, side: usize) -> Option<&Self> {
+        self.children[side].as_deref()
     }
 
     fn side_of(&self, key: &[u8]) -> Option<usize> {
@@ -168,17 +172,10 @@ fn size<V>(link: &Link<V>) -> usize {
 fn insert<V: Clone>(link: &mut Link<V>, key: &[u8], value: V) {
     let Some(root) = link else {
         let (key, priority) = (key.into(), rand::random());
-        *link = Some(Arc::new(Node {
-            key,
-            value,
-            priority,
-            size: 1,
-            children: [None, None],
-            sieve: OnceBox::new(),
-        }));
+        *link = Some(Arc::new(Node { key, value, priority, size: 1, children: [None, None] }));
         return;
     };
-    let node = edit(root);
+    let node = Arc::make_mut(root);
     let Some(side) = node.side_of(key) else {
         node.value = value;
         return;
@@ -188,17 +185,17 @@ fn insert<V: Clone>(link: &mut Link<V>, key: &[u8], value: V) {
     let Some(mut risen) = node.children[side].take_if(|child| child.priority > priority) else {
         return node.recount();
     };
-    node.children[side] = edit(&mut risen).children[1 - side].take();
+    node.children[side] = Arc::make_mut(&mut risen).children[1 - side].take();
     node.recount();
     let sunk = std::mem::replace(root, risen);
-    let node = edit(root);
+    let node = Arc::make_mut(root);
     node.children[1 - side] = Some(sunk);
     node.recount();
 }
 
 fn remove<V: Clone>(link: &mut Link<V>, key: &[u8]) {
     let Some(root) = link else { return };
-    let node = edit(root);
+    let node = Arc::make_mut(root);
     match node.side_of(key) {
         Some(side) => {
             remove(&mut node.children[side], key);
@@ -215,7 +212,7 @@ fn join<V: Clone>(low: Link<V>, high: Link<V>) -> Link<V> {
         (Some(low), Some(high)) => (high, LOW, low),
         (low, high) => return low.or(high),
     };
-    let node = edit(&mut root);
+    let node = Arc::make_mut(&mut root);
     let inner = node.children[side].take();
     node.children[side] =
         if side == HIGH { join(inner, Some(other)) } else { join(Some(other), inner) };
@@ -255,6 +252,32 @@ mod tests {
             assert!(tree.walk(ranks.clone(), false).eq(expected.clone()));
             assert!(tree.walk(ranks, true).eq(expected.rev()));
             assert_eq!(tree.get(&from), model.get(&from));
+        }
+    }
+
+    #[test]
+    fn differences_hold_every_change_and_little_else() {
+        let mut random = StdRng::seed_from_u64(2);
+        let mut tree = Tree::default();
+        (0..20_000u16).step_by(2).for_each(|key| tree.insert(&key.to_be_bytes(), (key, 0)));
+        for step in 1..300 {
+            let earlier = tree.clone();
+            let mut keys: Vec<u16> =
+                (0..step % 4).map(|_| random.random_range(0..20_000)).collect();
+            for key in &keys {
+                match random.random() {
+                    true => tree.insert(&key.to_be_bytes(), (*key, step)),
+                    false => tree.remove(&key.to_be_bytes()),
+                }
+            }
+            keys.sort();
+            keys.dedup();
+            let pairs = keys.iter().map(|key| key.to_be_bytes());
+            let expected = pairs.map(|key| (earlier.get(&key), tree.get(&key)));
+            let found = Vec::from_iter(earlier.differences(&tree));
+            assert!(found.len() <= 200 * keys.len(), "{} for {keys:?}", found.len());
+            let is_change = |(old, new): &(_, _)| old != new;
+            assert!(found.into_iter().filter(is_change).eq(expected.filter(is_change)));
         }
     }
 }

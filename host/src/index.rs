@@ -1,0 +1,7 @@
+//! Structures that find things in memory, for the board's view and for plugins' documents alike.
+
+mod grams;
+mod tree;
+
+pub use grams::{GramFilter, Grams};
+pub use tree::Tree;

@@ -1,0 +1,80 @@
+//! Which rows of the filter a text sets, and so which a needle asks for.
+
+/// With blocks of 2 KiB, prose sets about a third of these.
+pub const BLOCK_ROWS: usize = 8192;
+/// The first rows of both kinds are one for each byte, so a search for one character is exact.
+pub const BYTE_ROWS: usize = 256;
+
+/// A group has a row for each pair of bytes and for each triple of ASCII letters, as many again
+/// for hashes of other triples, and half of all its rows for hashes of five bytes.
+pub const GROUP_ROWS: usize = 1 << 18;
+const LETTER_TRIPLES: u64 = 1 << 16;
+const OTHER_TRIPLES: u64 = LETTER_TRIPLES + (1 << 15);
+const FIVES: u64 = 1 << 17;
+
+/// For each byte, the eight that end there, the last in the lowest place.
+pub fn windows(text: &[u8]) -> impl Iterator<Item = u64> {
+    text.iter().scan(0, |window, &byte| {
+        *window = *window << 8 | u64::from(byte);
+        Some(*window)
+    })
+}
+
+/// The rows of a window's last four, three and one bytes.
+pub fn block_rows(window: u64) -> [usize; 3] {
+    let row = |gram: u64| {
+        let hash = gram.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
+        (BYTE_ROWS + ((hash * (BLOCK_ROWS - BYTE_ROWS) as u64) >> 32) as usize) % BLOCK_ROWS
+    };
+    [row(window & 0xFFFF_FFFF), row(window & 0xFF_FFFF), window as usize & 0xFF]
+}
+
+/// The rows of a window's last five, three and two bytes.
+pub fn group_rows(window: u64, multiplier: u64) -> [usize; 3] {
+    let hash = |gram: u64, bits: u32| gram.wrapping_mul(multiplier) >> (64 - bits);
+    let letters = window & 0x1F | window >> 3 & 0x3E0 | window >> 6 & 0x7C00;
+    // A branch here would be mispredicted at most words' ends.
+    let triple = std::hint::select_unpredictable(
+        window & 0xE0_E0E0 == 0x60_6060,
+        LETTER_TRIPLES + letters,
+        OTHER_TRIPLES + hash(window & 0xFF_FFFF, 15),
+    );
+    [FIVES + hash(window & 0xFF_FFFF_FFFF, 17), triple, window & 0xFFFF].map(|row| row as usize)
+}
+
+/// What a text must have to hold one needle.
+pub struct Grams {
+    windows: Vec<u64>,
+    block_rows: Vec<usize>,
+}
+
+impl Grams {
+    /// Only so many of a needle's first bytes count. More would rule out next to nothing more.
+    pub const BYTES: usize = 32;
+
+    pub fn of(needle: &[u8]) -> Self {
+        let windows: Vec<u64> = windows(needle).take(Self::BYTES).collect();
+        let block_rows = whole_runs(&windows, [4, 3, 1], block_rows).take(Self::BYTES).collect();
+        Self { windows, block_rows }
+    }
+
+    pub(super) fn block_rows(&self) -> impl Iterator<Item = usize> {
+        self.block_rows.iter().copied()
+    }
+
+    /// The first byte counts as a pair with zero, which is that byte's own row.
+    pub(super) fn group_rows(&self, multiplier: u64) -> impl Iterator<Item = usize> {
+        whole_runs(&self.windows, [5, 3, 1], move |window| group_rows(window, multiplier))
+    }
+}
+
+/// The rows of the runs that lie within the needle. The longest tell the most, and come first.
+fn whole_runs(
+    windows: &[u64],
+    lengths: [usize; 3],
+    rows: impl Fn(u64) -> [usize; 3] + Copy,
+) -> impl Iterator<Item = usize> {
+    lengths.into_iter().enumerate().flat_map(move |(column, length)| {
+        windows.iter().skip(length - 1).map(move |window| rows(*window)[column])
+    })
+}
