@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use hyper::{server::conn::http1, service::service_fn};
+use hyper::{body::Body, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use poem::{
     Request,
@@ -24,7 +24,7 @@ use tokio::{
 };
 use tokio_io_timeout::TimeoutStream;
 
-use super::{App, Workers, workers::go_behind_the_others};
+use super::{App, Workers, room, workers::go_behind_the_others};
 use crate::model::Code;
 
 const BACKLOG: u32 = 4096;
@@ -116,7 +116,10 @@ async fn converse(stream: net::TcpStream, peer: SocketAddr, app: Arc<App>) {
         let remote = RemoteAddr(peer.into());
         let request = Request::from((request, LocalAddr::default(), remote, Scheme::HTTP));
         let response = app.answer(request, peer.ip()).await;
-        go_behind_the_others().await;
+        // A large answer is written at once, or a burst of them would use up their room together.
+        if response.size_hint().exact().is_some_and(|size| size <= room::SMALL) {
+            go_behind_the_others().await;
+        }
         Ok::<_, Infallible>(response)
     });
     let outcome = {

@@ -12,7 +12,7 @@ use super::HyperResponse;
 use crate::model::{Code, Error, Result};
 
 /// A body this small needs no room: the cap on connections bounds those.
-const SMALL: u64 = 32 << 10;
+pub const SMALL: u64 = 32 << 10;
 /// Long enough for a burst of quick transfers to pass one after another.
 const PATIENCE: Duration = Duration::from_secs(1);
 
