@@ -27,11 +27,12 @@ pub struct Source {
     /// JSON Lines whose `text` fields, split at blank lines, are the posts [default: generated]
     #[arg(long, value_name = "FILE")]
     corpus: Option<PathBuf>,
-    /// Measure this binary instead of building one. The `ceiling` row of `bench` needs
-    /// `examples/ceiling` beside it
+    /// Measure this binary instead of building one. The `ceiling` and `delivery` rows of `bench`
+    /// need Cargo's `examples` folder beside it
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
-    /// Where loaded boards are kept for the next invocation [default: target/bench]
+    /// Where loaded boards are kept for the next invocation [default: `bench` in Cargo's target
+    /// folder]
     #[arg(long, value_name = "FOLDER")]
     data: Option<PathBuf>,
     /// Load the boards again instead of using the kept ones

@@ -1,4 +1,4 @@
-//! The results, as Markdown tables: every case, then the slowest and those that grow the most.
+//! The results, as Markdown tables: the slowest cases, those that grow the most, and then all.
 
 use super::board::{SMALL, Sizes};
 use super::doors::Door;
@@ -43,11 +43,13 @@ impl Report {
             table(&rows[..count.min(rows.len())])
         };
         format!(
-            "## All {cases} cases\n\n\
-             The small board holds {SMALL}. The large one holds {large}. The text is {origin}. \
+            "The small board holds {SMALL}. The large one holds {large}. The posts are of {origin}. \
              Times and sizes are medians of requests sent one at a time over loopback, and a \
              command's time is its whole process's.\n\n\
-             {all}\n## The slowest\n\n{slowest}\n## The worst growths\n\n{growths}",
+             A case is a caller, an operation and its arguments, where a `$name` varies between \
+             requests. After `during` comes what a crowd of other clients does meanwhile.\n\n\
+             ## The slowest\n\n{slowest}\n## The worst growths\n\n{growths}\n\
+             ## All {cases} cases\n\n{all}",
             cases = rows.len(),
             all = table(&rows),
             slowest = highest(SLOWEST, |row| row.milliseconds()[1]),
