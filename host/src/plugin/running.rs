@@ -2,13 +2,11 @@
 
 use std::{
     collections::BTreeSet,
-    pin::pin,
     sync::Arc,
-    task::Poll,
     time::{Duration, Instant},
 };
 
-use futures_util::{FutureExt, future::BoxFuture, poll};
+use futures_util::{FutureExt, future::BoxFuture};
 use regex::RegexSet;
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -190,10 +188,6 @@ impl Plugin {
     }
 
     pub(super) async fn wait_for<T>(&self, turn: impl Future<Output = T>) -> Result<T> {
-        let mut turn = pin!(turn);
-        if let Poll::Ready(turn) = poll!(&mut turn) {
-            return Ok(turn);
-        }
         // An operator who allows long calls means those behind them to wait.
         let patience = PATIENCE.max(self.limits.time.0 * 2);
         tokio::time::timeout(patience, turn).await.map_err(|_| self.busy())

@@ -116,17 +116,15 @@ impl Post {
         json.extend_from_slice(digits.format(id).as_bytes());
         json.extend_from_slice(byline);
         json.extend_from_slice(&self.json[1..self.json.len() - 1]);
-        if self.reply_count == 0 && self.rare.is_none() {
-            let usual = br#","reply_count":0,"project_refs":[],"artifact_refs":[]}"#;
-            return json.extend_from_slice(usual);
-        }
         json.extend_from_slice(br#","reply_count":"#);
         json.extend_from_slice(digits.format(self.reply_count).as_bytes());
+        let Some(rare) = &self.rare else {
+            return json.extend_from_slice(br#","project_refs":[],"artifact_refs":[]}"#);
+        };
         json.extend_from_slice(br#","project_refs":"#);
-        links.write(ReferenceKind::Project, self.project_ids(), json);
+        links.write(ReferenceKind::Project, &rare.project_ids, json);
         json.extend_from_slice(br#","artifact_refs":"#);
-        let artifact_ids = self.rare.as_ref().map_or(&[][..], |rare| &rare.artifact_ids);
-        links.write(ReferenceKind::Artifact, artifact_ids, json);
+        links.write(ReferenceKind::Artifact, &rare.artifact_ids, json);
         json.push(b'}');
     }
 }

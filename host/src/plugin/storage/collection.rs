@@ -116,13 +116,12 @@ impl Collection {
         let key = order::key(&document.key);
         let replaced = self.by_key.get(&key).cloned();
         for (fields, tree) in self.layout.indexes.iter().zip(&mut self.indexes) {
-            let entries = document.entries(fields);
-            let before = replaced.iter().flat_map(|replaced| replaced.entries(fields));
+            let entries = document.index_keys(fields, &key);
+            let before = replaced.iter().flat_map(|replaced| replaced.index_keys(fields, &key));
             for stale in before.filter(|entry| !entries.contains(entry)) {
-                tree.remove(&[stale, key.clone()].concat());
+                tree.remove(&stale);
             }
-            for mut entry in entries {
-                entry.extend(&key);
+            for entry in entries {
                 tree.insert(&entry, document.clone());
             }
         }
@@ -134,8 +133,8 @@ impl Collection {
         let key = order::key(key);
         let deleted = self.by_key.get(&key)?.clone();
         for (fields, tree) in self.layout.indexes.iter().zip(&mut self.indexes) {
-            for entry in deleted.entries(fields) {
-                tree.remove(&[entry, key.clone()].concat());
+            for entry in deleted.index_keys(fields, &key) {
+                tree.remove(&entry);
             }
         }
         self.by_key.remove(&key);

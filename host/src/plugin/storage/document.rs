@@ -93,6 +93,13 @@ impl Document {
         })
     }
 
+    /// Its keys in the index on these fields: each entry, and then its own encoded `key`.
+    pub(super) fn index_keys(&self, fields: &[u8], key: &[u8]) -> Vec<Vec<u8>> {
+        let mut entries = self.entries(fields);
+        entries.iter_mut().for_each(|entry| entry.extend(key));
+        entries
+    }
+
     fn widest(&self, fields: &[u8]) -> usize {
         fields.iter().filter_map(|&field| self.values(field).map(<[u8]>::len).max()).sum()
     }

@@ -104,9 +104,7 @@ impl<'a> Plan<'a> {
     pub fn index_of(&self, documents: impl Iterator<Item = Arc<Document>>) -> Tree<Arc<Document>> {
         let mut index = Tree::default();
         for document in documents {
-            let key = order::key(&document.key);
-            for mut entry in document.entries(self.fields) {
-                entry.extend(&key);
+            for entry in document.index_keys(self.fields, &order::key(&document.key)) {
                 index.insert(&entry, document.clone());
             }
         }
@@ -114,11 +112,8 @@ impl<'a> Plan<'a> {
     }
 
     /// The same walk, through the result of [`Self::index_of`].
-    pub fn over<'b>(&self, index: &'b Tree<Arc<Document>>) -> Plan<'b>
-    where
-        'a: 'b,
-    {
-        Plan { index, ..self.clone() }.ranked()
+    pub fn over(&self, index: &'a Tree<Arc<Document>>) -> Self {
+        Self { index, ..self.clone() }.ranked()
     }
 }
 
