@@ -3,6 +3,7 @@
 mod backup;
 mod commit;
 mod connect;
+pub mod damage;
 mod key;
 mod link;
 mod migrate;
@@ -14,13 +15,13 @@ mod table;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-pub use backup::{Contents, check_backup, is_backup};
+pub use backup::*;
 pub use commit::{Change, Commit, CommitError, Event};
 pub use connect::create_private_dir;
 pub use key::{Key, KeyRange, RowKey};
 pub use migrate::FORMAT;
 pub use read::Pages;
-pub use restore::restore;
+pub use restore::*;
 pub use rows::*;
 use surrealdb::{
     IndexedResults,

@@ -1,7 +1,10 @@
 //! Moderation, floods, private boards and storage, as the operator meets them.
 
+mod budget;
+mod damage;
 mod floods;
 mod moderation;
 mod private;
 mod process;
+mod space;
 mod storage;
