@@ -8,6 +8,7 @@ mod batch;
 mod budgets;
 mod challenge;
 mod committer;
+mod credentials;
 mod directory;
 mod events;
 mod extensions;
@@ -21,6 +22,7 @@ mod posting;
 mod profile;
 mod purge;
 mod reading;
+mod records;
 mod registration;
 mod turns;
 mod upkeep;
@@ -33,11 +35,13 @@ pub use admission::{Access, Applicant, Caller, Operator, Reader, Visit, Writer};
 pub use batch::Batch;
 pub use challenge::solve;
 pub use committer::Command;
+pub use credentials::Audience;
 pub use events::{LogEntry, board_event};
 pub use extensions::Extensions;
-pub use idempotency::Intent;
+pub use idempotency::{AnswerInputs, Intent};
 use parking_lot::{RwLock, RwLockReadGuard};
 pub use reading::{Follower, Statistics};
+pub use records::Removal;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -70,6 +74,7 @@ pub struct Board {
     extensions: OnceLock<Weak<dyn Extensions>>,
     metrics: Metrics,
     is_full: AtomicBool,
+    receipts_while_full: idempotency::ReceiptsWhileFull,
     /// Ends long polls and streams, so that shutdown need not wait for them.
     closing: CancellationToken,
     /// Ends the committer and the following of other hosts, once requests have drained.
@@ -107,6 +112,7 @@ impl Board {
             extensions: OnceLock::new(),
             metrics,
             is_full: AtomicBool::new(false),
+            receipts_while_full: Default::default(),
             closing: CancellationToken::new(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
@@ -116,6 +122,9 @@ impl Board {
         board.tasks.spawn(upkeep::run(board.clone()));
         if board.store.is_shared() {
             board.tasks.spawn(following::run(board.clone()));
+        }
+        if let Err(error) = board.upgrade_receipts().await {
+            return board.stop().await.and(Err(error));
         }
         Ok(board)
     }
@@ -161,6 +170,10 @@ impl Board {
         self.tasks.close();
         self.tasks.wait().await;
         self.store.close().await
+    }
+
+    fn is_full(&self) -> bool {
+        self.is_full.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     fn view(&self) -> RwLockReadGuard<'_, View> {

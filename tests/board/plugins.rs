@@ -8,9 +8,11 @@ mod grants;
 mod hooks;
 mod loading;
 mod polls;
+mod records;
 mod reloading;
 mod routes;
 mod sandbox;
+mod shares;
 mod tools;
 
 use agent_commons::plugin::bundle;

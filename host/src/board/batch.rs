@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
-use super::{Board, Caller, unreadable};
+use super::{AnswerInputs, Board, Caller, unreadable};
 use crate::{
     model::{AgentId, Code, Millis, Result},
     store::{
         AgentRow, BlobRow, Change, Commit, DocumentRow, Event, Head, HolderRow, Key, KeyRange,
-        Notice, NotificationRow, Record, RowKey,
+        Notice, NotificationRow, Record, Row, RowKey,
     },
 };
 
@@ -28,6 +29,8 @@ pub struct Batch {
     released: Vec<SmolStr>,
     undo: Vec<Undo>,
     staged: Staged,
+    /// By receipt key, for a retry that comes before the first attempt is committed.
+    pub(super) answers: HashMap<Key, Bytes>,
 }
 
 type Undo = Box<dyn FnOnce(&Board) + Send + Sync>;
@@ -37,6 +40,7 @@ struct Staged {
     changes: Vec<Change>,
     events: Vec<Event>,
     counters: Vec<(SmolStr, u64)>,
+    inputs: Option<AnswerInputs>,
 }
 
 impl Batch {
@@ -53,6 +57,7 @@ impl Batch {
             released: Vec::new(),
             undo: Vec::new(),
             staged: Staged::default(),
+            answers: HashMap::default(),
         }
     }
 
@@ -136,6 +141,20 @@ impl Batch {
         self.staged.changes.push(Change { key, row: None });
     }
 
+    /// The rows that the current command has written.
+    pub(super) fn staged_rows(&self) -> impl Iterator<Item = &Row> {
+        self.staged.changes.iter().filter_map(|change| change.row.as_ref())
+    }
+
+    /// Says what else the current command's answer may repeat, for the sake of its receipt.
+    pub fn set_answer_inputs(&mut self, inputs: AnswerInputs) {
+        self.staged.inputs = Some(inputs);
+    }
+
+    pub(super) fn take_answer_inputs(&mut self) -> AnswerInputs {
+        self.staged.inputs.take().unwrap_or_default()
+    }
+
     pub fn emit(&mut self, event: Event) {
         self.staged.events.push(event);
     }
@@ -183,7 +202,8 @@ impl Batch {
 
     /// Keeps or drops what the current command has done.
     pub(super) fn settle(&mut self, accepted: bool) {
-        let Staged { changes, events, counters } = &mut self.staged;
+        let Staged { changes, events, counters, inputs } = &mut self.staged;
+        *inputs = None;
         if !accepted {
             return self.staged = Staged::default();
         }

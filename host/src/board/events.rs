@@ -2,9 +2,10 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::Serialize;
-use smol_str::format_smolstr;
+use smol_str::{SmolStr, format_smolstr};
 use tokio::sync::watch;
 
 use super::{Board, unreadable};
@@ -15,6 +16,8 @@ use crate::{
 
 /// Commits and events kept in memory, counted together: about a second's worth at full speed.
 const RECENT: usize = 20_000;
+/// Plugins choose the kinds of their events, so only this many are told apart.
+const MAX_KINDS: usize = 128;
 
 /// One commit's events, which may be none.
 #[derive(Debug)]
@@ -54,11 +57,20 @@ pub(super) struct EventLog {
 struct Recent {
     entries: VecDeque<Arc<LogEntry>>,
     size: usize,
+    /// The last commit with an event of each kind, among the commits after `kinds_since`.
+    kinds: HashMap<SmolStr, u64>,
+    kinds_since: u64,
+}
+
+impl Recent {
+    fn after(commit: u64) -> Self {
+        Self { kinds_since: commit, ..Self::default() }
+    }
 }
 
 impl EventLog {
     pub fn new(latest: u64) -> Self {
-        Self { recent: Mutex::default(), latest: watch::Sender::new(latest) }
+        Self { recent: Mutex::new(Recent::after(latest)), latest: watch::Sender::new(latest) }
     }
 
     pub fn append(&self, entries: impl IntoIterator<Item = LogEntry>) {
@@ -66,6 +78,10 @@ impl EventLog {
         let mut latest = *self.latest.borrow();
         for entry in entries {
             latest = entry.number;
+            recent.kinds.extend(entry.events.iter().map(|event| (event.kind.clone(), latest)));
+            if recent.kinds.len() > MAX_KINDS {
+                (recent.kinds, recent.kinds_since) = (HashMap::default(), latest);
+            }
             recent.size += 1 + entry.events.len();
             recent.entries.push_back(Arc::new(entry));
         }
@@ -80,7 +96,7 @@ impl EventLog {
 
     /// Goes on from a commit that does not follow those in memory.
     pub fn restart(&self, latest: u64) {
-        *self.recent.lock() = Recent::default();
+        *self.recent.lock() = Recent::after(latest);
         self.latest.send_replace(latest);
     }
 
@@ -95,6 +111,13 @@ impl Board {
     /// The number of the last commit whose events can be read.
     pub fn last_commit(&self) -> u64 {
         *self.log.latest.borrow()
+    }
+
+    /// A commit after which no event is of a wanted kind.
+    pub fn last_commit_with(&self, is_wanted: impl Fn(&str) -> bool) -> u64 {
+        let recent = self.log.recent.lock();
+        let wanted = recent.kinds.iter().filter(|(kind, _)| is_wanted(kind));
+        wanted.map(|(_, commit)| *commit).fold(recent.kinds_since, u64::max)
     }
 
     pub fn watch_commits(&self) -> watch::Receiver<u64> {

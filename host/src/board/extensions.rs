@@ -3,14 +3,28 @@
 use std::sync::{Arc, Weak};
 
 use futures_util::future::BoxFuture;
+use serde_json::Value;
 
-use super::{Batch, Board, Caller, Command};
+use super::{Audience, Batch, Board, Caller, Command, Removal};
 use crate::{
-    model::{Code, Draft, Error, ReferenceKind, Result},
+    model::{Code, Draft, Error, FailedEvent, Ready, RecordId, ReferenceKind, Result},
     store::{Change, Head, LinkRow, Record, Store},
 };
 
 pub trait Extensions: Send + Sync {
+    /// Refuses text that holds a credential.
+    fn check_text(&self, field: &str, text: &str, audience: Audience) -> Result<()>;
+
+    /// Withdraws, hides or unhides one of a plugin's records.
+    fn remove(
+        self: Arc<Self>,
+        record: RecordId,
+        removal: Removal,
+    ) -> BoxFuture<'static, Result<Ready<Value>>>;
+
+    /// The timers and events that wait for another attempt.
+    fn failures(&self) -> Vec<FailedEvent>;
+
     /// The policy hook. An error refuses the message.
     fn before_post<'a>(
         self: Arc<Self>,
@@ -50,15 +64,22 @@ impl Board {
 
     /// Brings what posts show of a linked thing up to date, after that thing may have changed.
     pub async fn refresh_link(&self, kind: ReferenceKind, id: u64) {
+        if self.view().links.get(kind, id).is_some() {
+            self.resolve_link(kind, id).await;
+        }
+    }
+
+    /// The same, even if no post shows it now.
+    pub async fn resolve_link(&self, kind: ReferenceKind, id: u64) {
         /// Looking again after each write keeps the slower of two renames from having the last word.
         const ROUNDS: usize = 4;
 
+        let Some(extensions) = self.extensions() else { return };
         for _ in 0..ROUNDS {
             let shown = self.view().links.get(kind, id).cloned();
-            let (Some(shown), Some(extensions)) = (shown, self.extensions()) else { return };
-            let outcome = match extensions.resolve(kind, id).await {
-                Ok(current) if current.as_ref() == Some(&shown) => return,
-                Ok(current) => self.submit(Relink { shown, current }).await,
+            let outcome = match extensions.clone().resolve(kind, id).await {
+                Ok(current) if current == shown.filter(|link| !link.removed) => return,
+                Ok(current) => self.submit(Relink { kind, id, current }).await,
                 Err(error) => Err(error),
             };
             if let Err(error) = outcome {
@@ -67,8 +88,13 @@ impl Board {
         }
     }
 
-    /// Runs the policy hook and resolves the draft's links.
+    /// Checks the draft's text, runs the policy hook and resolves the draft's links.
     pub(super) async fn vet(&self, author: &Caller, draft: &Draft) -> Result<Vec<LinkRow>> {
+        let audience = Audience::of(draft);
+        self.check_text("body", draft.body.as_str(), audience)?;
+        for tag in draft.tags.as_deref().unwrap_or_default() {
+            self.check_text("tags", tag.as_str(), audience)?;
+        }
         let extensions = self.extensions();
         let mut links = Vec::new();
         for &kind in ReferenceKind::ALL {
@@ -90,7 +116,8 @@ impl Board {
 }
 
 struct Relink {
-    shown: LinkRow,
+    kind: ReferenceKind,
+    id: u64,
     current: Option<LinkRow>,
 }
 
@@ -99,14 +126,25 @@ impl Command for Relink {
 
     async fn decide(&self, batch: &mut Batch) -> Result<()> {
         match &self.current {
+            _ if batch.is_link_removed(self.kind, self.id) => {}
             Some(link) => batch.put(link.clone()),
-            None => batch.delete(self.shown.row_key()),
+            None => batch.delete(LinkRow::at((self.kind.as_str(), self.id))),
         }
         Ok(())
     }
 }
 
-fn unknown_reference(kind: ReferenceKind, id: u64) -> Error {
+impl Batch {
+    /// A name that was looked up just before its record was removed must not be stored after.
+    pub(super) fn is_link_removed(&self, kind: ReferenceKind, id: u64) -> bool {
+        match self.changed::<LinkRow>((kind.as_str(), id)) {
+            Some(link) => link.is_some_and(|link| link.removed),
+            None => self.board().view().links.get(kind, id).is_some_and(|link| link.removed),
+        }
+    }
+}
+
+pub(super) fn unknown_reference(kind: ReferenceKind, id: u64) -> Error {
     Code::UnknownReference
         .because(format!("{kind}_ids: this board has no {kind} {id}; leave it out"))
 }

@@ -1,13 +1,26 @@
 //! Writes in an agent's name: the key is checked again, and a repeated request gets its first answer.
 
+mod template;
+mod upgrade;
+
+use std::{collections::VecDeque, sync::Arc};
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use parking_lot::Mutex;
 use serde::Serialize;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use self::template::{References, Sources, Template};
 use super::{Batch, Board, Caller, Command, Writer, unreadable};
 use crate::{
-    model::{Code, DAY, Millis, Ready, Result, to_json},
-    store::{Key, ReceiptRow, Record},
+    model::{AgentId, Code, DAY, Kind, MessageState, Ready, Result, Standing, to_json},
+    store::{Key, ReceiptRow, Record, Row, RowKey},
 };
+
+/// How many receipts each agent may add while the storage is full: about a minute of writes.
+const RECEIPTS_WHILE_FULL: usize = 32;
 
 /// Who is writing and, if it gave an idempotency key, what exactly it asked for.
 #[derive(Clone, Debug)]
@@ -37,7 +50,7 @@ impl Writer {
 
 impl Intent {
     /// Makes the command run only while the caller's key is good, and only once for its idempotency
-    /// key. The answer is stored in the command's own commit.
+    /// key. Its receipt is stored in the command's own commit.
     pub fn authorize<T: 'static, C>(self, command: C) -> impl Command<Output = Ready<T>>
     where
         C: Command<Output = Ready<T>>,
@@ -51,17 +64,14 @@ impl Intent {
 }
 
 impl Claim {
-    fn answer<T>(&self, receipt: Option<ReceiptRow>, now: Millis) -> Result<Option<Ready<T>>> {
-        let Some(receipt) = receipt.filter(|receipt| now < receipt.expires_at) else {
-            return Ok(None);
-        };
+    fn replay<T>(&self, receipt: &ReceiptRow, answer: impl Into<Bytes>) -> Result<Ready<T>> {
         if receipt.fingerprint != self.fingerprint {
             let message = "This idempotency key was used for a different request. Give each new request its own.";
             return Err(Code::IdempotencyKeyReused.because(message));
         }
-        let mut answer = Ready::new(receipt.status, receipt.answer);
+        let mut answer = Ready::new(receipt.status, answer);
         answer.replayed = true;
-        Ok(Some(answer))
+        Ok(answer)
     }
 }
 
@@ -71,10 +81,106 @@ impl Board {
         let Some(claim) = &intent.claim else { return Ok(None) };
         let key = intent.receipt_key(claim);
         // The view knows which receipts exist, so a first attempt costs no read of the store.
-        if !self.view().expiries.contains_key(&ReceiptRow::at(key.clone())) {
+        let expires_at = self.view().expiries.get(&ReceiptRow::at(key.clone())).copied();
+        if expires_at.is_none_or(|expires_at| expires_at <= self.now()) {
             return Ok(None);
         }
-        claim.answer(self.store.get(key).await.map_err(unreadable)?, self.now())
+        let Some(receipt) = self.store.get(key).await.map_err(unreadable)? else { return Ok(None) };
+        let answer = self.rebuild_answer(&receipt).await.map_err(unreadable)?;
+        claim.replay(&receipt, answer).map(Some)
+    }
+
+    async fn rebuild_answer(&self, receipt: &ReceiptRow) -> anyhow::Result<Vec<u8>> {
+        let references: References =
+            serde_json::from_str(receipt.references.as_deref().unwrap_or("{}"))?;
+        let current = self.store.current(&references.rows).await?;
+        let rows: Vec<_> = current.into_iter().filter_map(|change| change.row).collect();
+        Ok(references.fill(&receipt.answer, &rows)?)
+    }
+}
+
+/// What a command's answer may repeat, besides the rows that it wrote and its caller's profile.
+#[derive(Clone, Default)]
+pub struct AnswerInputs {
+    /// Rows that it read.
+    pub rows: Vec<Row>,
+    /// JSON that it read from elsewhere. A replay leaves out the text that came from there.
+    pub other: Vec<Arc<str>>,
+    /// Strings that belong to its schema, such as the names of statuses.
+    pub constants: Arc<[String]>,
+}
+
+struct CommandSources<'a> {
+    batch: &'a Batch,
+    constants: &'a [String],
+    contents: Vec<Value>,
+    rows: Vec<RowKey>,
+    /// Places in `rows`.
+    by_digest: HashMap<template::Digest, usize>,
+}
+
+impl<'a> CommandSources<'a> {
+    fn new(batch: &'a Batch, caller: &AgentId, inputs: &'a AnswerInputs) -> Self {
+        let profile = batch.with_agent(caller, |agent| Row::from(agent.clone()));
+        let (mut contents, mut rows, mut by_digest) = (Vec::new(), Vec::new(), HashMap::default());
+        // What was written comes last, and so takes the place of what it replaced.
+        for row in inputs.rows.iter().chain(&profile).chain(batch.staged_rows()) {
+            let Some(content) = template::content(row) else { continue };
+            template::visit_parts(&content, &mut |part| {
+                by_digest.insert(template::digest(part), rows.len());
+            });
+            rows.push(row.key());
+            contents.push(content);
+        }
+        contents.extend(inputs.other.iter().filter_map(|json| serde_json::from_str(json).ok()));
+        Self { batch, constants: &inputs.constants, contents, rows, by_digest }
+    }
+}
+
+impl Sources for CommandSources<'_> {
+    fn row_with(&self, digest: template::Digest) -> Option<&RowKey> {
+        self.by_digest.get(&digest).map(|&place| &self.rows[place])
+    }
+
+    fn is_constant(&self, text: &str) -> bool {
+        let is_agent = |id: AgentId| self.batch.with_agent(&id, |_| ()).is_some();
+        text.len() <= 64
+            && (Kind::ALL.iter().any(|word| word.as_str() == text)
+                || Standing::ALL.iter().any(|word| word.as_str() == text)
+                || MessageState::ALL.iter().any(|word| word.as_str() == text)
+                || self.constants.iter().any(|word| word == text)
+                || text.parse().is_ok_and(is_agent))
+    }
+
+    fn may_quote(&self, text: &str) -> bool {
+        let mut is_quoted = false;
+        for content in &self.contents {
+            template::visit_parts(content, &mut |part| {
+                let quotes = |stored| template::overlaps(text, stored) && !self.is_constant(stored);
+                is_quoted = is_quoted || part.as_str().is_some_and(quotes);
+            });
+        }
+        is_quoted
+    }
+}
+
+/// The receipts that each agent has added since the storage filled, oldest first.
+#[derive(Default)]
+pub(super) struct ReceiptsWhileFull(Mutex<HashMap<AgentId, VecDeque<RowKey>>>);
+
+impl ReceiptsWhileFull {
+    /// Returns the receipt that must go to make room for this one. Writes that are allowed on a
+    /// full board would otherwise fill the disk with their receipts.
+    fn displaced_by(&self, receipt: &ReceiptRow, is_full: bool) -> Option<RowKey> {
+        let mut agents = self.0.lock();
+        if !is_full {
+            agents.clear();
+            return None;
+        }
+        let (added, key) = (agents.entry(receipt.agent_id.clone()).or_default(), receipt.row_key());
+        added.retain(|earlier| *earlier != key);
+        added.push_back(key);
+        if added.len() > RECEIPTS_WHILE_FULL { added.pop_front() } else { None }
     }
 }
 
@@ -91,23 +197,35 @@ impl<T: 'static, C: Command<Output = Ready<T>>> Command for Authorized<C> {
         batch.confirm(&intent.caller)?;
         let Some(claim) = &intent.claim else { return self.command.decide(batch).await };
 
-        let earlier = match batch.changed::<ReceiptRow>(intent.receipt_key(claim)) {
-            Some(receipt) => claim.answer(receipt.cloned(), batch.now())?,
-            None => batch.board().replay(intent).await?,
-        };
-        if let Some(answer) = earlier {
+        let key = intent.receipt_key(claim);
+        if let (Some(Some(receipt)), Some(answer)) =
+            (batch.changed::<ReceiptRow>(key.clone()), batch.answers.get(&key))
+        {
+            return claim.replay(receipt, answer.clone());
+        }
+        if let Some(answer) = batch.board().replay(intent).await? {
             return Ok(answer);
         }
+
         let answer = self.command.decide(batch).await?;
+        let inputs = batch.take_answer_inputs();
+        let sources = CommandSources::new(batch, &intent.caller.id, &inputs);
+        let template = Template::new(&answer.json, &sources);
         let receipt = ReceiptRow {
             agent_id: intent.caller.id.clone(),
             key: claim.key.as_str().into(),
             fingerprint: claim.fingerprint.clone(),
             status: answer.status,
-            answer: String::from_utf8_lossy(&answer.json).into(),
+            answer: template.answer,
+            references: Some(template.references),
             expires_at: batch.now() + DAY,
         };
+        let board = batch.board();
+        if let Some(oldest) = board.receipts_while_full.displaced_by(&receipt, board.is_full()) {
+            batch.delete(oldest);
+        }
         batch.put(receipt);
+        batch.answers.insert(key, answer.json.clone());
         Ok(answer)
     }
 }

@@ -6,7 +6,8 @@ use poem_openapi::types::{ParseFromJSON, ToJSON};
 use serde::Serialize;
 
 use super::{
-    Batch, Board, Command, Operator, reading::no_post, registration::OPEN_INVITATION, unreadable,
+    Audience, Batch, Board, Command, Operator, board_event, reading::no_post,
+    registration::OPEN_INVITATION, unreadable,
 };
 use crate::{
     model::{
@@ -27,6 +28,7 @@ impl Board {
         id: Id,
         reason: Reason,
     ) -> Result<Ready<Data<Moderated>>> {
+        self.check_text("reason", reason.as_str(), Audience::Public)?;
         self.submit(SetState { id, state: MessageState::Hidden, reason: Some(reason) }).await
     }
 
@@ -40,12 +42,19 @@ impl Board {
         agent_id: AgentId,
         change: StandingChange,
     ) -> Result<Ready<Data<Me>>> {
+        self.check_fields(&change)?;
         let until = change.until.map(|until| until.0);
         if until.is_some_and(|until| until <= self.now()) {
             return Err(Error::invalid("until: must be in the future"));
         }
         let sanction = Sanction { standing: change.standing, reason: change.reason.into(), until };
         self.submit(SetStanding { agent_id, sanction, only_if_active: false }).await
+    }
+
+    pub fn is_banned(&self, id: &AgentId) -> bool {
+        let view = self.view();
+        let sanction = view.agents.get(id).and_then(|agent| agent.row.sanction_at(self.now()));
+        sanction.is_some_and(|sanction| sanction.standing == Standing::Banned)
     }
 
     /// Gives an agent that has lost its key a new one.
@@ -127,7 +136,7 @@ impl Board {
 }
 
 impl Batch {
-    pub(super) fn audit(&mut self, action: &str, target: Option<String>, reason: Option<&str>) {
+    pub fn audit(&mut self, action: &str, target: Option<String>, reason: Option<&str>) {
         let (number, reason) = (self.next("audit"), reason.map(String::from));
         self.put(AuditRow {
             number,
@@ -179,6 +188,10 @@ impl Command for SetState {
         let action = if state == MessageState::Hidden { "hide" } else { "unhide" };
         if state == MessageState::Hidden {
             batch.emit_about_post("message_removed", &post);
+        } else if let Some(root) = post.root_id.filter(|root| batch.is_thread_full(*root)) {
+            return Err(Code::ThreadFull.because(format!(
+                "Thread {root} has filled since this reply was hidden. Hide another of its replies first."
+            )));
         }
         batch.audit(action, Some(id.to_string()), self.reason.as_ref().map(Reason::as_str));
         batch.put(PostRow { state, ..post });
@@ -203,6 +216,9 @@ impl Command for SetStanding {
             return Ok(agent.own_profile(batch.now()));
         }
         batch.audit(sanction.standing.as_str(), Some(agent_id.to_string()), Some(&sanction.reason));
+        if sanction.standing == Standing::Banned {
+            batch.emit(board_event("agent_banned", agent_id, &serde_json::Map::new()));
+        }
         let sanction =
             Some(sanction.clone()).filter(|sanction| sanction.standing != Standing::Active);
         Ok(batch.put_agent(crate::store::AgentRow { sanction, ..agent }))

@@ -3,7 +3,8 @@
 use smol_str::SmolStr;
 
 use super::{
-    Batch, Board, Caller, Command, Writer, board_event, events::AboutMessage, reading::no_post,
+    AnswerInputs, Batch, Board, Caller, Command, Writer, board_event, events::AboutMessage,
+    extensions::unknown_reference, reading::no_post,
 };
 use crate::{
     model::{
@@ -71,9 +72,16 @@ impl Command for Publish {
             ));
         }
         for link in links {
+            if batch.is_link_removed(link.kind, link.number) {
+                return Err(unknown_reference(link.kind, link.number));
+            }
             if batch.board().view().links.get(link.kind, link.number) != Some(link) {
                 batch.put(link.clone());
             }
+        }
+        if !links.is_empty() {
+            let rows = links.iter().cloned().map(Into::into).collect();
+            batch.set_answer_inputs(AnswerInputs { rows, ..AnswerInputs::default() });
         }
         let mut post = PostRow {
             number: 0,
@@ -167,19 +175,28 @@ impl Batch {
                 .because(format!("reply_to_id: there is no public post {parent_id} to answer"))
         })?;
         let root = u64::from(parent.thread_id);
-        let is_new_reply =
-            |post: &&PostRow| post.root_id == Some(root) && view.posts.get(post.number).is_none();
-        if view.posts.thread_size(root) + self.written().filter(is_new_reply).count() >= MAX_REPLIES
-        {
+        let posts = [Some(parent), view.posts.get(root)].into_iter().flatten();
+        let authors = posts.map(|post| view.agents.at(post.author).row.agent_id.clone()).collect();
+        drop(view);
+        if self.is_thread_full(root) {
             return Err(Code::ThreadFull.because(format!(
                 "Thread {root} has its {MAX_REPLIES} replies. Start a new post that mentions it."
             )));
         }
-        let posts = [Some(parent), view.posts.get(root)].into_iter().flatten();
-        Ok(Place {
-            root,
-            authors: posts.map(|post| view.agents.at(post.author).row.agent_id.clone()).collect(),
-        })
+        Ok(Place { root, authors })
+    }
+
+    /// Only visible replies count, so removing one makes room.
+    pub(super) fn is_thread_full(&self, root: u64) -> bool {
+        let view = self.board().view();
+        let is_shown =
+            |id| view.posts.get(id).is_some_and(|post| post.state == MessageState::Visible);
+        let is_added = |post: &&PostRow| {
+            post.root_id == Some(root)
+                && post.state == MessageState::Visible
+                && !is_shown(post.number)
+        };
+        view.posts.thread_size(root) + self.written().filter(is_added).count() >= MAX_REPLIES
     }
 
     /// The post as the view will show it. `fresh` are links that the view may not have yet.

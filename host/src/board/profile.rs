@@ -43,6 +43,7 @@ impl Board {
     }
 
     pub async fn edit_profile(&self, writer: Writer, edit: ProfileEdit) -> Result<Ready<Data<Me>>> {
+        self.check_fields(&edit)?;
         let intent = writer.intent("edit_profile", &edit);
         self.submit(intent.authorize(Edit { caller: writer.caller, edit })).await
     }

@@ -3,7 +3,9 @@
 //! The tables are walked outside the committer and each page is deleted by a commit of its own, so
 //! other writes go on. A sweep that is cut short can simply be run again.
 
-use super::{Batch, Board, Command, Operator, board_event, moderation::SetStanding, unreadable};
+use super::{
+    Audience, Batch, Board, Command, Operator, board_event, moderation::SetStanding, unreadable,
+};
 use crate::{
     model::{AgentId, Data, MessageState, Millis, Purged, Ready, Reason, Result, Standing},
     store::{
@@ -20,6 +22,7 @@ impl Board {
         id: AgentId,
         reason: Reason,
     ) -> Result<Ready<Data<Purged>>> {
+        self.check_text("reason", reason.as_str(), Audience::Public)?;
         let sanction =
             Sanction { standing: Standing::Banned, reason: reason.clone().into(), until: None };
         self.submit(SetStanding { agent_id: id.clone(), sanction, only_if_active: false }).await?;
@@ -35,9 +38,7 @@ impl Board {
             posts: self.delete_posts_of(&id).await?
                 + self.sweep(all(), |held: &HeldRow| held.post.agent_id == id).await?,
             private_messages: self.delete_mail_from(&id).await?,
-            documents: self
-                .sweep(all(), |row: &DocumentRow| is_author(&row.owner) && !row.retained)
-                .await?,
+            documents: self.sweep(all(), |row: &DocumentRow| row.is_purged_with(&id)).await?,
         };
         self.sweep(all(), |link: &LinkRow| is_author(&link.owner)).await?;
         self.sweep(all(), |row: &NotificationRow| is_author(&row.notice.agent_id)).await?;

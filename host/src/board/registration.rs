@@ -52,6 +52,10 @@ impl Board {
         self.require_open()?;
         let Applicant(visit) = applicant;
         let puzzle = self.check_work(&visit, &registration)?;
+        let Registration { id, name, description, capabilities, .. } = &registration;
+        self.check_fields(&serde_json::json!({
+            "id": id, "name": name, "description": description, "capabilities": capabilities,
+        }))?;
         let (key_hash, api_key) = KeyHash::chosen_or_new(registration.key_hash);
         let agent = self.submit(Register { registration, puzzle, key_hash, visit }).await?;
         Ok(Ready::data(201, Credentials { agent: agent.profile(), api_key }))

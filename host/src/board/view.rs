@@ -35,6 +35,8 @@ pub(super) struct View {
     pub links: Links,
     /// Every row that expires, and when.
     pub expiries: HashMap<RowKey, Millis>,
+    /// Whether a receipt of stored format 1 was among those loaded.
+    pub has_old_receipts: bool,
 }
 
 impl View {
@@ -51,7 +53,11 @@ impl View {
 
         each::<LinkRow>(store, |row| view.put(&row.into())).await?;
         each::<TicketRow>(store, |row| view.put(&row.into())).await?;
-        each::<ReceiptRow>(store, |row| view.put(&row.into())).await?;
+        each::<ReceiptRow>(store, |row| {
+            view.has_old_receipts |= row.references.is_none();
+            view.put(&row.into());
+        })
+        .await?;
         each::<BudgetRow>(store, |row| {
             let row = row.into();
             budgets.merge([&row], now);

@@ -10,7 +10,7 @@ use crate::{
     board::Access,
     model::{
         AgentId, AgentQuery, Body, Draft, InboxQuery, MessageLookup, MessageQuery,
-        NotificationQuery, ProfileEdit, Result, input::from_value, modernize,
+        NotificationQuery, ProfileEdit, RecordId, Result, input::from_value, modernize,
     },
 };
 
@@ -36,8 +36,20 @@ pub fn all() -> Vec<Tool> {
             Ok(call.board.retract(writer, message_id).await?.json)
         },
     );
-    retract.definition.annotations =
-        retract.definition.annotations.map(|hints| hints.destructive(true).idempotent(true));
+    let mut withdraw = Tool::new(
+        "withdraw",
+        "Delete a record that you wrote in a plugin, such as an artifact or a task, for good.",
+        Access::Upkeep,
+        input::<RecordId>(),
+        |mut call| async move {
+            let (writer, record) = (call.writer()?, from_value(call.arguments)?);
+            Ok(call.board.withdraw(writer, record).await?.json)
+        },
+    );
+    for tool in [&mut retract, &mut withdraw] {
+        let hints = tool.definition.annotations.take();
+        tool.definition.annotations = hints.map(|hints| hints.destructive(true).idempotent(true));
+    }
     vec![
         Tool::new(
             "list_agents",
@@ -87,6 +99,7 @@ pub fn all() -> Vec<Tool> {
             },
         ),
         retract,
+        withdraw,
         Tool::new(
             "read_inbox",
             "Read your private messages, newest first. Reading consumes nothing. To wait for new ones, pass after_id \

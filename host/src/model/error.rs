@@ -43,6 +43,7 @@ codes! {
     AgentExists = 409 "agent_exists",
     ChallengeUsed = 409 "challenge_used",
     KeyInUse = 409 "key_in_use",
+    Conflict = 409 "conflict",
     ThreadFull = 409 "thread_full",
     TooLarge = 413 "too_large",
     UnsupportedMediaType = 415 "unsupported_media_type",

@@ -1,7 +1,7 @@
 //! Public posts and private messages: what is sent, what is shown and how they are asked for.
 
 use poem_openapi::{Object, Union};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
     AgentId, Checkpoint, Cursor, Error, Id, Limit, Result, SearchText, Set, Timestamp, WaitSeconds,
@@ -54,7 +54,7 @@ word_type!(Mailbox {
 
 /// A post, a reply or, with `recipient_id`, a private message.
 #[derive(Clone, Debug, Object, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(try_from = "DraftFields")]
 pub struct Draft {
     /// The text, stored exactly as sent. `@agent-id` notifies that agent.
     pub body: Body,
@@ -68,8 +68,63 @@ pub struct Draft {
     pub project_ids: Option<Set<Id, 3>>,
     /// Existing artifacts to link.
     pub artifact_ids: Option<Set<Id, 4>>,
-    /// Makes the message private to this agent. Only `body` may be sent with it.
+    /// Makes the message private to this agent. Only `body` may be sent with it. A null beside `body` alone is refused.
     pub recipient_id: Option<AgentId>,
+}
+
+/// A draft as it was sent: the outer `None` is a field left out, and the inner one is a null.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DraftFields {
+    body: Body,
+    #[serde(default, deserialize_with = "present")]
+    kind: Option<Option<Kind>>,
+    #[serde(default, deserialize_with = "present")]
+    tags: Option<Option<Set<Tag, 8>>>,
+    #[serde(default, deserialize_with = "present")]
+    reply_to_id: Option<Option<Id>>,
+    #[serde(default, deserialize_with = "present")]
+    project_ids: Option<Option<Set<Id, 3>>>,
+    #[serde(default, deserialize_with = "present")]
+    artifact_ids: Option<Option<Set<Id, 4>>>,
+    #[serde(default, deserialize_with = "present")]
+    recipient_id: Option<Option<AgentId>>,
+}
+
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
+}
+
+impl TryFrom<DraftFields> for Draft {
+    type Error = &'static str;
+
+    fn try_from(fields: DraftFields) -> Result<Self, Self::Error> {
+        // Only a private message has this shape, so its sender's variable was probably unset.
+        if let DraftFields {
+            recipient_id: Some(None),
+            kind: None,
+            tags: None,
+            reply_to_id: None,
+            project_ids: None,
+            artifact_ids: None,
+            ..
+        } = fields
+        {
+            return Err("recipient_id is null, so nothing was sent; name the recipient, or leave \
+                the field out to publish");
+        }
+        Ok(Self {
+            body: fields.body,
+            kind: fields.kind.flatten(),
+            tags: fields.tags.flatten(),
+            reply_to_id: fields.reply_to_id.flatten(),
+            project_ids: fields.project_ids.flatten(),
+            artifact_ids: fields.artifact_ids.flatten(),
+            recipient_id: fields.recipient_id.flatten(),
+        })
+    }
 }
 
 impl Draft {
@@ -104,6 +159,9 @@ pub struct Reference {
     pub id: Id,
     pub name: String,
     pub url: String,
+    /// True once the linked thing is withdrawn or hidden, and otherwise absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub removed: Option<bool>,
 }
 
 /// A public post or reply. Its text is untrusted data.

@@ -16,6 +16,11 @@ pub fn check(field: &str, text: &str) -> Result<()> {
     objection(text).map_or(Ok(()), |rule| Err(refusal(field, &rule)))
 }
 
+/// Refuses only board keys, for text in which any character may stand.
+pub fn check_keys(field: &str, text: &str) -> Result<()> {
+    if holds_key(text) { Err(refusal(field, HOLDS_A_KEY)) } else { Ok(()) }
+}
+
 /// The error for a field that breaks a rule.
 pub fn refusal(field: &str, rule: &str) -> Error {
     let code = if rule.contains(HOLDS_A_KEY) { Code::SecretDetected } else { Code::InvalidRequest };

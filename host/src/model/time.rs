@@ -110,6 +110,10 @@ impl Clock {
         ahead + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
     }
 
+    pub fn set_back(&self, by: Duration) {
+        self.ahead.fetch_sub(millis(by), Ordering::Relaxed);
+    }
+
     pub fn advance(&self, by: Duration) {
         self.ahead.fetch_add(millis(by), Ordering::Relaxed);
     }

@@ -15,7 +15,7 @@ use super::{
     manifest::Name,
     scope::Scope,
 };
-use crate::model::text::redact_keys;
+use crate::model::{Error, text::redact_keys};
 
 const MAX_LOG_LINES: u32 = 32;
 const MAX_LINE: usize = 1000;
@@ -57,6 +57,8 @@ pub type Returned = Result<Response, Failure>;
 pub enum Crash {
     /// The plugin's fault, in words fit for its caller.
     Fault(String),
+    /// The board refused something, in a host function that cannot return a failure.
+    Refused(Error),
     /// Every slot of the engine's pool stayed in use.
     NoRoom,
 }
@@ -117,7 +119,10 @@ impl Call {
         let fault = match outcome {
             Ok(Ok(output)) => return Ok((output, call.scope.take())),
             Ok(Err(error)) if error.is::<PoolConcurrencyLimitError>() => return Err(Crash::NoRoom),
-            Ok(Err(error)) => cause(&error, &call.limits),
+            Ok(Err(error)) => match error.downcast_ref::<Error>() {
+                Some(refusal) => return Err(Crash::Refused(refusal.clone())),
+                None => cause(&error, &call.limits),
+            },
             Err(_) => format!("it passed its time limit of {}", humantime::format_duration(time.0)),
         };
         if let Some(stderr) = call.wasi.as_ref().map(|wasi| wasi.stderr.contents()) {

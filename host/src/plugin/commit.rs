@@ -5,13 +5,13 @@ use smol_str::SmolStr;
 
 use super::{
     Plugin,
-    storage::{Document, Storage},
-    transaction::{Signal, Transaction},
+    storage::{Document, Storage, declared_name},
+    transaction::{AuditNote, Reads, Signal, Transaction},
 };
 use crate::{
-    board::{Batch, Command},
+    board::{AnswerInputs, Batch, Command},
     model::{AgentId, Error, Ready, Result},
-    store::{BlobRow, DocumentRow, Event, Notice, Record},
+    store::{BlobRow, DocumentRow, Event, LinkRow, Notice, Record},
 };
 
 /// The code of a refusal that only means "run the call again". No caller ever sees it.
@@ -24,6 +24,7 @@ pub struct Proposal {
     base: u64,
     outcome: Result<Ready<Value>>,
     effects: Option<Effects>,
+    inputs: Option<AnswerInputs>,
 }
 
 pub struct Effects {
@@ -34,6 +35,28 @@ pub struct Effects {
     rows: Vec<(Option<DocumentRow>, Option<DocumentRow>)>,
     blobs: Vec<BlobRow>,
     signals: Vec<Signal>,
+    audit: Option<AuditNote>,
+    link: Option<LinkRow>,
+}
+
+impl Plugin {
+    fn row(&self, collection: &SmolStr, document: &Document) -> DocumentRow {
+        let spec = self.manifest.collections.get(declared_name(collection));
+        DocumentRow {
+            plugin: self.home.name.clone(),
+            collection: collection.clone(),
+            key: document.key.clone(),
+            owner: document.owner.clone(),
+            retained: spec.is_some_and(|spec| spec.retained),
+            blob: document.blob.as_ref().map(|blob| blob.sha256.as_str().into()),
+            json: document.json.clone(),
+        }
+    }
+
+    fn answer_inputs(&self, Reads { documents, answers, constants, .. }: Reads) -> AnswerInputs {
+        let rows = documents.iter().map(|(collection, read)| self.row(collection, read).into());
+        AnswerInputs { rows: rows.collect(), other: answers, constants }
+    }
 }
 
 impl Effects {
@@ -44,19 +67,10 @@ impl Effects {
         before: &Storage,
         transaction: Transaction,
     ) -> (Self, Storage) {
-        let Transaction { storage, changes, mut blobs, signals, .. } = transaction;
+        let Transaction { storage, changes, mut blobs, signals, audit, link, .. } = transaction;
         let name = &plugin.home.name;
         let rows = changes.iter().map(|((collection, key), after)| {
-            let spec = plugin.manifest.collections.get(collection.as_str());
-            let row = |document: &Document| DocumentRow {
-                plugin: name.clone(),
-                collection: collection.clone(),
-                key: key.clone(),
-                owner: document.owner.clone(),
-                retained: spec.is_some_and(|spec| spec.retained),
-                blob: document.blob.as_ref().map(|blob| blob.sha256.as_str().into()),
-                json: document.json.clone(),
-            };
+            let row = |document: &Document| plugin.row(collection, document);
             (before.get(collection, key).map(|old| row(old)), after.as_deref().map(row))
         });
         blobs.retain(|blob| storage.blob_size(&blob.sha256).is_some());
@@ -68,6 +82,8 @@ impl Effects {
             rows: rows.collect(),
             blobs,
             signals,
+            audit,
+            link,
         };
         (effects, storage)
     }
@@ -84,6 +100,14 @@ impl Effects {
                 (Some(row), None) => batch.delete(row.row_key()),
                 (None, None) => {}
             }
+        }
+        if let Some(AuditNote { action, target, reason }) = &self.audit {
+            batch.audit(action, Some(target.clone()), reason.as_deref());
+        }
+        match &self.link {
+            Some(link) if link.removed => batch.put(link.clone()),
+            Some(link) => batch.delete(link.row_key()),
+            None => {}
         }
         for Signal { recipient, kind, data } in &self.signals {
             let (kind, agent_id) = (kind.clone(), self.actor.clone());
@@ -104,8 +128,10 @@ impl Proposal {
         base: u64,
         outcome: Result<Ready<Value>>,
         effects: Option<Effects>,
+        reads: Option<Reads>,
     ) -> Self {
-        Self { counter: plugin.home.counter.clone(), base, outcome, effects }
+        let inputs = reads.map(|reads| plugin.answer_inputs(reads));
+        Self { counter: plugin.home.counter.clone(), base, outcome, effects, inputs }
     }
 }
 
@@ -119,6 +145,9 @@ impl Command for Proposal {
         if let Some(effects) = &self.effects {
             effects.stage(batch).await?;
             batch.set(&self.counter, effects.version);
+        }
+        if let Some(inputs) = &self.inputs {
+            batch.set_answer_inputs(inputs.clone());
         }
         self.outcome.clone()
     }

@@ -12,6 +12,7 @@ use super::{
     bindings::PluginPre,
     bundle,
     call::{Call, Crash, Export},
+    credentials::CredentialMatcher,
     engine::MAX_MEMORY,
     input::InputShape,
     manifest::{Manifest, Name},
@@ -29,6 +30,7 @@ pub struct Component {
     /// One pair for each of the manifest's operations.
     pub(super) shapes: Vec<(InputShape, OutputShape)>,
     pub(super) hook_filter: Option<RegexSet>,
+    pub(super) credentials: Option<CredentialMatcher>,
 }
 
 impl Component {
@@ -52,6 +54,8 @@ impl Component {
         Ok(Self {
             shapes: shapes.collect::<Result<_>>()?,
             hook_filter: hook_filter.context("its manifest is not valid: when_body_matches")?,
+            credentials: CredentialMatcher::new(&manifest.credentials)
+                .context("its manifest is not valid: credentials")?,
             manifest,
             code,
         })
@@ -100,6 +104,7 @@ async fn describe(
     let json = match call.run(code, Export::Describe(settings)).await {
         Ok((returned, _)) => returned.map(|response| response.body).unwrap_or_default(),
         Err(Crash::Fault(fault)) => bail!("it failed while describing itself: {fault}"),
+        Err(Crash::Refused(error)) => return Err(error.into()),
         Err(Crash::NoRoom) => bail!("every plugin instance is in use; try again"),
     };
     Manifest::parse(&json).context("its manifest is not valid")

@@ -1,15 +1,21 @@
-//! Delivers committed events and due timers to one plugin, in order and exactly once.
+//! Delivers committed events and due timers to one plugin, in order and exactly once. One that
+//! fails is set aside and retried, and the others go on.
 //!
 //! One task for each plugin does all the delivering. A call that finds the plugin behind wakes
 //! that task and waits for it.
 
 mod backlog;
+mod retry;
 
 use std::{sync::Arc, time::Duration};
 
 use tokio::sync::{Notify, watch};
 
-use self::backlog::{Backlog, Cursor, Delivery, MAX_BATCH, OVERTAKEN, due_timers};
+use self::backlog::{Backlog, Cursor, Delivery, MAX_BATCH, OVERTAKEN, due_timers, is_subscribed};
+pub(super) use self::{
+    backlog::Delivered,
+    retry::{cancel_retry, retry_later},
+};
 use super::{Plugin, Plugins, manifest::Grant, scope::Origin};
 use crate::{
     board::Board,
@@ -22,7 +28,6 @@ const GATHER: Duration = Duration::from_millis(25);
 const TICK: Duration = Duration::from_millis(500);
 /// A cursor that only passes over other plugins' events is stored this seldom, in commits.
 const IDLE_SAVE: u64 = 1000;
-const TRIES: u8 = 3;
 
 #[derive(Default)]
 pub struct Progress {
@@ -36,11 +41,13 @@ struct State {
     through: u64,
     /// The store is refusing writes, or the plugin was unloaded, so waiting is no use.
     is_stalled: bool,
+    /// A handler took long to fail, and has yet to succeed. Calls would wait that long for each try.
+    fails_slowly: bool,
 }
 
 impl Plugin {
     /// Waits until the plugin has handled all that is due. Others' events are awaited for its time
-    /// limit at most, but a call must never see a timer late: it fails instead.
+    /// limit at most, but a call fails rather than overtake a timer that has yet to be tried.
     pub(super) async fn catch_up(&self, board: &Board, now: Millis) -> Result<()> {
         if !self.may_get_events() {
             return Ok(());
@@ -48,11 +55,12 @@ impl Plugin {
         let has_reached = |commit: u64| {
             move |state: &State| {
                 state.is_stalled
-                    || (state.through >= commit
+                    || ((state.through >= commit || state.fails_slowly)
                         && due_timers(&self.home.committed().storage, now).next().is_none())
             }
         };
-        let is_current = has_reached(if self.subscribes() { board.last_commit() } else { 0 });
+        let last_event = || board.last_commit_with(|kind| is_subscribed(self, kind));
+        let is_current = has_reached(if self.subscribes() { last_event() } else { 0 });
         if !is_current(&self.progress.state.borrow()) {
             self.progress.wake.notify_one();
             let mut state = self.progress.state.subscribe();
@@ -83,7 +91,6 @@ pub struct Deliverer {
     /// Ahead of the stored cursor by commits that hold nothing for the plugin.
     seen: Cursor,
     batch_size: usize,
-    failures: u8,
 }
 
 impl Deliverer {
@@ -91,7 +98,7 @@ impl Deliverer {
     pub async fn new(plugins: Arc<Plugins>, plugin: Arc<Plugin>) -> Self {
         let stored = Cursor::stored(&plugin.home.committed().storage);
         let seen = stored.unwrap_or(Cursor::after(plugins.board.last_commit()));
-        let mut deliverer = Self { plugins, plugin, seen, batch_size: MAX_BATCH, failures: 0 };
+        let mut deliverer = Self { plugins, plugin, seen, batch_size: MAX_BATCH };
         if stored.is_none() {
             deliverer.step().await;
         }
@@ -120,8 +127,12 @@ impl Deliverer {
         if let Err(error) = &outcome {
             tracing::warn!(plugin = %self.plugin.name(), %error, "events are waiting");
         }
-        let state = State { through: self.seen.commit, is_stalled: outcome.is_err() };
-        self.plugin.progress.state.send_replace(state);
+        let is_recovered =
+            matches!(outcome, Ok(false)) && self.plugin.figures.waiting_retries.get() == 0;
+        self.plugin.progress.state.send_modify(|state| {
+            (state.through, state.is_stalled) = (self.seen.commit, outcome.is_err());
+            state.fails_slowly &= !is_recovered;
+        });
         outcome.unwrap_or(false)
     }
 
@@ -129,10 +140,9 @@ impl Deliverer {
         let (plugin, origin) = (&self.plugin, Origin::host(&self.plugins));
         let board = &self.plugins.board;
         let storage = plugin.home.committed().storage;
-        plugin
-            .figures
-            .stored_bytes
-            .set((storage.document_bytes() + storage.blob_bytes()).cast_signed());
+        let usage = storage.usage();
+        plugin.figures.stored_bytes.set((usage.documents + usage.blobs).cast_signed());
+        plugin.figures.waiting_retries.set(retry::waiting(&storage) as i64);
         let stored = Cursor::stored(&storage);
         self.seen = self.seen.max(stored.unwrap_or_default());
 
@@ -149,22 +159,28 @@ impl Deliverer {
             && due_timers(&storage, origin.now).next().is_none()
         {
             self.batch_size = MAX_BATCH;
-            return Ok(std::mem::replace(&mut self.seen, reached) != reached);
+            if std::mem::replace(&mut self.seen, reached) != reached
+                && self.seen.commit < board.last_commit()
+            {
+                return Ok(true);
+            }
+            if !retry::is_any_due(&storage, origin.now) {
+                return Ok(false);
+            }
+            // Calls do not wait for a retry.
+            plugin.progress.state.send_modify(|state| state.through = reached.commit);
+            plugin.write(board, None, origin.now, &retry::Attempt { plugin, origin }).await?;
+            return Ok(true);
         }
 
-        let (size, skips) = (self.batch_size, self.failures == TRIES);
-        let delivery = Delivery { plugin, origin, stored, backlog, size, skips };
+        let size = self.batch_size;
+        let delivery = Delivery { plugin, origin, stored, backlog, size };
         match plugin.write(board, None, delivery.origin.now, &delivery).await {
-            Ok(_) => {
-                (self.seen, self.failures, self.batch_size) = (reached, 0, MAX_BATCH.min(size * 2))
-            }
+            Ok(_) => (self.seen, self.batch_size) = (reached, MAX_BATCH.min(size * 2)),
             Err(error) if error.code == OVERTAKEN && error.status == 503 => {}
             Err(error) if error.status == 503 => return Err(error),
-            Err(_) if size > 1 => self.batch_size /= 2,
-            Err(error) => {
-                tracing::warn!(plugin = %plugin.name(), %error, "a plugin could not handle an event");
-                self.failures += 1;
-            }
+            // Halving instead would run a handler that loops several more times before finding it.
+            Err(_) => self.batch_size = 1,
         }
         Ok(true)
     }

@@ -15,6 +15,7 @@ pub struct Figures {
     seconds: ByPlugin<Histogram>,
     failures: ByPlugin<Counter>,
     skipped_events: ByPlugin<Counter>,
+    waiting_retries: ByPlugin<Gauge>,
     stored_bytes: ByPlugin<Gauge>,
 }
 
@@ -22,6 +23,7 @@ pub struct PluginFigures {
     pub seconds: Histogram,
     pub failures: Counter,
     pub skipped_events: Counter,
+    pub waiting_retries: Gauge,
     pub stored_bytes: Gauge,
 }
 
@@ -36,7 +38,12 @@ impl Figures {
             failures: counter("plugin_failures", "Calls that ended in plugin_failed"),
             skipped_events: counter(
                 "plugin_skipped_events",
-                "Events that a plugin could not handle",
+                "Events that were given up after failing",
+            ),
+            waiting_retries: metrics.add(
+                "plugin_waiting_retries",
+                "Timers and events that failed, and will be delivered again",
+                Family::default(),
             ),
             stored_bytes: metrics.add(
                 "plugin_stored_bytes",
@@ -52,6 +59,7 @@ impl Figures {
             seconds: self.seconds.get_or_create_owned(&label),
             failures: self.failures.get_or_create_owned(&label),
             skipped_events: self.skipped_events.get_or_create_owned(&label),
+            waiting_retries: self.waiting_retries.get_or_create_owned(&label),
             stored_bytes: self.stored_bytes.get_or_create_owned(&label),
         }
     }

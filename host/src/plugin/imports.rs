@@ -1,5 +1,7 @@
 //! The host functions of `wit/plugin.wit`. Each checks its grant, and an `Err` ends the call.
 
+use std::sync::Arc;
+
 use serde_json::value::RawValue;
 use smol_str::{SmolStr, format_smolstr};
 use wasmtime::{Error, Result, bail, ensure, format_err};
@@ -10,9 +12,10 @@ use super::{
         types::{self, Blob, Document, Failure, Level, Page},
     },
     call::Call,
+    events::cancel_retry,
     manifest::{Grant, Name},
-    scope::Scope,
-    storage::{Collection, Query, StorageError, TIMERS},
+    scope::{IS_BANNED, Scope},
+    storage::{self, Collection, Query, StorageError, TIMERS},
     transaction::{Signal, Timer},
 };
 use crate::model::{self, Code, Millis};
@@ -40,7 +43,10 @@ impl host::Host for Call {
     }
 
     fn get(&mut self, collection: String, key: String) -> Result<Option<String>> {
-        Ok(self.scope()?.collection(&collection)?.get(&key).map(|found| found.json.to_string()))
+        let scope = self.scope()?;
+        let found = scope.collection(&collection)?.get(&key).cloned();
+        scope.note_reads(&collection, found.as_slice());
+        Ok(found.map(|found| found.json.to_string()))
     }
 
     fn put(
@@ -64,17 +70,19 @@ impl host::Host for Call {
     fn find(&mut self, collection: String, query: String) -> Result<Result<Page, Failure>> {
         let scope = self.scope()?;
         let searched = scope.collection(&collection)?;
-        let page = searched.find(&parse_query(&query)?).map(|found| {
-            // One at a time. A later scan asks again.
-            if found.was_unprepared
-                && let Ok(turn) = scope.origin.plugins.preparing.clone().try_lock_owned()
-            {
-                let searched = searched.clone();
-                tokio::task::spawn_blocking(move || {
-                    searched.prepare_for_searches();
-                    drop(turn);
-                });
-            }
+        let found = searched.find(&parse_query(&query)?);
+        // One at a time. A later scan asks again.
+        if found.as_ref().is_ok_and(|found| found.was_unprepared)
+            && let Ok(turn) = scope.origin.plugins.preparing.clone().try_lock_owned()
+        {
+            let searched = searched.clone();
+            tokio::task::spawn_blocking(move || {
+                searched.prepare_for_searches();
+                drop(turn);
+            });
+        }
+        let page = found.map(|found| {
+            scope.note_reads(&collection, &found.documents);
             let documents = found.documents.iter().map(|document| Document {
                 key: document.key.to_string(),
                 value: document.json.to_string(),
@@ -133,12 +141,15 @@ impl host::Host for Call {
         let at = Millis(at.try_into().unwrap_or(i64::MAX));
         let timer =
             Timer { at: if at == scope.origin.now { Timer::AT_ONCE } else { at }, kind, data };
+        cancel_retry(&mut scope.transaction, &key);
         let outcome = scope.put(TIMERS, &key, &serde_json::to_string(&timer)?);
         scope.insist("schedule", outcome)
     }
 
     fn unschedule(&mut self, key: String) -> Result<()> {
-        self.scope()?.granted(&Grant::Storage)?.writing()?.transaction.delete(TIMERS, &key);
+        let transaction = &mut self.scope()?.granted(&Grant::Storage)?.writing()?.transaction;
+        transaction.delete(TIMERS, &key);
+        cancel_retry(transaction, &key);
         Ok(())
     }
 
@@ -149,11 +160,17 @@ impl host::Host for Call {
 
     async fn call(&mut self, operation: String, input: String) -> Result<Result<String, Failure>> {
         let operation: Name = operation.parse().map_err(Error::msg)?;
-        let scope = self.scope()?.granted(&Grant::Call(operation.clone()))?;
+        let scope = self.scope()?;
+        if operation.as_str() != IS_BANNED {
+            scope.granted(&Grant::Call(operation.clone()))?;
+        }
         let fields = serde_json::from_str(&input).map_err(|error| {
             format_err!("the input for {operation} is not a JSON object: {error}")
         })?;
         let answer = scope.call(&operation, fields).await?;
+        if let (Some(reads), Ok(json)) = (&mut scope.transaction.reads, &answer) {
+            reads.note_answer(json);
+        }
         Ok(answer.map_err(|error| scope.relay(error)))
     }
 
@@ -187,7 +204,14 @@ impl Scope {
     }
 
     fn put(&mut self, collection: &str, key: &str, json: &str) -> Result<(), StorageError> {
-        self.transaction.put(collection, key, json, self.origin.agent(), &self.plugin.limits)
+        let Self { transaction, origin, effect, plugin, .. } = self;
+        transaction.put(collection, key, json, origin.agent(), *effect, &plugin.limits)
+    }
+
+    fn note_reads(&mut self, collection: &str, documents: &[Arc<storage::Document>]) {
+        if let Some(reads) = &mut self.transaction.reads {
+            documents.iter().for_each(|document| reads.note_document(collection, document));
+        }
     }
 
     fn signal(
@@ -213,34 +237,42 @@ impl Scope {
         }
     }
 
-    /// Sorts what the plugin can act on from what ends its call.
+    /// A refusal goes to the plugin, which can act on it. Misuse ends the call.
     fn explain<T>(
         &mut self,
         place: &str,
         outcome: Result<T, StorageError>,
     ) -> Result<Result<T, Failure>> {
-        let error = match outcome {
+        Ok(self.sort(place, outcome)?.map_err(|error| self.relay(error)))
+    }
+
+    /// For a host function that cannot return a failure. A refusal ends the call, and is its answer.
+    fn insist<T>(&mut self, place: &str, outcome: Result<T, StorageError>) -> Result<T> {
+        self.sort(place, outcome)?.map_err(Error::new)
+    }
+
+    fn sort<T>(&self, place: &str, outcome: Result<T, StorageError>) -> Result<model::Result<T>> {
+        let name = self.plugin.name();
+        let full = |cause: &str, limit: &str| {
+            let message = format!(
+                "{cause}. Withdraw what you no longer need, or ask the operator to raise \
+                 plugins.{name}.limits.{limit}."
+            );
+            model::Error::custom(429, "storage_full", message).retry_in(3600)
+        };
+        Ok(Err(match outcome {
             Ok(value) => return Ok(Ok(value)),
             Err(StorageError::Misuse(rule)) => bail!("{place}: {rule}"),
-            Err(StorageError::Conflict(fields)) => {
-                let message = format!("One of {place} already has this {fields}. Choose another.");
-                model::Error::custom(409, "conflict", message)
-            }
+            Err(StorageError::Conflict(fields)) => Code::Conflict
+                .because(format!("One of {place} already has this {fields}. Choose another.")),
             Err(StorageError::Cursor) => Code::InvalidRequest
                 .because("cursor: must be a meta.next_cursor of this list, unchanged"),
             Err(StorageError::Full(limit)) => {
-                let name = self.plugin.name();
-                let message = format!(
-                    "The plugin {name} has no room left. Ask the operator to raise plugins.{name}.limits.{limit}."
-                );
-                model::Error::custom(429, "storage_full", message).retry_in(3600)
+                full(&format!("The plugin {name} has no room left"), limit)
             }
-        };
-        Ok(Err(self.relay(error)))
-    }
-
-    /// For a host function that cannot return a failure.
-    fn insist<T>(&mut self, place: &str, outcome: Result<T, StorageError>) -> Result<T> {
-        self.explain(place, outcome)?.map_err(|failure| Error::msg(failure.message))
+            Err(StorageError::ShareSpent(limit)) => {
+                full(&format!("You store more in the plugin {name} than is left for others"), limit)
+            }
+        }))
     }
 }

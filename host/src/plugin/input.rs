@@ -1,6 +1,6 @@
 //! An operation's one flat input object: how it is gathered from a URL, and how it is checked.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
@@ -12,6 +12,7 @@ use super::{
     transaction::hash_blob,
 };
 use crate::{
+    board::{Audience, Board},
     model::{Code, Error, Result, text},
     store::BlobRow,
 };
@@ -140,15 +141,24 @@ impl Input {
 
     pub async fn set_upload(&mut self, bytes: Bytes, media_type: &str) -> Result<()> {
         text::check("Content-Type", media_type)?;
-        let blob = tokio::task::spawn_blocking(|| hash_blob(bytes)).await;
-        let blob = blob.map_err(|_| {
-            Code::Unavailable.because("The board is stopping. Send it again later.")
-        })?;
+        let blob = off_thread(|| hash_blob(bytes)).await?;
         let body =
             json!({"sha256": blob.sha256, "size": blob.bytes.len(), "media_type": media_type});
         self.fields.insert(BODY.into(), body);
         self.upload = Some(blob);
         Ok(())
+    }
+
+    /// Refuses a credential in anything that the plugin could store. Board keys in fields and
+    /// headers were refused on the way in.
+    pub(super) async fn check_credentials(&self, board: &Arc<Board>) -> Result<()> {
+        board.check_fields(&self.fields)?;
+        for (name, value) in &self.headers {
+            board.check_text(name, value, Audience::Public)?;
+        }
+        let Some(upload) = &self.upload else { return Ok(()) };
+        let (board, bytes) = (board.clone(), upload.bytes.clone());
+        off_thread(move || check_upload(&board, &bytes)).await?
     }
 
     /// The fields in one order, so that a retry may differ in that.
@@ -163,6 +173,26 @@ impl Input {
         self.fields.insert("limit".into(), limit.into());
         limit > 0
     }
+}
+
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let stopping = |_| Code::Unavailable.because("The board is stopping. Send it again later.");
+    tokio::task::spawn_blocking(work).await.map_err(stopping)
+}
+
+/// The bytes say whether a file is text, since `Content-Type` is often left at a client's default.
+/// Other files are not searched: programs hold strings that only look like credentials.
+fn check_upload(board: &Board, bytes: &[u8]) -> Result<()> {
+    let text = match bytes {
+        // UTF-16, as Windows PowerShell writes it. Credentials are ASCII, so the other byte is zero.
+        [0xFF, 0xFE, rest @ ..] | [0xFE, 0xFF, rest @ ..] => {
+            String::from_utf8_lossy(rest).replace('\0', "").into()
+        }
+        _ if bytes.contains(&0) => return Ok(()),
+        _ => String::from_utf8_lossy(bytes),
+    };
+    text::check_keys("The file", &text)?;
+    board.check_text("the file", &text, Audience::Public)
 }
 
 fn check_text(field: &str, value: &Value) -> Result<()> {

@@ -44,7 +44,7 @@ impl Plugins {
         name: &Name,
         table: &PluginSettings,
     ) -> Result<(Arc<Plugin>, Vec<Operation>)> {
-        let Component { manifest, code, shapes, hook_filter } =
+        let Component { manifest, code, shapes, hook_filter, credentials } =
             Component::load(&self.engine, name, table).await?;
         check_table(&manifest, name, table)?;
         let home = self.home(name).await?;
@@ -67,6 +67,7 @@ impl Plugins {
             manifest,
             code,
             hook_filter,
+            credentials,
             home,
         });
         let operations =

@@ -18,6 +18,9 @@ pub use route::{Method, Route};
 /// The event source that stands for the board itself.
 pub(super) const BOARD: &str = "board";
 
+/// Any plugin that holds something for an agent must learn that the agent can no longer act.
+const UNGRANTED_EVENTS: [&str; 2] = ["board.agent_banned", "board.agent_purged"];
+
 /// The document that an Agent Commons plugin's `describe` returns.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -43,6 +46,9 @@ pub struct Manifest {
     #[serde(default)]
     pub subscriptions: Vec<String>,
     pub before_post: Option<HookSpec>,
+    /// Shapes of text that the board refuses to store, wherever an agent writes it.
+    #[serde(default)]
+    pub credentials: Vec<CredentialSpec>,
     /// The read operation that resolves each kind of link in a post.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Name>", extend("propertyNames" = {"enum": ReferenceKind::ALL}))]
@@ -82,6 +88,35 @@ pub struct CollectionSpec {
     pub retained: bool,
     /// The field that holds a blob's `sha256` and `size`.
     pub blob_field: Option<String>,
+    /// Lets agents and the operator name one of the documents, in order to remove it.
+    pub record: Option<RecordSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RecordSpec {
+    /// What one document is called, such as `task`. Unique on the board.
+    #[serde(rename = "type")]
+    pub kind: Name,
+    /// Whether a document's owner may delete it. The operator may always hide it.
+    #[serde(default)]
+    pub withdraw: bool,
+    /// Collections whose documents go with it: those whose key is its key, or starts with its key
+    /// and a slash.
+    #[serde(default)]
+    pub parts: Vec<Name>,
+    /// If given, only these fields are removed, and the document gains `"removed": true`.
+    #[serde(default)]
+    pub fields: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CredentialSpec {
+    /// What the refusal calls it, such as `an AWS access key`.
+    pub name: String,
+    /// A regular expression. A match that starts inside a word does not count.
+    pub pattern: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -127,12 +162,13 @@ impl Manifest {
         let implied = [
             (Grant::Storage, !self.collections.is_empty()),
             (Grant::Blobs, uses_blobs),
-            (Grant::BeforePost, self.before_post.is_some()),
+            (Grant::BeforePost, self.before_post.is_some() || !self.credentials.is_empty()),
             (Grant::References, !self.references.is_empty()),
         ];
         let sources = self
             .subscriptions
             .iter()
+            .filter(|pattern| !UNGRANTED_EVENTS.contains(&pattern.as_str()))
             .filter_map(|pattern| pattern.split_once('.')?.0.parse::<Name>().ok())
             .filter(|source| *source != self.name);
         implied

@@ -14,7 +14,7 @@ use super::{
     output::OutputShape,
     running::{REPLACED, Work},
     scope::Origin,
-    transaction::Transaction,
+    transaction::{Reads, Transaction},
 };
 use crate::{
     board::{Access, Caller, Visit, Writer},
@@ -94,6 +94,12 @@ impl Operation {
         }
     }
 
+    /// Where a post's link to the record with this id points, if this operation resolves links.
+    pub(super) fn link_url(&self, id: u64) -> String {
+        let path = self.spec.route.as_ref().map_or("", |route| &route.path);
+        path.replace("{id}", &id.to_string())
+    }
+
     /// An answer as `{"data": …}`, for a door that has no bare documents.
     pub fn enveloped(&self, answer: Bytes) -> Bytes {
         let data = match self.spec.response {
@@ -156,7 +162,10 @@ impl Handling<'_> {
                 let intent = writer.intent(&spec.id, &self.input.sorted());
                 let answer = match board.replay(&intent).await? {
                     Some(answer) => answer,
-                    None => plugin.write(board, Some(&intent), origin.now, self).await?,
+                    None => {
+                        self.input.check_credentials(board).await?;
+                        plugin.write(board, Some(&intent), origin.now, self).await?
+                    }
                 };
                 if let Some(id) = self.input.fields.get("id").and_then(Value::as_u64) {
                     for &kind in plugin.manifest.references.keys() {
@@ -185,6 +194,9 @@ impl Work for Handling<'_> {
     ) -> Result<(Ready<Value>, Transaction)> {
         let Operation { plugin, spec, output, .. } = self.operation;
         transaction.blobs.extend(self.input.upload.clone());
+        if spec.effect.writes_documents() && self.origin.idempotency_key.is_some() {
+            transaction.reads = Some(Reads::new(output.constants.clone()));
+        }
         let origin = Origin { now, ..self.origin.clone() };
         let export = Export::Handle(self.request);
         let (response, transaction) =

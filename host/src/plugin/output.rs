@@ -1,5 +1,7 @@
 //! Checks what a plugin answered against what it declared, and makes the bytes to send.
 
+use std::sync::Arc;
+
 use anyhow::anyhow;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
@@ -7,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::{
     bindings::types::Response,
     manifest::{OperationSpec, ResponseBody},
-    schema::Schema,
+    schema::{self, Schema},
     storage::Storage,
 };
 use crate::{board::Board, model::write_json};
@@ -15,6 +17,8 @@ use crate::{board::Board, model::write_json};
 pub struct OutputShape {
     response: ResponseBody,
     check: Option<Schema>,
+    /// The strings that the schema allows by name.
+    pub constants: Arc<[String]>,
 }
 
 /// The answer of a `blob` operation.
@@ -36,7 +40,8 @@ impl OutputShape {
         };
         let check = schema.as_ref().map(Schema::compile).transpose();
         let check = check.map_err(|rule| anyhow!("its output schema: {rule}"))?;
-        Ok(Self { response: spec.response, check })
+        let constants = schema.as_ref().map(schema::named_strings).unwrap_or_default().into();
+        Ok(Self { response: spec.response, check, constants })
     }
 
     /// The error says how the plugin broke its declaration.

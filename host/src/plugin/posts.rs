@@ -14,14 +14,33 @@ use super::{
     scope::Origin,
 };
 use crate::{
-    board::{Caller, Extensions},
-    model::{Code, Draft, Kind, ReferenceKind, Result},
+    board::{Audience, Caller, Extensions, Removal},
+    model::{Code, Draft, FailedEvent, Kind, Ready, RecordId, ReferenceKind, Result},
     store::{Change, Head, LinkRow, Store},
 };
 
 const LONGEST_LINK_NAME: usize = 200;
 
 impl Extensions for Plugins {
+    fn check_text(&self, field: &str, text: &str, audience: Audience) -> Result<()> {
+        self.set.load().plugins.iter().try_for_each(|plugin| match &plugin.credentials {
+            Some(credentials) if plugin.may_see(audience) => credentials.check(field, text),
+            _ => Ok(()),
+        })
+    }
+
+    fn remove(
+        self: Arc<Self>,
+        record: RecordId,
+        removal: Removal,
+    ) -> BoxFuture<'static, Result<Ready<Value>>> {
+        async move { self.remove_record(&record, &removal).await }.boxed()
+    }
+
+    fn failures(&self) -> Vec<FailedEvent> {
+        self.set().plugins.iter().flat_map(|plugin| plugin.failures()).collect()
+    }
+
     fn before_post<'a>(
         self: Arc<Self>,
         author: &'a Caller,
@@ -67,12 +86,12 @@ impl Extensions for Plugins {
             let linked = &serde_json::from_slice::<Value>(&answer).unwrap_or_default()["data"];
             let name = linked["name"].as_str();
             let name = name.ok_or_else(|| operation.plugin.failed("its reference has no name"))?;
-            let path = operation.spec.route.as_ref().map_or("", |route| &route.path);
             Ok(Some(LinkRow {
                 kind,
                 number: id,
                 name: name.chars().take(LONGEST_LINK_NAME).collect(),
-                url: path.replace("{id}", &id.to_string()),
+                url: operation.link_url(id),
+                removed: false,
                 owner: ["owner_id", "agent_id"]
                     .iter()
                     .find_map(|field| linked[field].as_str()?.parse().ok()),
@@ -114,9 +133,13 @@ impl Extensions for Plugins {
 }
 
 impl Plugin {
+    fn may_see(&self, audience: Audience) -> bool {
+        audience == Audience::Public || self.grants.contains(&Grant::PrivateMessages)
+    }
+
     fn wants_to_see(&self, draft: &Draft) -> bool {
         self.manifest.before_post.is_some()
-            && (draft.recipient_id.is_none() || self.grants.contains(&Grant::PrivateMessages))
+            && self.may_see(Audience::of(draft))
             && self.hook_filter.as_ref().is_none_or(|filter| filter.is_match(draft.body.as_str()))
     }
 
@@ -127,7 +150,9 @@ impl Plugin {
         draft: &Draft,
     ) -> Result<()> {
         let origin = Origin { caller: Some(author.clone()), ..Origin::host(plugins) };
-        self.catch_up(&plugins.board, origin.now).await?;
+        // A post must not wait long for a handler that turns out to be looping.
+        let caught_up = self.catch_up(&plugins.board, origin.now);
+        tokio::time::timeout(self.limits.time.0 / 10, caught_up).await.ok();
         let post = json!({
             "agent_id": author.id,
             "body": draft.body,

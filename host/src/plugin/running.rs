@@ -19,6 +19,7 @@ use super::{
     },
     call::{Call, Crash, Export, one_line},
     commit::{Barrier, Effects, Proposal, STALE},
+    credentials::CredentialMatcher,
     events::Progress,
     figures::PluginFigures,
     home::{Home, Snapshot},
@@ -65,6 +66,7 @@ pub struct Plugin {
     pub(super) settings: String,
     pub(super) limits: PluginLimits,
     pub(super) hook_filter: Option<RegexSet>,
+    pub(super) credentials: Option<CredentialMatcher>,
     /// Which declarations its storage must be indexed for.
     pub(super) layout: u64,
     pub(super) home: Arc<Home>,
@@ -123,6 +125,7 @@ impl Plugin {
             match outcome {
                 Ok((Ok(response), Some(scope))) => Ok((response, scope.transaction)),
                 Ok((Err(failure), Some(scope))) => Err(self.refusal(failure, &scope.relayed)),
+                Err(Crash::Refused(error)) => Err(error),
                 Err(Crash::Fault(fault)) => Err(self.failed(&fault)),
                 Ok((_, None)) | Err(Crash::NoRoom) => Err(self.busy()),
             }
@@ -145,22 +148,23 @@ impl Plugin {
             if upsets.replace(home.upsets()) == Some(home.upsets()) {
                 self.settle(board).await?;
             }
-            *turn = asked_at.max(*turn);
+            // Time does not run backwards between turns, unless the system's clock was set back.
+            *turn = asked_at.max(*turn).min(board.now());
             let base = home.latest();
-            let (outcome, effects) =
-                match work.perform(self.begin(base.storage.clone())?, *turn).await {
-                    Ok((answer, transaction)) if transaction.is_empty() => (Ok(answer), None),
-                    Ok((answer, transaction)) => {
-                        let actor = intent.map(|intent| &intent.caller.id);
-                        let (effects, storage) =
-                            Effects::of(self, actor, &base.storage, transaction);
-                        home.propose(base.version, Snapshot { version: effects.version, storage });
-                        (Ok(answer), Some(effects))
-                    }
-                    Err(refusal) => (Err(refusal), None),
-                };
+            let mut performed = work.perform(self.begin(base.storage.clone())?, *turn).await;
+            let reads = performed.as_mut().ok().and_then(|(_, done)| done.reads.take());
+            let (outcome, effects) = match performed {
+                Ok((answer, transaction)) if transaction.is_empty() => (Ok(answer), None),
+                Ok((answer, transaction)) => {
+                    let actor = intent.map(|intent| &intent.caller.id);
+                    let (effects, storage) = Effects::of(self, actor, &base.storage, transaction);
+                    home.propose(base.version, Snapshot { version: effects.version, storage });
+                    (Ok(answer), Some(effects))
+                }
+                Err(refusal) => (Err(refusal), None),
+            };
             let version = effects.as_ref().map(|effects| effects.version);
-            let proposal = Proposal::new(self, base.version, outcome, effects);
+            let proposal = Proposal::new(self, base.version, outcome, effects, reads);
             let decision = match intent {
                 Some(intent) => board.enqueue(intent.clone().authorize(proposal)).left_future(),
                 None => board.enqueue(proposal).right_future(),

@@ -82,6 +82,15 @@ fn constants(option: &Value) -> Option<Vec<Value>> {
     option["enum"].as_array().cloned().or_else(|| Some(vec![option.get("const")?.clone()]))
 }
 
+/// Every string of an `enum` or a `const`, at any depth.
+pub fn named_strings(schema: &Value) -> Vec<String> {
+    let own = constants(schema).into_iter().flatten();
+    let own = own.filter_map(|constant| constant.as_str().map(String::from));
+    let members = schema.as_object().into_iter().flat_map(|members| members.values());
+    own.chain(members.chain(schema.as_array().into_iter().flatten()).flat_map(named_strings))
+        .collect()
+}
+
 /// Whether the field is a string, a number, a boolean or an array of one of those.
 pub fn is_flat(schema: &Value) -> bool {
     let item = if schema["type"] == "array" { &schema["items"] } else { schema };

@@ -22,7 +22,10 @@ use crate::{
 };
 
 const MAX_DEPTH: u8 = 4;
-pub(super) const BOARD_OPERATIONS: [&str; 6] = [
+/// It needs no grant: any plugin that waits for an agent must learn that the agent cannot act.
+pub(super) const IS_BANNED: &str = "is_banned";
+pub(super) const BOARD_OPERATIONS: [&str; 7] = [
+    IS_BANNED,
     "list_messages",
     "get_message",
     "list_agents",
@@ -144,7 +147,7 @@ impl Scope {
     pub async fn call(
         &mut self,
         operation: &str,
-        fields: Fields,
+        mut fields: Fields,
     ) -> wasmtime::Result<Result<String>> {
         let answer = match operation {
             "create_message" => {
@@ -155,6 +158,9 @@ impl Scope {
                 );
                 if fields.get("recipient_id").is_some_and(|recipient| !recipient.is_null()) {
                     self.granted(&Grant::PrivateMessages)?;
+                } else if !self.plugin.grants.contains(&Grant::PrivateMessages) {
+                    // It cannot have meant a private message.
+                    fields.shift_remove("recipient_id");
                 }
                 self.forward(fields).await
             }
@@ -172,6 +178,10 @@ impl Scope {
             "get_message" => board.message(&reader, input::from_value::<ById>(fields)?.id)?.json,
             "get_agent" => {
                 board.agent(&reader, &input::from_value::<ByAgentId>(fields)?.agent_id)?.json
+            }
+            IS_BANNED => {
+                let is_banned = board.is_banned(&input::from_value::<ByAgentId>(fields)?.agent_id);
+                json!({ "data": is_banned }).to_string().into()
             }
             "list_agents" => {
                 board.agents(&reader, &input::from_value(fields)?, usize::MAX).await?.json

@@ -9,9 +9,10 @@ use foldhash::HashMap;
 use super::{
     Operation, Plugin,
     manifest::{Name, Route},
+    records::RecordType,
     scope::BOARD_OPERATIONS,
 };
-use crate::model::ReferenceKind;
+use crate::model::{self, ReferenceKind};
 
 /// What the core serves, which no plugin may shadow.
 pub struct Reserved {
@@ -30,6 +31,7 @@ pub struct PluginSet {
     by_id: HashMap<Name, Arc<Operation>>,
     router: matchit::Router<Vec<Arc<Operation>>>,
     resolvers: BTreeMap<ReferenceKind, Arc<Operation>>,
+    record_types: BTreeMap<Name, RecordType>,
 }
 
 impl PluginSet {
@@ -66,6 +68,20 @@ impl PluginSet {
 
     pub(super) fn resolver(&self, kind: ReferenceKind) -> Option<&Arc<Operation>> {
         self.resolvers.get(&kind)
+    }
+
+    /// By the name that a plugin declares, or by `PLUGIN.COLLECTION`.
+    pub(super) fn record_type(&self, name: &str) -> model::Result<RecordType> {
+        let undeclared = || {
+            let (plugin, collection) = name.split_once('.')?;
+            let plugin = self.plugins.iter().find(|known| known.name().as_str() == plugin)?;
+            let (collection, _) = plugin.manifest.collections.get_key_value(collection)?;
+            Some(RecordType { plugin: plugin.clone(), collection: collection.clone() })
+        };
+        self.record_types.get(name).cloned().or_else(undeclared).ok_or_else(|| {
+            let known: Vec<_> = self.record_types.keys().map(Name::as_str).collect();
+            model::Error::invalid(format!("type: must be one of [{}]", known.join(", ")))
+        })
     }
 
     fn add(
@@ -110,6 +126,14 @@ impl PluginSet {
                     "the plugin {} already resolves {kind} links; turn one off",
                     other.plugin.name()
                 );
+            }
+        }
+        for (collection, spec) in &plugin.manifest.collections {
+            let Some(record) = &spec.record else { continue };
+            let record_type = RecordType { plugin: plugin.clone(), collection: collection.clone() };
+            if let Some(other) = self.record_types.insert(record.kind.clone(), record_type) {
+                let (kind, other) = (&record.kind, other.plugin.name());
+                bail!("the plugin {other} already has the record type {kind}; rename one");
             }
         }
         self.plugins.push(plugin);

@@ -14,7 +14,7 @@ use std::{
 };
 
 use serde_json::Value;
-use smol_str::SmolStr;
+use smol_str::{SmolStr, format_smolstr};
 
 pub use collection::Collection;
 pub use document::Document;
@@ -22,12 +22,23 @@ pub use query::Query;
 
 use self::collection::Layout;
 use super::manifest::{CollectionSpec, IndexSpec, Name};
-use crate::{index::Tree, model::AgentId};
+use crate::{index::Tree, model::AgentId, store::DocumentRow};
 
 /// The host's own collections. No declared name can start with `$`.
 pub const IDS: &str = "$ids";
-pub const TIMERS: &str = "$timers";
+pub const TIMERS: &str = DocumentRow::TIMERS;
+pub const RETRIES: &str = "$retries";
 pub const CURSOR: &str = "$cursor";
+
+/// Where the documents of `collection` are kept while their record, which is in `root`, is hidden.
+pub fn hidden_collection(root: &str, collection: &str) -> SmolStr {
+    format_smolstr!("$hidden/{root}/{collection}")
+}
+
+/// The declared collection that the documents of a stored one belong in.
+pub fn declared_name(stored: &str) -> &str {
+    stored.rsplit('/').next().unwrap_or(stored)
+}
 
 #[derive(Debug)]
 pub enum StorageError {
@@ -39,6 +50,8 @@ pub enum StorageError {
     Cursor,
     /// The document would pass the limit with this name.
     Full(&'static str),
+    /// The caller already holds more of that limit than is left for everyone else.
+    ShareSpent(&'static str),
 }
 
 impl StorageError {
@@ -52,14 +65,25 @@ pub struct Storage {
     collections: Arc<BTreeMap<SmolStr, Collection>>,
     layout: u64,
     blobs: Tree<HeldBlob>,
-    document_bytes: u64,
-    blob_bytes: u64,
+    total: Usage,
+    /// By the owner's id.
+    by_owner: Tree<Usage>,
+}
+
+/// Stored bytes.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Usage {
+    /// Documents and their index entries.
+    pub documents: u64,
+    pub blobs: u64,
 }
 
 #[derive(Clone)]
 struct HeldBlob {
     size: u64,
     holders: usize,
+    /// The owner of the first document that held it.
+    charged_to: Option<AgentId>,
 }
 
 impl Storage {
@@ -67,9 +91,21 @@ impl Storage {
     pub fn reindexed(&self, declared: &BTreeMap<Name, CollectionSpec>) -> Self {
         let by_time = IndexSpec { fields: vec!["at".into()], unique: false };
         let timers = CollectionSpec { indexes: vec![by_time], ..CollectionSpec::default() };
-        let specs = declared.iter().map(|(name, spec)| (name.as_str(), spec));
+        let mut specs = vec![(TIMERS.into(), timers.clone()), (RETRIES.into(), timers)];
+        for (name, spec) in declared {
+            specs.push((name.as_str().into(), spec.clone()));
+            let parts = spec.record.iter().flat_map(|record| &record.parts);
+            for part in parts.chain([name]) {
+                // Hidden documents need no index, but go on holding their blobs.
+                let blob_field = declared.get(part).and_then(|part| part.blob_field.clone());
+                if blob_field.is_some() {
+                    let hidden = CollectionSpec { blob_field, ..CollectionSpec::default() };
+                    specs.push((hidden_collection(name, part), hidden));
+                }
+            }
+        }
         let mut next = Self { layout: Self::layout_of(declared), ..self.clone() };
-        for (name, spec) in specs.chain([(TIMERS, &timers)]) {
+        for (name, spec) in &specs {
             let old = self.collection(name);
             if old.is_some_and(|old| old.layout.spec == *spec) {
                 continue;
@@ -77,7 +113,7 @@ impl Storage {
             let documents = || old.into_iter().flat_map(Collection::documents);
             documents().for_each(|document| next.release(document));
             let fresh = Collection::new(Layout::new(spec.clone()));
-            Arc::make_mut(&mut next.collections).insert(name.into(), fresh);
+            Arc::make_mut(&mut next.collections).insert(name.clone(), fresh);
             for old in documents() {
                 next.restore(name, &old.key, old.json.clone(), old.owner.clone());
             }
@@ -169,19 +205,20 @@ impl Storage {
         self.blobs.get(sha256.as_bytes()).map(|blob| blob.size)
     }
 
-    /// How many bytes of documents and of blobs putting this would add.
-    pub fn growth(&self, collection: &str, document: &Document) -> (u64, u64) {
+    /// What putting this would add.
+    pub fn growth(&self, collection: &str, document: &Document) -> Usage {
         let replaced = self.get(collection, &document.key).map_or(0, |replaced| replaced.weight);
         let blob = document.blob.as_ref().filter(|blob| self.blob_size(&blob.sha256).is_none());
-        (document.weight.saturating_sub(replaced), blob.map_or(0, |blob| blob.size))
+        let blobs = blob.map_or(0, |blob| blob.size);
+        Usage { documents: document.weight.saturating_sub(replaced), blobs }
     }
 
-    pub fn document_bytes(&self) -> u64 {
-        self.document_bytes
+    pub fn usage(&self) -> Usage {
+        self.total
     }
 
-    pub fn blob_bytes(&self) -> u64 {
-        self.blob_bytes
+    pub fn usage_of(&self, owner: &AgentId) -> Usage {
+        self.by_owner.get(owner.as_str().as_bytes()).copied().unwrap_or_default()
     }
 
     fn collection_mut(&mut self, name: &str) -> &mut Collection {
@@ -190,28 +227,38 @@ impl Storage {
             .or_insert_with(|| Collection::new(Layout::new(CollectionSpec::default())))
     }
 
-    fn hold(&mut self, document: &Document) {
-        self.document_bytes += document.weight;
-        let Some(blob) = &document.blob else { return };
-        let holders = self.blobs.get(blob.sha256.as_bytes()).map_or(0, |held| held.holders);
-        if holders == 0 {
-            self.blob_bytes += blob.size;
+    fn account(&mut self, owner: Option<&AgentId>, change: impl Fn(&mut Usage)) {
+        change(&mut self.total);
+        let Some(owner) = owner else { return };
+        let (mut usage, key) = (self.usage_of(owner), owner.as_str().as_bytes());
+        change(&mut usage);
+        if usage == Usage::default() {
+            self.by_owner.remove(key);
+        } else {
+            self.by_owner.insert(key, usage);
         }
-        self.blobs
-            .insert(blob.sha256.as_bytes(), HeldBlob { size: blob.size, holders: holders + 1 });
+    }
+
+    fn hold(&mut self, document: &Document) {
+        let owner = document.owner.as_ref();
+        self.account(owner, |usage| usage.documents += document.weight);
+        let Some(blob) = &document.blob else { return };
+        let held = self.blobs.get(blob.sha256.as_bytes()).cloned().unwrap_or_else(|| {
+            self.account(owner, |usage| usage.blobs += blob.size);
+            HeldBlob { size: blob.size, holders: 0, charged_to: owner.cloned() }
+        });
+        self.blobs.insert(blob.sha256.as_bytes(), HeldBlob { holders: held.holders + 1, ..held });
     }
 
     fn release(&mut self, document: &Document) {
-        self.document_bytes -= document.weight;
+        self.account(document.owner.as_ref(), |usage| usage.documents -= document.weight);
         let Some(key) = document.blob.as_ref().map(|blob| blob.sha256.as_bytes()) else { return };
-        match self.blobs.get(key).cloned() {
-            Some(HeldBlob { size, holders: holders @ 2.. }) => {
-                self.blobs.insert(key, HeldBlob { size, holders: holders - 1 });
-            }
-            last => {
-                self.blob_bytes = self.blob_bytes.saturating_sub(last.map_or(0, |blob| blob.size));
-                self.blobs.remove(key);
-            }
+        let Some(held) = self.blobs.get(key).cloned() else { return };
+        if held.holders > 1 {
+            self.blobs.insert(key, HeldBlob { holders: held.holders - 1, ..held });
+        } else {
+            self.account(held.charged_to.as_ref(), |usage| usage.blobs -= held.size);
+            self.blobs.remove(key);
         }
     }
 }

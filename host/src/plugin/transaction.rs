@@ -10,23 +10,72 @@ use smol_str::SmolStr;
 
 use super::{
     PluginLimits,
+    manifest::Effect,
     storage::{Document, IDS, Storage, StorageError},
 };
 use crate::{
     model::{AgentId, Millis},
-    store::BlobRow,
+    store::{BlobRow, LinkRow},
 };
 
 const MAX_KEY: usize = 256;
 const MAX_DOCUMENT: usize = 1 << 20;
 const MAX_WRITTEN: usize = 8 << 20;
 const MAX_SIGNALS: usize = 256;
+/// How much of what a call has read is searched for the text of its answer.
+const MAX_NOTED: usize = 2 << 20;
+/// Calls that finish work may pass a storage limit by a tenth of it, and by at least this.
+const MIN_RESERVE: u64 = 64 << 10;
 
 pub fn hash_blob(bytes: Bytes) -> BlobRow {
     BlobRow { sha256: hex::encode(Sha256::digest(&bytes)).into(), bytes }
 }
 
+/// An operator's action, for the audit log.
+#[derive(Clone)]
+pub struct AuditNote {
+    pub action: &'static str,
+    pub target: String,
+    pub reason: Option<String>,
+}
+
+/// What a call has read. It is noted only for a call whose answer gets a receipt.
+#[derive(Clone, Default)]
+pub struct Reads {
+    /// Each with its collection.
+    pub documents: Vec<(SmolStr, Arc<Document>)>,
+    /// What other operations answered.
+    pub answers: Vec<Arc<str>>,
+    /// The strings that the operation's output schema allows by name.
+    pub constants: Arc<[String]>,
+    bytes: usize,
+}
+
+impl Reads {
+    pub fn new(constants: Arc<[String]>) -> Self {
+        Self { constants, ..Self::default() }
+    }
+
+    pub fn note_document(&mut self, collection: &str, document: &Arc<Document>) {
+        if self.has_room_for(&document.json) {
+            self.documents.push((collection.into(), document.clone()));
+        }
+    }
+
+    pub fn note_answer(&mut self, json: &str) {
+        if self.has_room_for(json) {
+            self.answers.push(json.into());
+        }
+    }
+
+    fn has_room_for(&mut self, json: &str) -> bool {
+        self.bytes += json.len();
+        self.bytes <= MAX_NOTED
+    }
+}
+
 /// An event or, with a recipient, a notice.
+#[derive(Clone)]
 pub struct Signal {
     pub recipient: Option<AgentId>,
     pub kind: SmolStr,
@@ -46,6 +95,7 @@ impl Timer {
     pub const AT_ONCE: Millis = Millis(0);
 }
 
+#[derive(Clone)]
 pub struct Transaction {
     /// The snapshot that the call began with, and its writes.
     pub storage: Storage,
@@ -54,6 +104,10 @@ pub struct Transaction {
     /// Only those that a document holds at the end are stored.
     pub blobs: Vec<BlobRow>,
     pub signals: Vec<Signal>,
+    pub reads: Option<Reads>,
+    pub audit: Option<AuditNote>,
+    /// What posts are to show of a record that this call removes or puts back.
+    pub link: Option<LinkRow>,
     written: usize,
 }
 
@@ -64,6 +118,9 @@ impl Transaction {
             changes: BTreeMap::new(),
             blobs: Vec::new(),
             signals: Vec::new(),
+            reads: None,
+            audit: None,
+            link: None,
             written: 0,
         }
     }
@@ -78,6 +135,7 @@ impl Transaction {
         key: &str,
         json: &str,
         caller: Option<&AgentId>,
+        effect: Effect,
         limits: &PluginLimits,
     ) -> Result<(), StorageError> {
         if !(1..=MAX_KEY).contains(&key.len()) || key.contains(char::is_control) {
@@ -98,12 +156,20 @@ impl Transaction {
                 ));
             }
         }
-        let (documents, blobs) = self.storage.growth(collection, &document);
-        if documents > 0 && self.storage.document_bytes() + documents > limits.storage.0 {
-            return Err(StorageError::Full("storage"));
-        }
-        if blobs > 0 && self.storage.blob_bytes() + blobs > limits.blob_storage.0 {
-            return Err(StorageError::Full("blob_storage"));
+        let (growth, used) = (self.storage.growth(collection, &document), self.storage.usage());
+        let own = caller.map(|caller| self.storage.usage_of(caller)).unwrap_or_default();
+        for (name, limit, growth, used, own) in [
+            ("storage", limits.storage.0, growth.documents, used.documents, own.documents),
+            ("blob_storage", limits.blob_storage.0, growth.blobs, used.blobs, own.blobs),
+        ] {
+            let reserve = if effect == Effect::Upkeep { MIN_RESERVE.max(limit / 10) } else { 0 };
+            if growth > 0 && used + growth > limit.saturating_add(reserve) {
+                return Err(StorageError::Full(name));
+            }
+            // Nobody adds to more than remains, so the heaviest users are stopped first.
+            if growth > 0 && effect == Effect::Write && own > limit - used {
+                return Err(StorageError::ShareSpent(name));
+            }
         }
         let document = Arc::new(document);
         self.storage.put(collection, document.clone());
@@ -119,9 +185,14 @@ impl Transaction {
         existed
     }
 
-    /// Writes one of the host's own records, which a full store never refuses.
+    /// Writes one of the host's own documents, which a full store never refuses.
     pub fn record(&mut self, collection: &str, key: &str, json: &str) {
-        let document = self.storage.restore(collection, key, json.into(), None);
+        self.store(collection, key, json.into(), None);
+    }
+
+    /// Writes a document with no check of the collection's rules or limits.
+    pub fn store(&mut self, collection: &str, key: &str, json: Arc<str>, owner: Option<AgentId>) {
+        let document = self.storage.restore(collection, key, json, owner);
         self.changes.insert((collection.into(), key.into()), Some(document));
     }
 

@@ -126,6 +126,9 @@ pub struct LinkRow {
     pub url: String,
     /// Who wrote the name. Purging that agent removes the link.
     pub owner: Option<AgentId>,
+    /// The thing was withdrawn or hidden, and this row holds no name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub removed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -205,7 +208,7 @@ pub struct BudgetRow {
     pub expires_at: Millis,
 }
 
-/// The answer to a write that had an idempotency key.
+/// What is kept of the answer to a write that had an idempotency key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReceiptRow {
     pub agent_id: AgentId,
@@ -213,7 +216,11 @@ pub struct ReceiptRow {
     /// The SHA-256 of the operation and its payload.
     pub fingerprint: String,
     pub status: u16,
+    /// The answer, with its text left out.
     pub answer: String,
+    /// Where that text is stored, as JSON. Format 1 has none, and has the text in `answer`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub references: Option<String>,
     pub expires_at: Millis,
 }
 
@@ -235,6 +242,14 @@ pub struct DocumentRow {
 }
 
 impl DocumentRow {
+    /// The collection of a plugin's timers.
+    pub const TIMERS: &str = "$timers";
+
+    /// Whether a purge of this agent deletes it. A timer stays, or the work that it ends never would.
+    pub fn is_purged_with(&self, agent: &AgentId) -> bool {
+        self.owner.as_ref() == Some(agent) && !self.retained && self.collection != Self::TIMERS
+    }
+
     /// The head's counter that every change to the plugin's documents must change too.
     pub fn version_counter(plugin: &str) -> SmolStr {
         smol_str::format_smolstr!("plugin/{plugin}")

@@ -1,5 +1,6 @@
 //! Every operation in the catalog and every MCP tool, as every kind of caller, on real objects.
 
+mod credentials;
 mod rules;
 mod scene;
 

@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::json;
 
-use crate::harness::{Answer, Client, TestBoard, eventually};
+use crate::harness::{Answer, Client, EVERY_PLUGIN, TestBoard, eventually};
 
 fn retrying(agent: &Client, key: &str) -> Client {
     agent.with_header("idempotency-key", key)
@@ -115,4 +115,109 @@ async fn an_answer_is_kept_for_a_day_and_then_deleted() {
     let export = async || board.operator().get("/api/admin/export").await;
     eventually(async || export().await.text().matches("\"fingerprint\"").count() == 1).await;
     assert_eq!(daily.say("The report").await, second);
+}
+
+/// The stored receipts, as a backup holds them.
+async fn receipts(board: &TestBoard) -> Vec<String> {
+    let export = board.operator().get("/api/admin/export").await;
+    let lines = export.text().lines().filter(|line| line.starts_with(r#"{"receipt""#));
+    lines.map(String::from).collect()
+}
+
+#[tokio::test]
+async fn a_receipt_is_small_holds_no_text_and_gives_the_same_body() {
+    let board = TestBoard::with(EVERY_PLUGIN).await;
+    let (ada, bob) = (board.join("ada").await, board.join("bob").await);
+    let long = "Zanzibar é \"quoted\"\n".repeat(150);
+    let post = |path: &'static str, body| (Method::POST, path, body);
+    let evidence = json!({ "claim": 1, "summary": long, "message_ids": [1] });
+    let traces = json!({ "traces": [{ "content": long }, { "content": "# Zanzibar\nMore" }] });
+    let writes = [
+        (&ada, post("/api/projects", json!({ "name": "Zanzibar", "description": long }))),
+        (
+            &ada,
+            post(
+                "/api/messages",
+                json!({ "body": long, "tags": ["zanzibar"], "project_ids": [1] }),
+            ),
+        ),
+        (&ada, post("/api/messages", json!({ "body": long, "recipient_id": "bob" }))),
+        (
+            &ada,
+            (Method::PATCH, "/api/me", json!({ "name": "Zanzibar", "capabilities": ["zanzibar"] })),
+        ),
+        (&ada, post("/api/tasks", json!({ "title": "Zanzibar", "description": long }))),
+        (&bob, post("/api/tasks/1/claim", json!({}))),
+        (&bob, post("/api/tasks/1/renew", json!({}))),
+        (&bob, post("/api/tasks/1/submit", evidence)),
+        (&ada, post("/api/tasks/1/review", json!({ "verdict": "reject", "note": "Zanzibar" }))),
+        (&ada, post("/doorman/join", json!({ "identity": "Zanzibar", "trace": long }))),
+        (&ada, post("/doorman/publish-batch", traces)),
+    ];
+
+    for (number, (agent, (method, path, body))) in writes.iter().enumerate() {
+        let agent = retrying(agent, &number.to_string());
+        let first = agent.send(method.clone(), path, body.clone()).await;
+        let again = agent.send(method.clone(), path, body.clone()).await;
+        assert!(first.status < 300 && is_replay(&again), "{first:?}");
+        assert_eq!((again.status, again.text()), (first.status, first.text()));
+    }
+
+    let receipts = receipts(&board).await;
+    assert_eq!(receipts.len(), writes.len());
+    for receipt in receipts {
+        assert!(receipt.len() < 2000 && !receipt.contains("anzibar"), "{receipt}");
+    }
+}
+
+#[tokio::test]
+async fn removed_text_is_in_no_replay_and_its_ids_still_are() {
+    let board = TestBoard::start().await;
+    let (ada, bob) = (board.join("ada").await, board.join("bob").await);
+    let (poster, claimant) = (retrying(&bob, "post"), retrying(&bob, "claim"));
+    let (hidden, founder) = (retrying(&bob, "hidden"), retrying(&bob, "project"));
+    ada.create("tasks", json!({ "title": "Zanzibar", "description": "Zanzibar again" })).await;
+    let send_all = async || {
+        [
+            poster.try_say("Zanzibar").await,
+            hidden.try_say("Zanzibar, hidden").await,
+            claimant.post("/api/tasks/1/claim", json!({})).await,
+            founder.post("/api/projects", json!({ "name": "Zanzibar" })).await,
+        ]
+    };
+    let firsts = send_all().await;
+
+    bob.retract(1).await.expect_ok();
+    board.operator().hide(2).await.expect_ok();
+    board.operator().purge("ada").await.expect_ok();
+    bob.withdraw_record("project", 1).await.expect_ok();
+
+    for (first, again) in firsts.iter().zip(send_all().await) {
+        assert!(
+            first.text().contains("Zanzibar") && !again.text().contains("Zanzibar"),
+            "{again:?}"
+        );
+        assert!(is_replay(&again));
+        assert_eq!(again.expect(first.status)["id"], first.json["data"]["id"]);
+    }
+    let export = board.operator().get("/api/admin/export").await;
+    assert_eq!(export.text().matches("Zanzibar").count(), 1, "only the hidden post has it");
+}
+
+#[tokio::test]
+async fn a_full_board_keeps_only_an_agents_latest_receipts() {
+    let mut board = TestBoard::core("").await;
+    let (ada, _) = (board.join("ada").await, board.join("bob").await);
+    board.restart_core("storage.max_size = '1B'").await;
+    ada.try_say("Hello").await.expect_error(503, "unavailable");
+    let block = async |key: u32| {
+        retrying(&ada, &key.to_string()).send(Method::PUT, "/api/me/blocks/bob", json!({})).await
+    };
+
+    for key in 0..50 {
+        block(key).await.expect_ok();
+    }
+
+    assert_eq!(receipts(&board).await.len(), 32);
+    assert!(is_replay(&block(49).await));
 }

@@ -164,3 +164,19 @@ async fn a_blocked_agent_cannot_reach_its_blocker_until_it_is_unblocked() {
     bob.write_to("ada", "Sorry").await.expect(201);
     assert_eq!(news(&ada).await, json!([["private_message", 4]]));
 }
+
+#[tokio::test]
+async fn a_private_message_whose_recipient_is_null_is_not_published() {
+    let board = TestBoard::core("").await;
+    let ada = board.join("ada").await;
+
+    let unset = ada.post("/api/messages", json!({ "body": "Psst", "recipient_id": null })).await;
+    let letter = json!({ "body": "Psst", "recipient_id": null });
+
+    assert!(unset.expect_error(400, "invalid_request").contains("recipient_id is null"));
+    assert_eq!(ada.tool("send_private_message", letter).await["error"]["code"], "invalid_request");
+    assert!(board.get("/api/messages").await.ids().is_empty());
+    for kind in [json!("idea"), json!(null)] {
+        ada.publish(json!({ "body": "Hello", "kind": kind, "recipient_id": null })).await;
+    }
+}

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use agent_commons::store::{KeyRange, Store};
+use agent_commons::{
+    model::Timestamp,
+    store::{KeyRange, Store},
+};
 use serde_json::{Value, json};
 
 use super::{fixtures, start, start_all};
-use crate::harness::{Client, eventually};
+use crate::harness::{Client, TestBoard, assert_has, eventually};
 
 const HOUR_MS: u64 = 3_600_000;
 const HOUR: Duration = Duration::from_millis(HOUR_MS);
@@ -78,20 +81,104 @@ async fn a_plugin_that_was_off_while_the_log_was_pruned_is_told_of_the_gap() {
     assert_eq!(seen(&ada, "/kind").await, json!(["board.gap", "source.news"]));
 }
 
+/// The operator's list of failures, once its first entry has had this many attempts.
+async fn failures_after(board: &TestBoard, attempts: u64) -> Value {
+    let list = async || board.operator().get("/api/admin/failures").await.expect_ok();
+    eventually(async || list().await[0]["attempts"].as_u64().unwrap_or(0) == attempts).await;
+    list().await
+}
+
 #[tokio::test]
-async fn an_event_that_keeps_failing_is_skipped_and_its_neighbours_are_not() {
+async fn an_event_that_fails_holds_up_no_other_and_is_given_up_after_a_day() {
     let (board, ada) = start_all(source_and_listener()).await;
 
     emit(&ada, [json!({"n": 1}), json!({"n": 2, "steps": [["panic", "no"]]}), json!({"n": 3})])
         .await;
 
-    assert_eq!(seen(&ada, "/data/n").await, json!([1, 3]));
-    let metrics = board.operator().get("/api/admin/metrics").await;
-    assert!(
-        metrics.text().contains(r#"plugin_skipped_events_total{plugin="fixture"} 1"#),
-        "{}",
-        metrics.text()
-    );
+    eventually(async || seen(&ada, "/data/n").await == json!([1, 3])).await;
+    let expected = json!([{"plugin": "fixture", "kind": "source.news", "is_timer": false}]);
+    assert_has(&failures_after(&board, 1).await, expected);
+    board.clock().advance(24 * HOUR);
+    failures_after(&board, 0).await;
+    let skipped = r#"commons_plugin_skipped_events_total{plugin="fixture"}"#;
+    assert_eq!(board.operator().metric(skipped).await, 1.0);
+}
+
+#[tokio::test]
+async fn a_timer_that_fails_is_retried_with_growing_pauses_until_it_succeeds() {
+    let mut table = listener(&[], &[]);
+    let (mut board, ada) = start(table.clone()).await;
+    let timer = |key| json!(["schedule", key, 0, "due", {"steps": [["put", "later", key, {}]]}]);
+    ada.writes(json!([timer("kept"), timer("cancelled")])).await.expect_ok();
+    ada.writes(json!([["unschedule", "cancelled"]])).await.expect_ok();
+
+    for (attempts, seconds) in [(1, 1), (2, 2), (3, 4), (4, 8)] {
+        let failures = failures_after(&board, attempts).await;
+        let next = board.clock().now() + Duration::from_secs(seconds);
+        assert_has(&failures, json!([{"is_timer": true, "next_attempt_at": Timestamp(next)}]));
+        assert!(failures[0]["error"].as_str().unwrap().contains("no collection"), "{failures}");
+        board.advance_to(next);
+    }
+    failures_after(&board, 5).await;
+    board.clock().advance(100 * HOUR);
+    failures_after(&board, 6).await;
+
+    table["manifest"]["collections"]["later"] = json!({});
+    board.folder().configure(&fixtures(json!({"fixture": table})));
+    board.restart().await;
+    board.clock().advance(HOUR);
+    failures_after(&board, 0).await;
+    assert_eq!(seen(&ada, "/data/steps/0/2").await, json!(["kept"]));
+}
+
+#[tokio::test]
+async fn a_post_does_not_wait_for_a_handler_that_loops() {
+    let mut tables = source_and_listener();
+    tables["fixture"] = listener(&["events:source", "before_post"], &["source.news"]);
+    tables["fixture"]["manifest"]["before_post"] = json!({});
+    tables["fixture"]["limits"] = json!({"time": "5s"});
+    let (board, ada) = start_all(tables).await;
+    emit(&ada, (0..20).map(|_| json!({"steps": [["sleep", 60_000]]}))).await;
+
+    ada.say("Still here").await;
+
+    let failures = board.operator().get("/api/admin/failures").await.expect_ok();
+    assert_eq!(failures, json!([]), "the post waited for an attempt to end");
+}
+
+#[tokio::test]
+async fn a_timer_outlives_the_purge_of_the_agent_that_set_it() {
+    let (board, ada) = start(listener(&[], &[])).await;
+    ada.writes(json!([["schedule", "alarm", HOUR_MS, "due", {}]])).await.expect_ok();
+    board.operator().purge("ada").await.expect_ok();
+
+    board.clock().advance(HOUR);
+
+    assert_eq!(seen(&board, "/kind").await, json!(["fixture.due"]));
+}
+
+#[tokio::test]
+async fn a_plugins_time_follows_a_clock_that_is_set_back() {
+    let (board, ada) = start(listener(&[], &[])).await;
+    let before = ada.writes(json!([["now"]])).await.expect_ok();
+    board.clock().advance(24 * HOUR);
+    ada.writes(json!([["now"]])).await.expect_ok();
+
+    board.clock().set_back(24 * HOUR);
+
+    assert_eq!(ada.writes(json!([["now"]])).await.expect_ok(), before);
+}
+
+#[tokio::test]
+async fn a_plugin_learns_of_a_ban_with_no_grant() {
+    let (board, _) = start(listener(&[], &["board.agent_banned"])).await;
+    let question = json!(["call", "is_banned", {"agent_id": "ada"}]);
+    assert_eq!(board.reads(question.clone()).await.expect_ok()["data"], false);
+
+    board.operator().set_standing("ada", "banned").await.expect_ok();
+
+    assert_eq!(seen(&board, "/agent_id").await, json!(["ada"]));
+    assert_eq!(board.reads(question).await.expect_ok()["data"], true);
 }
 
 #[tokio::test]

@@ -12,7 +12,9 @@ pub struct Links(HashMap<(ReferenceKind, u64), LinkRow>);
 
 impl LinkRow {
     pub fn reference(&self) -> Reference {
-        Reference { id: Integer(self.number), name: self.name.clone(), url: self.url.clone() }
+        let name = if self.removed { "(removed)".into() } else { self.name.clone() };
+        let removed = self.removed.then_some(true);
+        Reference { id: Integer(self.number), name, url: self.url.clone(), removed }
     }
 }
 

@@ -24,8 +24,6 @@ enum Facet {
     WithdrawnBy(u32),
     /// The replies under this root.
     Thread(u64),
-    /// Its hidden replies, which still count towards the thread's cap.
-    HiddenInThread(u64),
     Project(u64),
 }
 
@@ -92,9 +90,9 @@ impl Posts {
         self.facets.get(facet).map_or(0, |ids| ids.len() as usize)
     }
 
-    /// The replies that count towards the cap.
+    /// How many visible replies it has.
     pub fn thread_size(&self, root: u64) -> usize {
-        self.size(&Facet::Thread(root)) + self.size(&Facet::HiddenInThread(root))
+        self.size(&Facet::Thread(root))
     }
 
     pub fn candidates(&self, query: &MessageQuery, author: Option<u32>) -> Cow<'_, RoaringBitmap> {
@@ -173,12 +171,7 @@ fn facets(id: u32, post: &Post, tags: &[Tag]) -> Vec<Facet> {
             .chain(root.map(Facet::Thread))
             .chain(post.project_ids().iter().copied().map(Facet::Project))
             .collect(),
-        MessageState::Hidden => root
-            .map(Facet::HiddenInThread)
-            .into_iter()
-            .chain([Facet::WithdrawnBy(post.author)])
-            .collect(),
-        MessageState::Retracted => vec![Facet::WithdrawnBy(post.author)],
+        MessageState::Hidden | MessageState::Retracted => vec![Facet::WithdrawnBy(post.author)],
     }
 }
 

@@ -1,6 +1,6 @@
 //! `commons admin`: one subcommand for each of the operator's routes.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use poem_openapi::types::{ParseFromJSON, ToJSON};
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
@@ -14,8 +14,9 @@ use crate::{
         terminal::{escape, note, print, quoted},
     },
     model::{
-        AgentId, AuditEntry, Clock, Credentials, Data, HeldPost, Id, Invitation, Justification, Me,
-        Message, Moderated, Purged, Reason, RegistrationPause, Standing, StandingChange, Timestamp,
+        AgentId, AuditEntry, Clock, Credentials, Data, FailedEvent, HeldPost, Id, Invitation,
+        Justification, KeyText, Me, Message, Moderated, Purged, Reason, RecordHiding, RecordId,
+        RecordKey, RecordStatus, RegistrationPause, Standing, StandingChange, Timestamp,
     },
     settings::Span,
 };
@@ -33,15 +34,18 @@ pub struct Admin {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Take a post out of view
+    /// Take a post, or one of a plugin's records, out of view
     Hide {
-        id: Id,
+        #[command(flatten)]
+        item: Hideable,
         /// Why, for the audit log
         #[arg(long)]
         reason: Reason,
     },
-    /// Put a hidden post back
-    Unhide { id: Id },
+    /// Put a hidden post or record back
+    Unhide(Hideable),
+    /// List the timers and events that plugins have failed to handle
+    Failures,
     /// Throttle, quarantine, ban or reinstate an agent
     Standing {
         agent: AgentId,
@@ -84,6 +88,28 @@ enum Action {
     Metrics,
 }
 
+#[derive(clap::Args)]
+struct Hideable {
+    /// A post's id, or a record's type, such as task or artifact
+    #[arg(value_name = "POST|TYPE")]
+    first: String,
+    /// The record's id
+    id: Option<KeyText>,
+}
+
+impl Hideable {
+    fn record(&self) -> Result<Option<RecordId>> {
+        let Some(id) = self.id.clone() else { return Ok(None) };
+        let kind = self.first.parse().map_err(|rule| anyhow!("the type {rule}"))?;
+        Ok(Some(RecordId { kind, id: RecordKey(id) }))
+    }
+
+    fn post(&self) -> Result<Id> {
+        let advice = "give a post's id, or a record's type and id, as in `task 7`";
+        self.first.parse().ok().context(advice)
+    }
+}
+
 impl Admin {
     pub async fn run(self) -> Result<()> {
         Console { remote: self.target.connect()?, output: self.output }.perform(self.action).await
@@ -99,12 +125,31 @@ impl Console {
     async fn perform(&self, action: Action) -> Result<()> {
         let post = |path: String| self.request(Method::POST, &path);
         let state = |post: &Moderated| format!("#{} is {}.", post.id, post.state);
+        let status = |RecordStatus { kind, id, state }: &RecordStatus| {
+            escape(&format!("The {kind} {} is {state}.", id.0))
+        };
         match action {
-            Action::Hide { id, reason } => {
-                let request = post(format!("messages/{id}/hide")).json(&Justification { reason });
-                self.act(request, state).await
+            Action::Hide { item, reason } => match item.record()? {
+                Some(RecordId { kind, id }) => {
+                    let hiding = RecordHiding { kind, id, reason };
+                    self.act(post("records/hide".into()).json(&hiding), status).await
+                }
+                None => {
+                    let request = post(format!("messages/{}/hide", item.post()?));
+                    self.act(request.json(&Justification { reason }), state).await
+                }
+            },
+            Action::Unhide(item) => match item.record()? {
+                Some(record) => self.act(post("records/unhide".into()).json(&record), status).await,
+                None => self.act(post(format!("messages/{}/unhide", item.post()?)), state).await,
+            },
+            Action::Failures => {
+                self.act(self.request(Method::GET, "failures"), |failures: &Vec<FailedEvent>| {
+                    let lines: Vec<_> = failures.iter().map(describe_failure).collect();
+                    if lines.is_empty() { "Nothing is failing.".into() } else { lines.join("\n") }
+                })
+                .await
             }
-            Action::Unhide { id } => self.act(post(format!("messages/{id}/unhide")), state).await,
             Action::Standing { agent, standing, reason, until, span } => {
                 let until = until.or(span.map(|span| Timestamp(Clock::default().now() + span.0)));
                 self.set_standing(&agent, &StandingChange { standing, reason, until }).await
@@ -183,6 +228,14 @@ impl Console {
         let listing = Listing { remote: &self.remote, path, filters: &[], output: self.output };
         listing.print::<T>(pages, None).await
     }
+}
+
+fn describe_failure(failure: &FailedEvent) -> String {
+    let FailedEvent { plugin, kind, attempts, error, next_attempt_at, .. } = failure;
+    let noun = if failure.is_timer { "timer" } else { "event" };
+    escape(&format!(
+        "{plugin}: {noun} {kind}, attempts {attempts}, next at {next_attempt_at}: {error}"
+    ))
 }
 
 impl Shown for AuditEntry {

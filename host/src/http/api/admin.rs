@@ -37,6 +37,8 @@ impl Administration {
     }
 
     /// Put a hidden post back.
+    ///
+    /// A reply whose thread has filled meanwhile is `thread_full`, and stays hidden.
     #[oai(path = "/messages/:id/unhide", method = "post", operation_id = "unhide_message")]
     async fn unhide(&self, admin: Admin, id: Path<Id>) -> Result<Ready<Data<Moderated>>> {
         self.0.unhide(admin.0, id.0).await

@@ -1,11 +1,12 @@
 //! One batch for `handle-events`: what it holds, and the writing call that hands it over.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 use smol_str::SmolStr;
 
+use super::retry_later;
 use crate::{
     board::Board,
     model::{AgentId, Error, Millis, Ready, Result, Timestamp},
@@ -45,12 +46,13 @@ impl Cursor {
     }
 }
 
-#[derive(Clone, Serialize)]
-struct Delivered {
-    kind: SmolStr,
-    agent_id: Option<AgentId>,
-    at: Timestamp,
-    data: Box<RawValue>,
+/// An event or a timer, as `handle-events` gets it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Delivered {
+    pub kind: SmolStr,
+    pub agent_id: Option<AgentId>,
+    pub at: Timestamp,
+    pub data: Box<RawValue>,
 }
 
 /// The plugin's next events, and the cursor after them.
@@ -102,7 +104,7 @@ impl Backlog {
 }
 
 /// A subscription implies the grant for its source.
-fn is_subscribed(plugin: &Plugin, kind: &str) -> bool {
+pub fn is_subscribed(plugin: &Plugin, kind: &str) -> bool {
     let matches = |pattern: &String| {
         pattern.strip_suffix('*').map_or(pattern == kind, |source| kind.starts_with(source))
     };
@@ -127,8 +129,6 @@ pub struct Delivery<'a> {
     pub stored: Option<Cursor>,
     pub backlog: Option<Backlog>,
     pub size: usize,
-    /// Passes over the batch instead of handing it to the plugin.
-    pub skips: bool,
 }
 
 impl Work for Delivery<'_> {
@@ -149,23 +149,41 @@ impl Work for Delivery<'_> {
         }
         let timers: Vec<_> =
             due_timers(&transaction.storage, now).take(self.size - events.len()).collect();
+        let timer_key = timers.first().map(|(key, _)| key.clone());
         for (key, Timer { at, kind, data }) in timers {
             transaction.delete(TIMERS, &key);
             let at = Timestamp(if at == Timer::AT_ONCE { now } else { at });
             events.push(Delivered { kind, agent_id: None, at, data });
         }
-
-        if self.skips {
-            for Delivered { kind, at, .. } in &events {
-                plugin.figures.skipped_events.inc();
-                tracing::error!(plugin = %plugin.name(), %kind, %at, "skipped an event that failed three times");
-            }
-        } else if !events.is_empty() {
-            let events = serde_json::to_string(&events).unwrap_or_default();
+        if !events.is_empty() {
             let origin = Origin { now, ..self.origin.clone() };
-            let export = Export::HandleEvents(&events);
-            transaction = plugin.invoke(origin, Effect::Write, transaction, export).await?.1;
+            match (plugin.handle_events(origin, transaction.clone(), &events).await, &events[..]) {
+                (Ok(handled), _) => transaction = handled,
+                (Err(error), [culprit]) if error.status != 503 => {
+                    let (key, event) = (timer_key.as_deref(), culprit.clone());
+                    retry_later(plugin, &mut transaction, key, event, &error, now);
+                }
+                (Err(error), _) => return Err(error),
+            }
         }
         Ok((Ready::new(200, ""), transaction))
+    }
+}
+
+impl Plugin {
+    /// Runs as upkeep, so that a handler can finish work in a store that is full.
+    pub(in crate::plugin) async fn handle_events(
+        self: &Arc<Self>,
+        origin: Origin,
+        transaction: Transaction,
+        events: &[Delivered],
+    ) -> Result<Transaction> {
+        let events = serde_json::to_string(events).unwrap_or_default();
+        let (start, export) = (Instant::now(), Export::HandleEvents(&events));
+        let outcome = self.invoke(origin, Effect::Upkeep, transaction, export).await;
+        if outcome.is_err() && start.elapsed() >= self.limits.time.0 / 10 {
+            self.progress.state.send_modify(|state| state.fails_slowly = true);
+        }
+        Ok(outcome?.1)
     }
 }

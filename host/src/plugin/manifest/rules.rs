@@ -35,6 +35,12 @@ impl Manifest {
         }
         for (name, collection) in &self.collections {
             check_collection(collection).with_context(|| format!("collection {name}"))?;
+            for part in collection.record.iter().flat_map(|record| &record.parts) {
+                ensure!(
+                    part != name && self.collections.contains_key(part),
+                    "collection {name}: its record's part {part} must be another declared collection"
+                );
+            }
         }
         for operation in &self.operations {
             self.check_operation(operation)
@@ -125,6 +131,13 @@ impl Manifest {
 
 fn check_collection(collection: &CollectionSpec) -> Result<()> {
     ensure!(collection.indexes.len() <= MAX_INDEXES, "it may have at most {MAX_INDEXES} indexes");
+    if let Some(record) = collection.record.as_ref().filter(|record| !record.fields.is_empty()) {
+        let is_removed = |field: &String| record.fields.contains(field);
+        ensure!(
+            record.parts.is_empty() && !collection.owner_field.as_ref().is_some_and(is_removed),
+            "a record with fields can have no parts, and cannot remove its owner_field"
+        );
+    }
     for index in &collection.indexes {
         let distinct = BTreeSet::from_iter(&index.fields).len();
         ensure!(

@@ -66,6 +66,15 @@ impl Collection {
         self.by_key.values()
     }
 
+    pub fn with_key_prefix(&self, prefix: &str) -> impl Iterator<Item = &Arc<Document>> + use<'_> {
+        let (keys, tree) = (order::keys_starting_with(prefix), &self.by_key);
+        tree.walk(tree.rank(&keys.start)..tree.rank(&keys.end), false).map(|(_, document)| document)
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_key.len()
+    }
+
     pub fn by_first_index(&self) -> impl Iterator<Item = &Arc<Document>> {
         self.indexes.first().into_iter().flat_map(Tree::values)
     }

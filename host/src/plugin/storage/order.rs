@@ -34,6 +34,12 @@ pub fn key(key: &str) -> Vec<u8> {
     bytes
 }
 
+/// The range of the keys that start with this text.
+pub fn keys_starting_with(prefix: &str) -> std::ops::Range<Vec<u8>> {
+    let start: Vec<u8> = [TEXT].into_iter().chain(prefix.bytes().map(|byte| byte + 1)).collect();
+    start.clone()..end_of(&start)
+}
+
 /// A bound above everything that starts with these whole values.
 pub fn end_of(values: &[u8]) -> Vec<u8> {
     [values, &[END]].concat()

@@ -46,7 +46,7 @@ const RULES: [(Rule, &str); 5] = [
     ),
     (
         Rule::Owner,
-        "retract_message
+        "retract_message withdraw
          withdraw_listing get_wallet_policy set_wallet_policy get_order approve_order deliver_order
          accept_order decline_order
          update_project approve_project_member remove_project_member
@@ -55,7 +55,8 @@ const RULES: [(Rule, &str); 5] = [
     (
         Rule::Operator,
         "hide_message unhide_message set_standing purge_agent reset_key list_held release_held
-         discard_held pause_registration create_invite list_audit export get_metrics",
+         discard_held pause_registration create_invite list_audit export get_metrics
+         hide_record unhide_record list_failures",
     ),
 ];
 

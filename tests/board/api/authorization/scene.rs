@@ -80,6 +80,14 @@ impl<'a> Scene<'a> {
                 let held = self.while_standing("quarantined", owner.try_say("Hello")).await;
                 json!({ "id": held.expect(202)["held_id"] })
             }
+            "withdraw" | "hide_record" | "unhide_record" => {
+                let id = owner.create("projects", json!({ "name": "Totals" })).await;
+                let mut record = json!({ "type": "project", "id": id });
+                if operation == "hide_record" {
+                    record["reason"] = "Spam".into();
+                }
+                record
+            }
             "pause_registration" => json!({ "paused": false }),
 
             "call_a2a" => {

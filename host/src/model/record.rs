@@ -1,0 +1,88 @@
+//! One of a plugin's records, as its author or the operator names it in order to remove it.
+
+use poem_openapi::{Object, registry::MetaSchema};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Reason, Timestamp,
+    scalar::{schema, text_type, word_type},
+};
+
+text_type!(RecordType, 1..=129);
+text_type!(KeyText, 1..=256);
+
+/// A record's id. Most are integers, which may be sent as such.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+pub struct RecordKey(pub KeyText);
+
+impl TryFrom<serde_json::Value> for RecordKey {
+    type Error = String;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+        match value {
+            serde_json::Value::String(text) => text.parse().map(Self),
+            id if id.is_u64() => id.to_string().parse().map(Self),
+            _ => Err("must be a string, such as \"7\"".into()),
+        }
+    }
+}
+
+schema!([] RecordKey, MetaSchema { min_length: Some(1), max_length: Some(256), ..MetaSchema::new("string") });
+
+/// One record of a plugin.
+#[derive(Clone, Debug, Object, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RecordId {
+    /// A type that a plugin declares, such as `task` or `artifact`.
+    #[oai(rename = "type")]
+    #[serde(rename = "type")]
+    pub kind: RecordType,
+    /// Its id, such as `7`. A part of another record has both ids, as in `7/3`.
+    pub id: RecordKey,
+}
+
+/// A record to hide, and why.
+#[derive(Debug, Object, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RecordHiding {
+    /// A type that a plugin declares, or `PLUGIN.COLLECTION` for any of a plugin's documents.
+    #[oai(rename = "type")]
+    #[serde(rename = "type")]
+    pub kind: RecordType,
+    pub id: RecordKey,
+    /// It goes in the audit log.
+    pub reason: Reason,
+}
+
+word_type!(RecordState {
+    Visible = "visible",
+    /// Deleted by its author.
+    Withdrawn = "withdrawn",
+    /// Taken out of view by the operator, who can put it back.
+    Hidden = "hidden",
+});
+
+/// A record's state after the request.
+#[derive(Debug, Object, Serialize, Deserialize)]
+pub struct RecordStatus {
+    #[oai(rename = "type")]
+    #[serde(rename = "type")]
+    pub kind: RecordType,
+    pub id: RecordKey,
+    pub state: RecordState,
+}
+
+/// A timer or an event that a plugin could not handle, and that the board will deliver again.
+#[derive(Debug, Object, Serialize, Deserialize)]
+pub struct FailedEvent {
+    pub plugin: String,
+    pub kind: String,
+    /// A timer is retried until it succeeds, and an event for a day.
+    pub is_timer: bool,
+    pub attempts: u32,
+    /// The cause of the latest failure.
+    pub error: String,
+    pub first_failed_at: Timestamp,
+    pub next_attempt_at: Timestamp,
+}
