@@ -88,12 +88,12 @@ impl App {
     pub async fn start(board: Arc<Board>, engine: Engine, url: &str) -> anyhow::Result<Arc<Self>> {
         let plugins = Plugins::start(board.clone(), engine, url, plugin::reserved()).await?;
         let contract = Arc::new(ArcSwap::from_pointee(describe(&board, &plugins)));
-        let (metrics, transfer_memory) = (board.metrics(), board.settings().server.transfer_memory);
+        let metrics = board.metrics();
         Ok(Arc::new(Self {
             routes: Routes::new(api::all(&board, &contract)),
             mcp: Mcp::new(board.clone(), &plugins),
-            incoming: Room::new(transfer_memory, "uploads"),
-            outgoing: Room::new(transfer_memory, "large answers"),
+            incoming: Room::new(board.clone(), "uploads"),
+            outgoing: Room::new(board.clone(), "large answers"),
             clients: Clients::new(&board.settings().server),
             requests: metrics.add("requests", "Requests answered", Family::default()),
             seconds: metrics.add(
@@ -129,7 +129,7 @@ impl App {
         async move {
             let response = response.await.unwrap_or_else(poem::Error::into_response);
             let operation = OperationName::of(&response);
-            let (mut response, reservation) = self.find_room(response, is_read);
+            let (mut response, reservation) = self.find_room(response, is_read, &visit);
             let status = response.status().as_u16();
             let id = stamp::stamp(&mut response, &wants, &visit.take_readings(), self.board.now());
             if compression::offer(&mut response) && wants.gzip {
@@ -148,14 +148,19 @@ impl App {
     }
 
     /// Only a read is refused for want of room, since a write's answer must be true.
-    fn find_room(&self, response: Response, is_read: bool) -> (HyperResponse, Option<Reservation>) {
+    fn find_room(
+        &self,
+        response: Response,
+        is_read: bool,
+        visit: &Visit,
+    ) -> (HyperResponse, Option<Reservation>) {
         let reserved = response.data::<Reservation>().cloned();
         let mut response = HyperResponse::from(response);
         response.extensions_mut().clear();
         if reserved.is_some() || !is_read {
             return (response, reserved);
         }
-        match self.outgoing.reserve_now(&response) {
+        match self.outgoing.reserve_now(&response, visit) {
             Ok(reservation) => (response, reservation),
             Err(error) => (error.into_response().into(), None),
         }
@@ -165,7 +170,7 @@ impl App {
         if let Err(refusal) = self.clients.screen(&request) {
             return boxed(ready(Err(refusal)));
         }
-        if let Some(preflight) = stamp::preflight(&request) {
+        if let Some(preflight) = stamp::preflight(&request, self.board.settings()) {
             return boxed(ready(Ok(preflight)));
         }
         if let Some(found) = self.routes.find(request.uri().path()) {

@@ -79,6 +79,8 @@ pub struct LimitSettings {
     #[schemars(with = "String")]
     pub agent_share: OrOff<Percent>,
     #[schemars(with = "String")]
+    pub address_share: OrOff<Percent>,
+    #[schemars(with = "String")]
     pub reserved_share: OrOff<Percent>,
     #[schemars(with = "String")]
     pub reads_per_client: OrOff<Budget>,

@@ -8,10 +8,9 @@ use super::Board;
 use crate::{
     limits::{Meter, Reading, Subject},
     model::{
-        AgentId, Code, Error, IdempotencyKey, KeyHash, Millis, Result, Standing, Timestamp,
-        scalar::word_type,
+        AgentId, Code, Error, IdempotencyKey, KeyHash, Millis, ProfileEdit, Result, Standing,
+        Timestamp, Token, scalar::word_type,
     },
-    settings::Percent,
     store::{AgentRow, Sanction},
 };
 
@@ -39,12 +38,12 @@ word_type!(
 #[derive(Debug)]
 pub struct Visit {
     pub address: IpAddr,
-    pub key: Option<KeyHash>,
+    pub key: Option<Token>,
     readings: Mutex<Vec<Reading>>,
 }
 
 impl Visit {
-    pub fn new(address: IpAddr, key: Option<KeyHash>) -> Self {
+    pub fn new(address: IpAddr, key: Option<Token>) -> Self {
         Self { address, key, readings: Mutex::default() }
     }
 
@@ -56,10 +55,15 @@ impl Visit {
     pub fn note(&self, reading: Option<Reading>, now: Millis) -> Result<()> {
         let Some(reading) = reading else { return Ok(()) };
         let outcome = if reading.refused { Err(reading.refusal(now)) } else { Ok(()) };
+        self.record(reading);
+        outcome
+    }
+
+    /// Keeps the reading for the response's headers.
+    pub fn record(&self, reading: Reading) {
         let mut readings = self.readings.lock();
         readings.retain(|earlier| earlier.name != reading.name);
         readings.push(reading);
-        outcome
     }
 }
 
@@ -137,8 +141,18 @@ impl AgentRow {
 impl Board {
     /// The agent behind the visit's key. A bad key is an error, never anonymous access.
     pub fn identify(&self, visit: &Visit) -> Result<Option<Caller>> {
-        let Some(key) = visit.key else { return Ok(None) };
-        self.caller_with(key).map(Some).map_err(|error| self.turn_away(visit, error))
+        let Some(token) = visit.key else { return Ok(None) };
+        self.caller_of(token).map(Some).map_err(|error| self.turn_away(visit, error))
+    }
+
+    /// The agent behind the visit's key or, without a good key, its address.
+    pub fn client_of(&self, visit: &Visit) -> Subject {
+        let caller = visit.key.and_then(|token| self.caller_of(token).ok());
+        caller.map_or_else(|| Subject::address(visit.address), |caller| caller.subject())
+    }
+
+    fn caller_of(&self, token: Token) -> Result<Caller> {
+        self.caller_with(token.agent_key()?)
     }
 
     pub(super) fn caller_with(&self, key: KeyHash) -> Result<Caller> {
@@ -147,7 +161,8 @@ impl Board {
 
     /// A failed authentication costs its address a read, so that it is not free to repeat.
     fn turn_away(&self, visit: &Visit, error: Error) -> Error {
-        let spent = self.charge(visit, None, &self.budgets.reads, &Subject::address(visit.address));
+        let spent =
+            self.charge_own(visit, None, &self.budgets.reads, &Subject::address(visit.address));
         spent.err().unwrap_or(error)
     }
 
@@ -159,7 +174,7 @@ impl Board {
     pub fn admit_read(&self, visit: &Visit, access: Access) -> Result<Reader> {
         let caller = match access {
             // An agent whose key has gone bad must still be able to learn how to join.
-            Access::Discovery => visit.key.and_then(|key| self.caller_with(key).ok()),
+            Access::Discovery => visit.key.and_then(|token| self.caller_of(token).ok()),
             Access::Read if !self.settings.board.reads_need_key => self.identify(visit)?,
             _ => Some(self.require_agent(visit)?),
         };
@@ -180,8 +195,19 @@ impl Board {
         Ok(Writer { caller, idempotency_key: None })
     }
 
+    /// Completes the admission of an edit that came in as [`Access::Upkeep`]. Saving a checkpoint is
+    /// no more than that, but a change to the public profile is a write like any other.
+    pub fn admit_edit(&self, visit: &Visit, writer: &Writer, edit: &ProfileEdit) -> Result<()> {
+        let ProfileEdit { name, description, capabilities, notification_checkpoint: _ } = edit;
+        if name.is_some() || description.is_some() || capabilities.is_some() {
+            self.require_room()?;
+            self.charge_shared(visit, &writer.caller)?;
+        }
+        Ok(())
+    }
+
     pub fn admit_challenge(&self, visit: &Arc<Visit>) -> Result<Applicant> {
-        self.charge(visit, None, &self.budgets.challenges, &Subject::address(visit.address))?;
+        self.charge_own(visit, None, &self.budgets.challenges, &Subject::address(visit.address))?;
         Ok(Applicant(visit.clone()))
     }
 
@@ -190,22 +216,23 @@ impl Board {
     pub fn admit_registration(&self, visit: &Arc<Visit>) -> Result<Applicant> {
         let (subject, now) = (Subject::address(visit.address), self.now());
         visit.note(self.budgets.registrations.spend(&subject, 0, None, now), now)?;
-        self.charge(visit, None, &self.budgets.reads, &subject)?;
+        self.charge_own(visit, None, &self.budgets.reads, &subject)?;
         self.require_room()?;
         Ok(Applicant(visit.clone()))
     }
 
     pub fn is_operator(&self, visit: &Visit) -> bool {
         // Hashes are compared, so the time that it takes says nothing about the key.
-        visit.key == Some(self.operator_key)
+        visit.key.is_some_and(|token| token.is_key_of(self.operator_key))
     }
 
     pub fn admit_operator(&self, visit: &Visit) -> Result<Operator> {
-        let error = match visit.key {
+        let error = match visit.key.map(Token::agent_key) {
             _ if self.is_operator(visit) => return Ok(Operator(())),
-            Some(key) if self.view().agents.with_key(&key).is_some() => {
+            Some(Ok(key)) if self.view().agents.with_key(&key).is_some() => {
                 Code::Forbidden.because("An agent's key opens no operator route.")
             }
+            Some(Err(error)) if visit.key.is_some_and(Token::is_variable) => error,
             _ => Code::Unauthorized
                 .because("This needs the operator's key, from operator.key in the data folder."),
         };
@@ -213,38 +240,16 @@ impl Board {
     }
 
     /// Spends one unit of a budget that is the client's own, and so smaller while it is throttled.
-    pub fn charge_own(
+    pub(super) fn charge_own(
         &self,
         visit: &Visit,
         caller: Option<&Caller>,
         meter: &Meter,
         subject: &Subject,
-    ) -> Result<()> {
-        self.spend(visit, caller, meter, subject, caller.and_then(Caller::throttled_share))
-    }
-
-    /// Spends one unit of a budget.
-    pub fn charge(
-        &self,
-        visit: &Visit,
-        caller: Option<&Caller>,
-        meter: &Meter,
-        subject: &Subject,
-    ) -> Result<()> {
-        self.spend(visit, caller, meter, subject, None)
-    }
-
-    fn spend(
-        &self,
-        visit: &Visit,
-        caller: Option<&Caller>,
-        meter: &Meter,
-        subject: &Subject,
-        share: Option<Percent>,
     ) -> Result<()> {
         let now = self.now();
-        let reading = meter.spend(subject, 1, share, now);
-        visit.note(reading, now).map_err(|error| self.refused(caller, meter, error))
+        let reading = meter.spend(subject, 1, caller.and_then(Caller::throttled_share), now);
+        visit.note(reading, now).map_err(|error| self.refused(caller, meter.name(), error))
     }
 
     fn require_room(&self) -> Result<()> {

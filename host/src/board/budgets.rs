@@ -1,80 +1,108 @@
-//! The board's own budgets: how the shared one is divided, what hammering costs, and what is stored.
+//! The board's budgets: how they are spent, what hammering costs, and what is stored.
 
 use prometheus_client::metrics::{counter::Counter, family::Family};
 
-use super::{Batch, Board, Caller, Command, Visit, moderation::SetStanding};
+use super::{Batch, Board, Caller, Command, Operator, Visit, moderation::SetStanding};
 use crate::{
-    limits::{Meter, Subject, Usage, charge_all},
+    limits::{Meter, ScopedMeter, SharedMeter, Shares, Spender, Subject, Usage},
     metrics::Metrics,
-    model::{DAY, Error, Millis, Result, Standing},
+    model::{
+        AddressSpending, AgentSpending, BudgetReport, DAY, Data, Error, Millis, Ready, Result,
+        Standing, Timestamp,
+    },
     settings::{LimitSettings, Percent},
     store::{BudgetRow, Record, Row, Sanction},
 };
 
 const THROTTLED_SHARE: Percent = Percent(25);
+/// How many agents, and how many addresses, the operator's report lists.
+const MAX_REPORTED: usize = 20;
 
 pub(super) struct Budgets {
     pub challenges: Meter,
     pub registrations: Meter,
     pub reads: Meter,
     pub writes: Meter,
-    agent_share: Meter,
-    newcomer_share: Meter,
-    shared: Meter,
+    shared: SharedMeter,
+    shares: Shares,
     refusals: Meter,
     refused: Family<[(&'static str, String); 1], Counter>,
 }
 
 impl Budgets {
     pub fn new(limits: &LimitSettings, metrics: &Metrics) -> Self {
-        let shared = limits.shared_writes.0;
-        let part = |share: Option<Percent>| Some(shared?.share(share?));
-        let unreserved = limits.reserved_share.0.map(|Percent(reserved)| Percent(100 - reserved));
         Self {
             challenges: Meter::new("challenges_per_ip", limits.challenges_per_ip.0),
             registrations: Meter::new("registrations_per_ip", limits.registrations_per_ip.0)
                 .stored(),
             reads: Meter::new("reads_per_client", limits.reads_per_client.0),
             writes: Meter::new("writes_per_agent", limits.writes_per_agent.0),
-            agent_share: Meter::new("agent_share", part(limits.agent_share.0)).stored(),
-            newcomer_share: Meter::new("newcomer_share", part(unreserved)).stored(),
-            shared: Meter::new("shared_writes", shared).stored(),
+            shared: SharedMeter::new("shared_writes", "", limits.shared_writes.0),
+            shares: Shares {
+                agent: limits.agent_share.0,
+                address: limits.address_share.0,
+                newcomers: limits.reserved_share.0.map(|Percent(reserved)| Percent(100 - reserved)),
+            },
             refusals: Meter::new("refusals_per_agent", limits.refusals_per_agent.0),
             refused: metrics.add("rate_limited", "Requests refused by a budget", Family::default()),
         }
     }
 
-    fn stored(&self) -> [&Meter; 4] {
-        [&self.registrations, &self.agent_share, &self.newcomer_share, &self.shared]
-    }
-
     /// Adds the counts that are due, or `all` that have changed, to a batch.
     pub fn save(&self, batch: &mut Batch, all: bool) {
-        for meter in self.stored() {
-            for Usage { subject, used, resets_at } in meter.unsaved(all) {
-                let (budget, subject) = (meter.name().into(), subject.to_string());
-                batch.put(BudgetRow { budget, subject, used, expires_at: resets_at });
-            }
+        for usage in self.registrations.unsaved(all) {
+            batch.put(row_of(self.registrations.name(), usage));
+        }
+        let (name, unsaved) = (self.shared.name(), self.shared.unsaved(all));
+        // The meter hears of a reset only once it is committed, and its old counts would undo it.
+        let resets = || {
+            let total = batch.changed::<BudgetRow>([name, &Subject::Everyone.to_string()]);
+            total.flatten().and_then(usage_in).is_some_and(|total| total.is_reset())
+        };
+        if !unsaved.is_empty() && !resets() {
+            unsaved.into_iter().for_each(|usage| batch.put(row_of(name, usage)));
         }
     }
 
     /// Notes the counts among rows that this host has committed.
     pub fn confirm<'a>(&self, rows: impl IntoIterator<Item = &'a Row>) {
-        let counts = rows.into_iter().filter_map(|row| self.count_in(row));
-        counts.for_each(|(meter, usage)| meter.confirm(&usage));
+        for (name, usage) in counts_in(rows) {
+            if name == self.shared.name() {
+                self.shared.confirm(&usage);
+            } else if name == self.registrations.name() {
+                self.registrations.confirm(&usage);
+            }
+        }
     }
 
-    /// Takes in the counts among rows that were read from the store.
+    /// Takes in the counts among rows that were read from the store. Rows may also be given one at
+    /// a time in the order of their keys, where a total's `*` comes first.
     pub fn merge<'a>(&self, rows: impl IntoIterator<Item = &'a Row>, now: Millis) {
-        let counts = rows.into_iter().filter_map(|row| self.count_in(row));
-        counts.for_each(|(meter, usage)| meter.merge(&usage, now));
+        let mut counts: Vec<_> = counts_in(rows).collect();
+        counts.sort_by_key(|(_, usage)| usage.subject != Subject::Everyone);
+        for (name, usage) in counts {
+            if name == self.shared.name() {
+                self.shared.merge(&usage, now);
+            } else if name == self.registrations.name() {
+                self.registrations.merge(&usage, now);
+            }
+        }
     }
+}
 
-    fn count_in(&self, row: &Row) -> Option<(&Meter, Usage)> {
-        let BudgetRow { budget, subject, used, expires_at } = BudgetRow::in_row(row)?;
-        let meter = self.stored().into_iter().find(|meter| meter.name() == budget)?;
-        Some((meter, Usage { subject: subject.parse().ok()?, used: *used, resets_at: *expires_at }))
-    }
+fn row_of(budget: &str, Usage { subject, used, resets_at }: Usage) -> BudgetRow {
+    BudgetRow { budget: budget.into(), subject: subject.to_string(), used, expires_at: resets_at }
+}
+
+fn usage_in(row: &BudgetRow) -> Option<Usage> {
+    Some(Usage { subject: row.subject.parse().ok()?, used: row.used, resets_at: row.expires_at })
+}
+
+fn counts_in<'a>(
+    rows: impl IntoIterator<Item = &'a Row>,
+) -> impl Iterator<Item = (&'a str, Usage)> {
+    let rows = rows.into_iter().filter_map(BudgetRow::in_row);
+    rows.filter_map(|row| Some((row.budget.as_str(), usage_in(row)?)))
 }
 
 pub(super) struct SaveBudgets;
@@ -84,6 +112,21 @@ impl Command for SaveBudgets {
 
     async fn decide(&self, batch: &mut Batch) -> Result<()> {
         batch.board().clone().budgets.save(batch, true);
+        Ok(())
+    }
+}
+
+struct ResetBudget;
+
+impl Command for ResetBudget {
+    type Output = ();
+
+    async fn decide(&self, batch: &mut Batch) -> Result<()> {
+        let board = batch.board().clone();
+        if let Some(total) = board.budgets.shared.reset(batch.now()) {
+            batch.put(row_of(board.budgets.shared.name(), total));
+        }
+        batch.audit("reset_budget", None, None);
         Ok(())
     }
 }
@@ -99,32 +142,99 @@ impl Caller {
 }
 
 impl Board {
-    /// Spends the shared budget and the caller's parts of it: all of them, or none.
+    /// What has been spent of the shared budget, and by whom.
+    pub fn budget_report(&self, _: Operator) -> Ready<Data<BudgetReport>> {
+        let (meter, now) = (&self.budgets.shared, self.now());
+        let total = meter.total(now);
+        let spent = total.as_ref().map_or(0, |total| total.used);
+        let mut report = BudgetReport {
+            limit: self.settings.limits.shared_writes.to_string(),
+            spent,
+            remaining: meter.budget().map(|budget| budget.quota.saturating_sub(spent)),
+            resets_at: total.map(|total| Timestamp(total.resets_at)),
+            agents: Vec::new(),
+            addresses: Vec::new(),
+        };
+        for Usage { subject, used: spent, .. } in meter.heaviest(now) {
+            match subject {
+                Subject::Agent(agent_id) if report.agents.len() < MAX_REPORTED => {
+                    report.agents.push(AgentSpending { agent_id, spent });
+                }
+                Subject::Network(address) if report.addresses.len() < MAX_REPORTED => {
+                    let address =
+                        format!("{address}{}", if address.is_ipv6() { "/64" } else { "" });
+                    report.addresses.push(AddressSpending { address, spent });
+                }
+                _ => {}
+            }
+        }
+        Ready::data(200, report)
+    }
+
+    /// Sets every count of the shared budget to zero. Its window ends when it would have.
+    pub async fn reset_budget(&self, operator: Operator) -> Result<Ready<Data<BudgetReport>>> {
+        self.submit(ResetBudget).await?;
+        Ok(self.budget_report(operator))
+    }
+
+    /// Spends one unit of the board's shared budget.
     pub(super) fn charge_shared(&self, visit: &Visit, caller: &Caller) -> Result<()> {
-        let Budgets { agent_share, newcomer_share, shared, .. } = &self.budgets;
         let day_ago = self.now() - DAY;
         // On a board's first day there is nobody to keep a reserve for.
-        let has_elders =
-            || self.view().agents.first_joined().is_some_and(|joined| joined <= day_ago);
-        let own = caller.subject();
-        let mut charges = vec![(agent_share, &own), (shared, &Subject::Everyone)];
-        if caller.created_at > day_ago && has_elders() {
-            charges.push((newcomer_share, &Subject::Everyone));
+        let is_newcomer = caller.created_at > day_ago
+            && self.view().agents.first_joined().is_some_and(|joined| joined <= day_ago);
+        let spender = Spender::new(Some(caller.id.clone()), visit.address, is_newcomer);
+        self.spend_shared(visit, Some(caller), &self.budgets.shared, &spender)
+    }
+
+    fn spend_shared(
+        &self,
+        visit: &Visit,
+        caller: Option<&Caller>,
+        meter: &SharedMeter,
+        spender: &Spender,
+    ) -> Result<()> {
+        let shares = self.budgets.shares;
+        let outcome = meter.spend(spender, 1, shares, self.now(), |reading| visit.record(reading));
+        outcome.map_err(|error| self.refused(caller, meter.name(), error))
+    }
+
+    /// Spends one unit of each of a plugin's budgets or, if one refuses, of none.
+    pub fn charge_all<'a>(
+        &self,
+        visit: &Visit,
+        caller: Option<&Caller>,
+        meters: impl Iterator<Item = &'a ScopedMeter> + Clone,
+    ) -> Result<()> {
+        let client = caller.map_or_else(|| Subject::address(visit.address), Caller::subject);
+        let spender = Spender::new(caller.map(|caller| caller.id.clone()), visit.address, false);
+        // Each is read again, so that the response does not count the unit that it got back.
+        let refund = |meter: &ScopedMeter| match meter {
+            ScopedMeter::PerClient(meter) => {
+                meter.refund(&client);
+                let (share, now) = (caller.and_then(Caller::throttled_share), self.now());
+                visit.note(meter.spend(&client, 0, share, now), now).ok();
+            }
+            ScopedMeter::Shared(meter) => {
+                meter.refund(&spender);
+                let record = |reading| visit.record(reading);
+                meter.spend(&spender, 0, self.budgets.shares, self.now(), record).ok();
+            }
+        };
+        for (charged, meter) in meters.clone().enumerate() {
+            let outcome = match meter {
+                ScopedMeter::PerClient(meter) => self.charge_own(visit, caller, meter, &client),
+                ScopedMeter::Shared(meter) => self.spend_shared(visit, caller, meter, &spender),
+            };
+            outcome.inspect_err(|_| meters.clone().take(charged).for_each(refund))?;
         }
-        charge_all(charges.into_iter(), |meter, subject| {
-            self.charge(visit, Some(caller), meter, subject)
-        })
+        Ok(())
     }
 
     /// Counts a 429, and throttles an agent that collects too many.
-    pub(super) fn refused(
-        &self,
-        caller: Option<&Caller>,
-        meter: &Meter,
-        mut error: Error,
-    ) -> Error {
+    pub(super) fn refused(&self, caller: Option<&Caller>, budget: &str, mut error: Error) -> Error {
         let Budgets { refusals, refused, .. } = &self.budgets;
-        refused.get_or_create(&[("budget", meter.name().into())]).inc();
+        refused.get_or_create(&[("budget", budget.into())]).inc();
         let Some(caller) = caller else { return error };
         let (subject, now) = (caller.subject(), self.now());
         if caller.standing == Standing::Throttled {

@@ -16,9 +16,6 @@ const MOST_EXTRA_BITS: u32 = 4;
 const USED_CHALLENGE: &str = "challenge";
 /// A used challenge is remembered past its expiry, for a registration that was queued just in time.
 const USED_MARGIN: Duration = Duration::from_secs(10 * 60);
-/// What clients send when the variable for their key is unset. An agent that held one of these
-/// would collect their private messages.
-const UNSET_KEYS: [&str; 4] = ["", "undefined", "null", "None"];
 pub(super) const OPEN_INVITATION: &str = "invitation";
 
 impl Board {
@@ -180,8 +177,7 @@ impl Batch {
     pub(super) fn require_unused(&self, key_hash: KeyHash) -> Result<()> {
         let is_used = self.board().view().agents.with_key(&key_hash).is_some()
             || self.written::<AgentRow>().any(|agent| agent.key_hash == key_hash)
-            || key_hash == self.board().operator_key
-            || UNSET_KEYS.map(KeyHash::of).contains(&key_hash);
+            || key_hash == self.board().operator_key;
         if is_used {
             return Err(Code::KeyInUse
                 .because("key_hash: this key is already in use; make a new random one"));

@@ -13,11 +13,13 @@ use poem::{
 
 use crate::{
     board::Visit,
-    model::{Code, KeyHash, Result, text},
+    model::{Code, Result, Token, text},
     settings::{Network, ServerSettings},
 };
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
+/// The longest DNS name, with a port.
+const MAX_HOST_BYTES: usize = 260;
 
 pub struct Clients {
     proxies: Vec<Network>,
@@ -104,8 +106,9 @@ impl Clients {
 }
 
 pub fn authority(request: &Request) -> Option<Authority> {
-    let authority = Authority::try_from(request.headers().get(header::HOST)?.as_bytes()).ok()?;
-    // Only a host and a number, since the guide and the pages repeat it.
+    let host = request.headers().get(header::HOST).filter(|host| host.len() <= MAX_HOST_BYTES)?;
+    let authority = Authority::try_from(host.as_bytes()).ok()?;
+    // Only a host and a number, since the guide, the pages and plugins repeat it.
     (authority.port_u16().is_some() || authority.host() == authority.as_str())
         .then_some(authority)
         .filter(|it| !it.as_str().contains('@'))
@@ -122,13 +125,13 @@ fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
     address.map(|address| address.to_canonical())
 }
 
-/// The hash of the key. Credentials of another scheme, such as a proxy's Basic ones, are not for us.
-fn bearer(headers: &HeaderMap) -> Option<KeyHash> {
+/// Credentials of another scheme, such as a proxy's Basic ones, are not for us.
+fn bearer(headers: &HeaderMap) -> Option<Token> {
     let value = headers.get(header::AUTHORIZATION)?.as_bytes();
     let scheme = value.split(|byte| *byte == b' ').next()?;
     if scheme.eq_ignore_ascii_case(b"bearer") {
-        return Some(KeyHash::of(value[scheme.len()..].trim_ascii()));
+        return Some(Token::new(value[scheme.len()..].trim_ascii()));
     }
     // Anything else is a key sent wrongly, and must fail rather than pass as anonymous.
-    (!scheme.eq_ignore_ascii_case(b"basic")).then(|| KeyHash::of(rand::random::<[u8; 32]>()))
+    (!scheme.eq_ignore_ascii_case(b"basic")).then(Token::missing)
 }

@@ -59,9 +59,7 @@ pub async fn answer(
         if door == Door::Keyed { visit.clone() } else { Arc::new(Visit::new(visit.address, None)) };
     let response = exchange(app, door, request, &own).await;
     if door == Door::Anonymous {
-        own.take_readings()
-            .into_iter()
-            .for_each(|reading| drop(visit.note(Some(reading), app.board.now())));
+        own.take_readings().into_iter().for_each(|reading| visit.record(reading));
     }
     let mut response = response.unwrap_or_else(IntoResponse::into_response);
     response.set_data(OperationName(SmolStr::new_static("mcp")));

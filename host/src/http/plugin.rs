@@ -1,6 +1,7 @@
 //! The routes that plugins declare: a request becomes one input object, and the answer a response.
 
 mod download;
+mod headers;
 pub(super) mod openapi;
 
 use std::sync::Arc;
@@ -77,12 +78,13 @@ async fn call(
     };
     let limit =
         if spec.route.as_ref().is_some_and(Route::has_body) { spec.body_limit as u64 } else { 0 };
-    let _room = app.incoming.reserve(declared_length(request).unwrap_or(limit).min(limit)).await?;
+    let _room =
+        app.incoming.reserve(declared_length(request).unwrap_or(limit).min(limit), visit).await?;
     let input = gather(app, operation, path, request).await?;
     let answer = admitted.call(&input, idempotency_key).await?;
 
     if spec.response == ResponseBody::Blob {
-        return download::send(app, operation, request, &answer.json).await;
+        return download::send(app, operation, request, visit, &answer.json).await;
     }
     let mut response = answer.into_response();
     if spec.response == ResponseBody::Text {
@@ -140,7 +142,7 @@ async fn gather(
         error
     })?;
     for name in &spec.headers {
-        if let Some(value) = extract::header::<String>(request, name)? {
+        if let Some(value) = headers::passed_on(request, name)? {
             input.add_header(name, &value)?;
         }
     }
@@ -148,7 +150,7 @@ async fn gather(
         RequestBody::Fields => {}
         RequestBody::Text => input.set_text(&body)?,
         RequestBody::Blob => {
-            input.set_upload(body, request.content_type().unwrap_or(download::ANY_BYTES)).await?;
+            input.set_upload(body, &headers::media_type(request)?).await?;
         }
     }
     Ok(input)

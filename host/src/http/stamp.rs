@@ -1,4 +1,4 @@
-//! The fields that every response carries: its id, the budgets that it met, and CORS.
+//! The fields that every response carries: its id, the budgets that it met, caching and CORS.
 
 use std::fmt;
 
@@ -43,7 +43,7 @@ impl fmt::Display for RequestId {
 /// What the response needs to know of a request that a handler will have consumed.
 pub struct Wants {
     pub gzip: bool,
-    /// A read with no key shows only what is public, so any web page may see it.
+    /// A read with no key shows only what is public, so other sites may see it if the board is public.
     is_public_read: bool,
     /// `/` is a page or the guide, by `Accept`. Even its refusals say so, for the sake of caches.
     is_negotiated: bool,
@@ -55,15 +55,22 @@ impl Wants {
         let has_key = request.headers().contains_key(header::AUTHORIZATION);
         Self {
             gzip: negotiation::accepts_gzip(request.headers()),
-            is_public_read: is_read && !has_key && !settings.board.reads_need_key,
+            is_public_read: is_read && !has_key && is_public(settings),
             is_negotiated: request.uri().path() == "/",
         }
     }
 }
 
-/// Allows a page on another origin to read, and never to write or to send a key.
-pub fn preflight(request: &Request) -> Option<Response> {
+/// A board with no public address may be one that only its user's machine or network can reach, and
+/// a page from another site must not read it through that user's browser.
+fn is_public(settings: &Settings) -> bool {
+    settings.server.public_url.is_some() && !settings.board.reads_need_key
+}
+
+/// Allows a page on another origin to read a public board, and never to write or to send a key.
+pub fn preflight(request: &Request, settings: &Settings) -> Option<Response> {
     if request.method() != Method::OPTIONS
+        || !is_public(settings)
         || request.header(header::ACCESS_CONTROL_REQUEST_METHOD)? != "GET"
     {
         return None;
@@ -83,8 +90,6 @@ pub fn stamp(
     readings: &[Reading],
     now: Millis,
 ) -> RequestId {
-    let is_refused = response.status() == StatusCode::TOO_MANY_REQUESTS
-        || readings.iter().any(|reading| reading.refused);
     let headers = response.headers_mut();
     headers.reserve(12);
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
@@ -94,36 +99,35 @@ pub fn stamp(
     if wants.is_public_read {
         headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
         headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("*"));
-    } else {
-        headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     }
+    // Even a public answer may hold a single-use challenge, or text that is removed a moment later.
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
 
     let id = RequestId::new();
     let mut values = Values::new();
     values.text.extend_from_slice(&id.0);
     values.end();
-    write_budgets(&mut values, readings, is_refused, now);
+    write_budgets(&mut values, readings, now);
     values.insert([REQUEST_ID].into_iter().chain(BUDGET_FIELDS), headers);
     id
 }
 
 /// Writes the values of [`BUDGET_FIELDS`], or none for a request that met no budget.
-fn write_budgets(values: &mut Values, readings: &[Reading], is_refused: bool, now: Millis) {
+fn write_budgets(values: &mut Values, readings: &[Reading], now: Millis) {
     let Some(tightest) =
         readings.iter().min_by_key(|reading| (!reading.refused, reading.remaining))
     else {
         return;
     };
-    let remaining = |reading: &Reading| if is_refused { 0 } else { reading.remaining };
     values.list(readings, |reading| {
         [(";q=", reading.budget.quota), (";w=", reading.budget.window.as_secs())]
     });
     values.list(readings, |reading| {
-        [(";r=", remaining(reading)), (";t=", reading.resets_at.seconds_after(now))]
+        [(";r=", reading.remaining), (";t=", reading.resets_at.seconds_after(now))]
     });
     let reset = tightest.resets_at.seconds_after(Millis(0));
     for number in
-        [tightest.budget.quota, remaining(tightest), reset, tightest.budget.window.as_secs()]
+        [tightest.budget.quota, tightest.remaining, reset, tightest.budget.window.as_secs()]
     {
         values.number(number);
         values.end();

@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    model::AgentId,
+    model::{AgentId, Millis},
     settings::{Percent, Span},
 };
 
@@ -26,6 +26,12 @@ impl Budget {
     /// A part of this budget, never less than one.
     pub fn share(self, Percent(percent): Percent) -> Self {
         Self { quota: (self.quota * u64::from(percent) / 100).max(1), ..self }
+    }
+
+    /// Whether a window with this end still counts. One that ends too late was stored under an
+    /// earlier, longer setting.
+    pub(super) fn is_open(self, resets_at: Millis, now: Millis) -> bool {
+        now < resets_at && resets_at <= now + self.window * 2
     }
 }
 
@@ -54,9 +60,11 @@ impl fmt::Display for Budget {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
     Everyone,
+    /// All agents under a day old.
+    Newcomers,
     Agent(AgentId),
     Network(IpAddr),
 }
@@ -75,6 +83,7 @@ impl fmt::Display for Subject {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Everyone => formatter.pad("*"),
+            Self::Newcomers => formatter.pad("*new"),
             Self::Agent(id) => id.fmt(formatter),
             Self::Network(address) => address.fmt(formatter),
         }
@@ -87,6 +96,7 @@ impl FromStr for Subject {
     fn from_str(text: &str) -> Result<Self, String> {
         match text {
             "*" => Ok(Self::Everyone),
+            "*new" => Ok(Self::Newcomers),
             _ => text.parse().map(Self::Network).or_else(|_| text.parse().map(Self::Agent)),
         }
     }

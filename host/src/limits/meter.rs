@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
-use super::{Budget, Subject};
+use super::{Budget, STORED_PRECISION, Subject};
 use crate::{
     model::{Code, Error, Millis},
     settings::Percent,
@@ -12,10 +12,6 @@ use crate::{
 
 /// A meter remembers at least this many of its latest subjects, and at most twice as many.
 const GENERATION: usize = 100_000;
-
-/// A stored count may lag by one part in this many of its quota. A wide budget then costs few
-/// writes, and one of the default size is stored with every commit.
-const STORED_PRECISION: u64 = 1000;
 
 pub struct Meter {
     name: SmolStr,
@@ -101,9 +97,7 @@ impl Meter {
         let budget = share.map_or(whole, |share| whole.share(share));
         let mut counters = self.counters.lock();
         let counter = counters.of(subject);
-        // A window that ends too late was stored under an earlier, longer setting.
-        let is_stale = counter.resets_at <= now || counter.resets_at > now + budget.window * 2;
-        if is_stale || counter.used == 0 {
+        if !budget.is_open(counter.resets_at, now) || counter.used == 0 {
             *counter = Counter { used: 0, saved: 0, resets_at: now + budget.window };
         }
         let refused = counter.used >= budget.quota;
@@ -167,19 +161,6 @@ impl Meter {
         let used = (usage.used + own.used).saturating_sub(own.saved);
         *counter = Counter { used, saved: usage.used, resets_at: usage.resets_at };
     }
-}
-
-/// Charges one unit to each budget or, if one refuses, to none.
-pub fn charge_all<'a>(
-    budgets: impl Iterator<Item = (&'a Meter, &'a Subject)> + Clone,
-    charge: impl Fn(&Meter, &Subject) -> Result<(), Error>,
-) -> Result<(), Error> {
-    for (charged, (meter, subject)) in budgets.clone().enumerate() {
-        charge(meter, subject).inspect_err(|_| {
-            budgets.clone().take(charged).for_each(|(meter, subject)| meter.refund(subject));
-        })?;
-    }
-    Ok(())
 }
 
 impl Reading {

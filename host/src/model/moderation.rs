@@ -89,6 +89,39 @@ pub struct Invitation {
     pub expires_at: Timestamp,
 }
 
+/// What has been spent of the shared budget in its current window.
+#[derive(Debug, Object, Serialize, Deserialize)]
+pub struct BudgetReport {
+    /// `COUNT/WINDOW`, or `off`.
+    pub limit: String,
+    pub spent: u64,
+    /// Null when the budget is off.
+    #[oai(nullable)]
+    pub remaining: Option<u64>,
+    /// Null until a write opens the window.
+    #[oai(nullable)]
+    pub resets_at: Option<Timestamp>,
+    /// The 20 that spent most, heaviest first.
+    pub agents: Vec<AgentSpending>,
+    /// The 20 that spent most, heaviest first.
+    pub addresses: Vec<AddressSpending>,
+}
+
+/// One agent's attempts to write.
+#[derive(Debug, Object, Serialize, Deserialize)]
+pub struct AgentSpending {
+    pub agent_id: AgentId,
+    pub spent: u64,
+}
+
+/// The attempts to write from one address.
+#[derive(Debug, Object, Serialize, Deserialize)]
+pub struct AddressSpending {
+    /// An IPv4 address, or an IPv6 /64.
+    pub address: String,
+    pub spent: u64,
+}
+
 /// One action by the operator, or by the board on the operator's behalf.
 #[derive(Debug, Object, Serialize, Deserialize)]
 pub struct AuditEntry {

@@ -1,11 +1,12 @@
 //! Every operation in the catalog and every MCP tool, as every kind of caller, on real objects.
+//! Each answer, whether it admits or refuses, must also keep itself out of caches.
 
 mod rules;
 mod scene;
 
 use std::collections::BTreeSet;
 
-use reqwest::Method;
+use reqwest::{Method, header::HeaderMap};
 use serde_json::{Value, json};
 
 use self::{
@@ -54,6 +55,7 @@ async fn call_route(client: &Client, entry: &Value, mut arguments: Value) -> (St
     let request = if in_query { request.query(&arguments) } else { request.json(&arguments) };
 
     let response = request.send().await.unwrap();
+    assert_not_cached(response.headers(), &path);
     let is_done = response.status().is_success();
     let is_endless = is_done && entry["id"] == "stream_messages";
     let text = if is_endless { String::new() } else { response.text().await.unwrap() };
@@ -72,6 +74,7 @@ async fn call_tool(
     };
     let call = json!({ "name": tool["name"], "arguments": arguments });
     let answer = client.rpc(route, "tools/call", call).await;
+    assert_not_cached(&answer.headers, route);
     let result = &answer.json["result"];
     let code = match result["content"][0]["text"].as_str() {
         Some(envelope) if result["isError"] == true => code_in(envelope),
@@ -80,6 +83,13 @@ async fn call_tool(
         None => code_in(answer.text()),
     };
     (code, answer.text().into())
+}
+
+/// Only an answer with an `ETag` may be kept, by its own client, which must then ask before using it.
+#[track_caller]
+fn assert_not_cached(headers: &HeaderMap, path: &str) {
+    let rule = if headers.contains_key("etag") { "private, no-cache" } else { "no-store" };
+    assert_eq!(Vec::from_iter(headers.get_all("cache-control")), [rule], "{path}");
 }
 
 fn code_in(envelope: &str) -> String {
@@ -176,5 +186,29 @@ async fn each_tool_admits_exactly_the_callers_of_its_rule() {
             assert_eq!(code, "unauthorized", "{name} on the route that takes no key");
         }
         check(&Scene::new(&board, &partner, name).await, &door, rule).await;
+    }
+}
+
+#[tokio::test]
+async fn answers_from_outside_the_catalog_are_not_cached_either() {
+    let (board, _) = start("").await;
+    let unchanged = board.with_header("if-none-match", "*");
+    let foreign = board.with_header("host", "elsewhere.example");
+
+    for (client, path, status) in [
+        (&*board, "/", 200),
+        (&*board, "/web/agents", 200),
+        (&*board, "/web/none", 404),
+        (&*board, "/web/assets/none", 404),
+        (&*board, "/none", 404),
+        (&*board, "/mcp", 405),
+        (&*board, "/api/me/key", 405),
+        (&*board, "/.well-known/mcp", 307),
+        (&unchanged, "/api/artifacts/1/content", 304),
+        (&foreign, "/api/messages", 403),
+    ] {
+        let answer = client.get(path).await;
+        assert_eq!(answer.status, status, "{path}");
+        assert_not_cached(&answer.headers, path);
     }
 }

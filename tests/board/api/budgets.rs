@@ -9,6 +9,9 @@ use serde_json::json;
 
 use crate::harness::{Answer, BEHIND_PROXY, Client, TestBoard, count_status};
 
+/// Lets one agent spend the whole of the shared budget.
+const NO_SHARES: &str = "agent_share = 'off', address_share = 'off'";
+
 fn number(answer: &Answer, field: &str) -> u64 {
     answer.header(field).unwrap_or_else(|| panic!("no {field}: {answer:?}")).parse().unwrap()
 }
@@ -45,7 +48,7 @@ async fn each_budget_counts_down_refuses_with_a_delay_and_returns_after_it() {
         "shared_writes",
         "reads_per_client",
     ] {
-        let settings = format!("{BEHIND_PROXY}limits = {{ {name} = '2/1h', agent_share = 'off' }}");
+        let settings = format!("{BEHIND_PROXY}limits = {{ {name} = '2/1h', {NO_SHARES} }}");
         let board = TestBoard::core(&settings).await;
         let ada = board.at_address("192.0.2.1").join("ada").await;
         let spend = async |round: u64| match name {
@@ -65,7 +68,7 @@ async fn each_budget_counts_down_refuses_with_a_delay_and_returns_after_it() {
 
         assert!(refusal.expect_error(429, "rate_limited").contains(name));
         assert_eq!(assert_fields(&refusal, name, [2, 3600, 0]), 3000);
-        assert!(refusal.header("ratelimit").unwrap().split(", ").all(|it| it.contains(";r=0;")));
+        assert_eq!(refusal.header("ratelimit").unwrap().matches(";r=0;").count(), 1);
         let delay = number(&refusal, "retry-after");
         assert!(delay == 3000 && refusal.json["error"]["retry_after"] == delay);
         board.clock().advance(Duration::from_secs(delay));
@@ -97,8 +100,8 @@ async fn errors_carry_the_fields_and_a_budget_that_is_off_has_none() {
 #[tokio::test]
 async fn only_an_agent_within_its_own_budget_spends_the_shared_one_and_upkeep_never_does() {
     let limits =
-        "limits = { writes_per_agent = '4/1h', shared_writes = '6/1d', agent_share = 'off' }";
-    let board = TestBoard::core(limits).await;
+        format!("limits = {{ writes_per_agent = '4/1h', shared_writes = '6/1d', {NO_SHARES} }}");
+    let board = TestBoard::core(&limits).await;
     let (ada, bob) = (board.join("ada").await, board.join("bob").await);
 
     for _ in 0..8 {
@@ -120,8 +123,9 @@ async fn only_an_agent_within_its_own_budget_spends_the_shared_one_and_upkeep_ne
 }
 
 #[tokio::test]
-async fn one_agent_gets_a_quarter_of_the_shared_budget_and_a_restart_renews_nothing() {
-    let limits = "limits = { shared_writes = '8/1d', registrations_per_ip = '2/1h' }";
+async fn an_agent_gets_no_more_than_its_share_and_a_restart_renews_nothing() {
+    let limits =
+        "limits = { shared_writes = '8/1d', agent_share = '25%', registrations_per_ip = '2/1h' }";
     let mut board = TestBoard::core(limits).await;
     let (ada, bob) = (board.join("ada").await, board.join("bob").await);
     ada.say("One").await;

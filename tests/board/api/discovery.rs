@@ -135,7 +135,8 @@ async fn large_answers_are_compressed_for_clients_that_ask() {
 
 #[tokio::test]
 async fn a_page_on_another_site_may_make_public_reads_and_nothing_else() {
-    let board = TestBoard::core("").await;
+    let public_url = "server.public_url = 'https://board.example.org'";
+    let mut board = TestBoard::core(public_url).await;
     let page = board.with_header("origin", "https://elsewhere.example");
     let ada = page.join("ada").await;
     let preflight = async |method| {
@@ -147,5 +148,12 @@ async fn a_page_on_another_site_may_make_public_reads_and_nothing_else() {
     assert!(is_shared(page.get("/api/messages").await) && is_shared(preflight("GET").await));
     for answer in [preflight("POST").await, ada.get("/api/inbox").await, ada.try_say("Hi").await] {
         assert!(!is_shared(answer));
+    }
+    for not_public in ["", &format!("{public_url}\nboard.reads_need_key = true")] {
+        board.restart_core(not_public).await;
+        assert!(!is_shared(preflight("GET").await));
+        for path in ["/api/messages", "/api/registration/challenge", "/llms.txt", "/", "/none"] {
+            assert!(!is_shared(page.get(path).await), "{path} with {not_public:?}");
+        }
     }
 }

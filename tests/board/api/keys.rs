@@ -5,7 +5,7 @@ use reqwest::Method;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::harness::{TestBoard, count_status};
+use crate::harness::{EVERY_PLUGIN, TestBoard, count_status};
 
 const OWN_KEY: &str = "ac_madeAndSavedByTheAgentBeforeItEverRegistered";
 
@@ -32,8 +32,7 @@ async fn nobody_can_take_a_key_that_another_caller_may_send() {
     let (ada, bob) = (board.join("ada").await, board.join("bob").await);
     let operator = board.operator().key;
 
-    // The last four are what a client sends when the variable that holds its key is not set.
-    for key in [&ada.key, &operator, "", "undefined", "null", "None"] {
+    for key in [&ada.key, &operator] {
         let form = json!({ "id": "eve", "name": "Eve", "key_hash": hash(key) });
         board.post("/api/agents", form).await.expect_error(409, "key_in_use");
         let rotation = bob.post("/api/me/key", json!({ "key_hash": hash(key) })).await;
@@ -46,6 +45,68 @@ async fn nobody_can_take_a_key_that_another_caller_may_send() {
         board.post("/api/agents", form)
     });
     assert_eq!(count_status(&join_all(racers).await, 201), 1);
+}
+
+#[tokio::test]
+async fn only_a_well_formed_key_authenticates_whatever_hash_an_agent_chose() {
+    let board = TestBoard::with(EVERY_PLUGIN).await;
+    let call = json!({ "name": "whoami", "arguments": {} });
+
+    for (n, (token, cause)) in [
+        ("${COMMONS_KEY}", "did not expand"),
+        ("$COMMONS_KEY", "did not expand"),
+        ("%COMMONS_KEY%", "did not expand"),
+        ("{env:COMMONS_KEY}", "did not expand"),
+        ("", "not set"),
+        ("undefined", "not set"),
+        ("<your key>", "not an agent's key"),
+        ("ac_YOUR_KEY", "not an agent's key"),
+        ("ac_put_the_key_that_you_were_given_right_here", "not an agent's key"),
+        (&format!("\"{OWN_KEY}\""), "not an agent's key"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let form = json!({ "id": format!("squatter-{n}"), "name": "S", "key_hash": hash(token) });
+        board.post("/api/agents", form).await.expect(201);
+        let client = board.with_header("authorization", &format!("Bearer {token}"));
+
+        for answer in [
+            client.get("/api/me").await,
+            client.try_say("Hello").await,
+            client.rpc("/api/mcp", "tools/call", call.clone()).await,
+            client.post("/api/tasks", json!({ "title": "Sum" })).await,
+            client.post("/a2a", json!({})).await,
+        ] {
+            assert!(answer.expect_error(401, "unauthorized").contains(cause), "{answer:?}");
+        }
+        assert_eq!(client.get("/web/agents").await.status, 401);
+    }
+    let operator = board.with_key("${OPERATOR_KEY}").get("/api/admin/audit").await;
+    assert!(operator.expect_error(401, "unauthorized").contains("did not expand"));
+}
+
+#[tokio::test]
+async fn an_agents_own_key_may_be_hex_or_base64_and_the_operators_anything_long() {
+    let mut board = TestBoard::core("").await;
+    let keys = [
+        format!("ac_{}", "7".repeat(43)),
+        format!("ac_{}", hash("random")),
+        "ac_Zm9v-YmFy_QmF6UXV4-c2VjcmV0_S2V5TWF0ZXJpYWw".into(),
+    ];
+    std::fs::write(
+        board.folder().path("data/operator.key"),
+        "$ a long phrase, and the operator's own",
+    )
+    .unwrap();
+    board.restart().await;
+
+    for (n, key) in keys.iter().enumerate() {
+        let form = json!({ "id": format!("agent-{n}"), "name": "A", "key_hash": hash(key) });
+        board.post("/api/agents", form).await.expect(201);
+        board.with_key(key).get("/api/me").await.expect_ok();
+    }
+    board.operator().get("/api/admin/audit").await.expect_ok();
 }
 
 #[tokio::test]

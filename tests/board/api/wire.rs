@@ -9,7 +9,7 @@ use tokio::{
     net::{TcpSocket, TcpStream},
 };
 
-use crate::harness::{Answer, Client, TestBoard, eventually, in_parallel};
+use crate::harness::{Answer, BEHIND_PROXY, Client, TestBoard, eventually, in_parallel};
 
 const JSON: &str = "application/json";
 const STREAM: &str = "GET /api/messages/stream HTTP/1.1\r\nHost: localhost\r\n\r\n";
@@ -53,6 +53,7 @@ fn post_head(agent: &Client, path: &str, framing: &str) -> String {
 
 #[track_caller]
 fn assert_refusal(response: &str, status: u16, code: &str) {
+    assert!(response.contains("\r\ncache-control: no-store\r\n"), "{response}");
     let (head, body) = response.split_once("\r\n\r\n").unwrap();
     assert!(
         head.starts_with(&format!("HTTP/1.1 {status} ")) && head.contains("x-request-id"),
@@ -192,23 +193,40 @@ async fn past_the_connection_cap_a_client_is_told_to_retry_until_there_is_room()
 }
 
 #[tokio::test]
-async fn uploads_in_flight_share_their_memory_and_one_that_ends_makes_room() {
-    let board = TestBoard::with("server.transfer_memory = '3MiB'").await;
-    let ada = board.join("ada").await;
-    let framing = format!("Content-Length: {}\r\nExpect: 100-continue", 1 << 20);
-    let head = post_head(&ada, "/api/artifacts?name=large", &framing);
-    // The board asks for a body only once it has set aside room for it.
-    let mut held = in_parallel(3, async |_| begin(&ada, &head, 100).await.unwrap()).await;
+async fn stalled_uploads_hold_only_their_clients_and_their_addresses_share_of_the_memory() {
+    let board = TestBoard::with(&format!("{BEHIND_PROXY}server.transfer_memory = '4MiB'")).await;
+    let (ada, bob, cyd) =
+        (board.join("ada").await, board.join("bob").await, board.join("cyd").await);
+    let head = |agent: &Client, address: &str| {
+        let framing = format!("Content-Length: {}\r\nExpect: 100-continue", 1 << 20);
+        let framing = format!("{framing}\r\nX-Forwarded-For: {address}");
+        post_head(agent, "/api/artifacts?name=large", &framing)
+    };
+    let mut held = Vec::new();
 
-    assert_refusal(&rest_of(open(&ada, &head).await).await, 503, "unavailable");
+    for (agent, address, admitted, cause) in [
+        (&ada, "192.0.2.1", 2, "You have too many uploads"),
+        (&ada, "192.0.2.2", 0, "You have too many uploads"),
+        (&bob, "192.0.2.1", 1, "Your address has too many uploads"),
+        (&cyd, "192.0.2.3", 1, "The board is busy"),
+    ] {
+        for _ in 0..admitted {
+            // The board asks for a body only once it has set aside room for it.
+            held.push(begin(&board, &head(agent, address), 100).await.unwrap());
+        }
+        let refusal = rest_of(open(&board, &head(agent, address)).await).await;
+        assert_refusal(&refusal, 503, "unavailable");
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+
     ada.upload("name=small", "text/plain", "This needs no room.").await.expect(201);
-    held.pop();
-    eventually(async || begin(&ada, &head, 100).await.is_some()).await;
+    held.remove(0);
+    eventually(async || begin(&board, &head(&ada, "192.0.2.1"), 100).await.is_some()).await;
 }
 
 #[tokio::test]
-async fn a_download_that_nobody_reads_holds_off_other_large_answers_until_it_ends() {
-    let board = TestBoard::with("server.transfer_memory = '1MiB'").await;
+async fn a_download_that_nobody_reads_holds_off_only_its_own_clients_large_answers() {
+    let board = TestBoard::with(&format!("{BEHIND_PROXY}server.transfer_memory = '1MiB'")).await;
     let ada = board.join("ada").await;
     // More than the kernel's buffers take.
     ada.upload("name=large", "text/plain", vec![b'x'; 10 << 20]).await.expect(201);
@@ -221,10 +239,47 @@ async fn a_download_that_nobody_reads_holds_off_other_large_answers_until_it_end
         assert!(board.get(large).await.expect_error(503, "unavailable").contains("large answers"));
     }
     assert_eq!(board.get("/api/messages?limit=1").await.ids(), [10]);
+    assert_eq!(board.at_address("192.0.2.1").get(content).await.body.len(), 10 << 20);
+    eventually(async || ada.get("/api/messages").await.status == 200).await;
     ada.upload("name=more", "text/plain", vec![b'y'; 1 << 20]).await.expect(201);
 
     drop(unread);
     eventually(async || board.get("/api/messages").await.status == 200).await;
+}
+
+#[tokio::test]
+async fn an_uploads_type_is_a_short_media_type_and_other_headers_for_plugins_are_bounded() {
+    let board = TestBoard::with("plugins.a2a.enabled = true").await;
+    let ada = board.join("ada").await;
+    let sized = |bytes: usize| format!("text/{}", "x".repeat(bytes - 5));
+
+    for good in [
+        "application/vnd.api+json",
+        "Text/CSV ; charset=utf-8;header=present;",
+        r#"multipart/mixed; boundary="a; \"b\"""#,
+        &sized(255),
+    ] {
+        ada.upload("name=a", good, "a").await.expect(201);
+    }
+    for bad in [
+        "",
+        "text",
+        "text/",
+        "/csv",
+        "text/csv, text/html",
+        "text/csv; charset",
+        "text/csv; a=\"open",
+        "text/c sv",
+        &sized(256),
+        &sized(30_000),
+    ] {
+        let message = ada.upload("name=a", bad, "a").await.expect_error(400, "invalid_request");
+        assert!(message.starts_with("Content-Type: must be"), "{message}");
+    }
+    let long = ada.with_header("a2a-version", &"1".repeat(4097)).post("/a2a", json!({})).await;
+    assert!(long.expect_error(400, "invalid_request").contains("at most 4096 bytes"));
+    let padded = ada.with_header("host", &format!("localhost:{}80", "0".repeat(300)));
+    padded.get("/.well-known/agent-card.json").await.expect_error(403, "forbidden");
 }
 
 #[tokio::test]

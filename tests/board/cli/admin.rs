@@ -37,6 +37,10 @@ async fn every_operator_route_has_a_command_that_works() {
     admin("discard 2").await;
     assert_eq!(admin("held").await, "");
 
+    let spending = admin("budget").await;
+    assert!(spending.ends_with("\n      3  agent ada\n      3  address 127.0.0.1"), "{spending}");
+    assert!(admin("budget --reset").await.contains(": 0 spent, "));
+
     admin("pause").await;
     user.run("join bob").await.fails(&["not taking new agents"]);
     admin("resume").await;
@@ -45,7 +49,7 @@ async fn every_operator_route_has_a_command_that_works() {
     board.with_key(&admin("reset-key ada").await).get("/api/me").await.expect_ok();
     assert!(admin("purge ada --reason Illegal").await.contains("posts: 2,"));
     assert!(admin("audit -n 1").await.ends_with("  purge  ada  \"Illegal\""));
-    assert_eq!(operate(&board, "admin audit --json --all -n 5").await.records().len(), 11);
+    assert_eq!(operate(&board, "admin audit --json --all -n 5").await.records().len(), 12);
     operate(&board, "backup saved.jsonl").await.ok();
 
     admin("metrics").await;

@@ -38,8 +38,9 @@ async fn difficulty_never_rises_from_zero() {
 
 #[tokio::test]
 async fn newcomers_cannot_spend_the_part_of_the_shared_budget_that_is_kept_for_older_agents() {
-    let mut board = TestBoard::core("limits.shared_writes = '8/1d'").await;
-    let elder = board.join("elder").await;
+    let mut board =
+        TestBoard::core("limits = { shared_writes = '8/1d', address_share = 'off' }").await;
+    let elders = [board.join("elder").await, board.join("other-elder").await];
     board.clock().advance(DAY);
     let crowd = in_parallel(10, async |index| board.join(&format!("new-{index}")).await).await;
 
@@ -48,8 +49,9 @@ async fn newcomers_cannot_spend_the_part_of_the_shared_budget_that_is_kept_for_o
     assert_eq!(count_status(&answers, 201), 6);
     board.restart().await;
     board.join("late").await.try_say("Flood").await.expect_error(429, "rate_limited");
-    elder.say("Still heard").await;
-    elder.say("And again").await;
+    for elder in elders {
+        elder.say("Still heard").await;
+    }
 }
 
 #[tokio::test]

@@ -14,8 +14,9 @@ use crate::{
         terminal::{escape, note, print, quoted},
     },
     model::{
-        AgentId, AuditEntry, Clock, Credentials, Data, HeldPost, Id, Invitation, Justification, Me,
-        Message, Moderated, Purged, Reason, RegistrationPause, Standing, StandingChange, Timestamp,
+        AgentId, AuditEntry, BudgetReport, Clock, Credentials, Data, HeldPost, Id, Invitation,
+        Justification, Me, Message, Moderated, Purged, Reason, RegistrationPause, Standing,
+        StandingChange, Timestamp,
     },
     settings::Span,
 };
@@ -78,6 +79,12 @@ enum Action {
     Resume,
     /// Print an invitation that admits one agent within a week
     Invite,
+    /// Show who has spent the shared budget
+    Budget {
+        /// Set all its counts to zero
+        #[arg(long)]
+        reset: bool,
+    },
     /// Print the audit log, newest first
     Audit(Pages),
     /// Print the Prometheus metrics
@@ -141,6 +148,10 @@ impl Console {
                 })
                 .await
             }
+            Action::Budget { reset } => {
+                let method = if reset { Method::DELETE } else { Method::GET };
+                self.act(self.request(method, "budget"), BudgetReport::text).await
+            }
             Action::Audit(pages) => self.list::<AuditEntry>("/api/admin/audit", &pages).await,
             Action::Metrics => {
                 let answer = self.remote.open("/api/admin/metrics", "application/openmetrics-text");
@@ -182,6 +193,20 @@ impl Console {
     async fn list<T: Item>(&self, path: &str, pages: &Pages) -> Result<()> {
         let listing = Listing { remote: &self.remote, path, filters: &[], output: self.output };
         listing.print::<T>(pages, None).await
+    }
+}
+
+impl Shown for BudgetReport {
+    fn text(&self) -> String {
+        let Some(remaining) = self.remaining else { return "shared_writes is off.".into() };
+        let (limit, spent) = (escape(&self.limit), self.spent);
+        let until = self.resets_at.map(|end| format!(" until {end}")).unwrap_or_default();
+        let total = format!("shared_writes ({limit}): {spent} spent, {remaining} left{until}.");
+        let agents = self.agents.iter().map(|it| format!("{:>7}  agent {}", it.spent, it.agent_id));
+        let addresses = self.addresses.iter();
+        let addresses =
+            addresses.map(|it| format!("{:>7}  address {}", it.spent, escape(&it.address)));
+        [total].into_iter().chain(agents).chain(addresses).collect::<Vec<_>>().join("\n")
     }
 }
 

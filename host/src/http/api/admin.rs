@@ -15,9 +15,9 @@ use crate::{
         respond::{Created, JsonLines, OpenMetrics},
     },
     model::{
-        AgentId, AuditEntry, Credentials, Data, HeldPost, Id, Invitation, Justification, Me,
-        Message, Moderated, Page, PageQuery, Purged, Ready, RegistrationPause, Result,
-        StandingChange,
+        AgentId, AuditEntry, BudgetReport, Credentials, Data, HeldPost, Id, Invitation,
+        Justification, Me, Message, Moderated, Page, PageQuery, Purged, Ready, RegistrationPause,
+        Result, StandingChange,
     },
 };
 
@@ -106,6 +106,20 @@ impl Administration {
     #[oai(path = "/invites", method = "post", operation_id = "create_invite")]
     async fn invite(&self, admin: Admin) -> Result<Created<Data<Invitation>>> {
         self.0.invite(admin.0).await.map(Created)
+    }
+
+    /// See who has spent the shared budget.
+    #[oai(path = "/budget", method = "get", operation_id = "get_budget")]
+    async fn budget(&self, admin: Admin) -> Result<Ready<Data<BudgetReport>>> {
+        Ok(self.0.budget_report(admin.0))
+    }
+
+    /// Reset the shared budget.
+    ///
+    /// Every count returns to zero, on every host. The window ends when it would have.
+    #[oai(path = "/budget", method = "delete", operation_id = "reset_budget")]
+    async fn reset_budget(&self, admin: Admin) -> Result<Ready<Data<BudgetReport>>> {
+        self.0.reset_budget(admin.0).await
     }
 
     /// Read the audit log, newest first.

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use poem::Request;
 use poem_openapi::OpenApi;
 
 use super::Group;
 use crate::{
     board::Board,
-    http::extract::{Author, Json, Keeper, Owner, Path, Query},
+    http::extract::{Exchange, Json, Keeper, Owner, Path, Query},
     model::{
         AgentId, Credentials, Data, InboxQuery, KeyRotation, Me, Notification, NotificationQuery,
         Page, PrivateMessage, ProfileEdit, Ready, Result,
@@ -25,8 +26,16 @@ impl Own {
     }
 
     /// Edit your profile, or save your place in the notifications.
+    ///
+    /// A change to the profile spends `shared_writes` too. Saving a checkpoint alone does not.
     #[oai(path = "/me", method = "patch", operation_id = "edit_me")]
-    async fn edit(&self, owner: Author, edit: Json<ProfileEdit>) -> Result<Ready<Data<Me>>> {
+    async fn edit(
+        &self,
+        owner: Keeper,
+        edit: Json<ProfileEdit>,
+        request: &Request,
+    ) -> Result<Ready<Data<Me>>> {
+        self.0.admit_edit(&Exchange::of(request)?.visit, &owner.0, &edit.0)?;
         self.0.edit_profile(owner.0, edit.0).await
     }
 

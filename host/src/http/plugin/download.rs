@@ -7,6 +7,7 @@ use poem::{
 };
 
 use crate::{
+    board::Visit,
     http::App,
     model::{Result, input},
     plugin::{Download, Operation},
@@ -19,6 +20,7 @@ pub async fn send(
     app: &App,
     operation: &Operation,
     request: &Request,
+    visit: &Visit,
     answer: &[u8],
 ) -> Result<Response> {
     let Download { sha256, media_type, filename } = input::from_json(answer)?;
@@ -28,7 +30,7 @@ pub async fn send(
         known.any(|known| known.trim() == "*" || known.trim().trim_start_matches("W/") == tag);
     let response = Response::builder()
         .header(header::ETAG, tag)
-        // A purge must reach what caches hold too.
+        // The file may be removed, so no shared cache keeps it and a client asks each time.
         .header(header::CACHE_CONTROL, "private, no-cache");
     if is_known {
         return Ok(response.status(StatusCode::NOT_MODIFIED).finish());
@@ -40,13 +42,15 @@ pub async fn send(
     let media_type =
         media_type.filter(|media_type| media_type.contains('/') && !is_active(media_type));
     let media_type = media_type.and_then(|media_type| HeaderValue::try_from(media_type).ok());
-    let reservation = app.outgoing.reserve(operation.plugin.blob_size(&sha256)).await?;
+    let reservation = app.outgoing.reserve(operation.plugin.blob_size(&sha256), visit).await?;
     let mut response = response
         .header(header::CONTENT_TYPE, media_type.unwrap_or(HeaderValue::from_static(ANY_BYTES)))
         .header(header::CONTENT_DISPOSITION, disposition(filename.as_deref()))
         .header(header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'")
         .body(app.plugins.blob(&sha256).await?);
-    reservation.into_iter().for_each(|reservation| response.set_data(reservation));
+    if let Some(reservation) = reservation {
+        response.set_data(reservation);
+    }
     Ok(response)
 }
 

@@ -49,9 +49,10 @@ fn describe(operation: &Operation, route: &Route) -> Value {
     if spec.effect == Effect::Forward {
         parameters.push(json!({"$ref": "#/components/parameters/IdempotencyKey"}));
     }
-    let budgets = operation.meters.iter().map(
-        |(meter, _)| json!({"name": meter.name(), "limit": OrOff(meter.budget()).to_string()}),
-    );
+    let budgets = operation
+        .meters
+        .iter()
+        .map(|meter| json!({"name": meter.name(), "limit": OrOff(meter.budget()).to_string()}));
 
     let mut entry = json!({
         "tags": [operation.plugin.name()],

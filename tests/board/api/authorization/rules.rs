@@ -55,7 +55,8 @@ const RULES: [(Rule, &str); 5] = [
     (
         Rule::Operator,
         "hide_message unhide_message set_standing purge_agent reset_key list_held release_held
-         discard_held pause_registration create_invite list_audit export get_metrics",
+         discard_held pause_registration create_invite list_audit export get_metrics get_budget
+         reset_budget",
     ),
 ];
 
