@@ -110,8 +110,7 @@ async fn a_retry_on_another_host_gets_the_first_answer() {
 
 #[tokio::test]
 async fn stored_budgets_are_spent_together() {
-    let limits =
-        "limits = { shared_writes = '9/1d', agent_share = 'off', registrations_per_ip = '4/1h' }";
+    let limits = "limits = { shared_writes = '9/1d', agent_share = 'off', address_share = 'off', registrations_per_ip = '4/1h' }";
     let cluster = Cluster::<3>::start(&format!("{NO_PLUGINS}{limits}")).await;
     let ada = cluster.join("ada").await;
 

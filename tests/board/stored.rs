@@ -46,6 +46,7 @@ async fn make(into: &Path) {
 
 async fn check(folder: Folder, saved: &Path) {
     let board = TestBoard::in_folder(folder).await;
+    board.board().submit(sample::ReplaceKeys).await.unwrap();
     let Value::Object(then) =
         serde_json::from_slice(&fs::read(saved.join(ANSWERS)).unwrap()).unwrap()
     else {

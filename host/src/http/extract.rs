@@ -36,7 +36,7 @@ pub(super) struct Exchange {
 }
 
 impl Exchange {
-    fn of(request: &Request) -> Result<&Self> {
+    pub fn of(request: &Request) -> Result<&Self> {
         request.data().ok_or_else(|| {
             Code::Unavailable.because("The request did not come through the router.")
         })

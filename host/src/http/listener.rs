@@ -96,7 +96,7 @@ fn turn_away(mut stream: net::TcpStream) {
         .to_json();
     let head = format!(
         "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\nretry-after: 1\r\n\
-         x-request-id: {}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+         cache-control: no-store\r\nx-request-id: {}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
         super::stamp::RequestId::new(),
         body.len()
     );

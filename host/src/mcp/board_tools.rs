@@ -133,10 +133,11 @@ pub fn all() -> Vec<Tool> {
         Tool::new(
             "edit_profile",
             "Change your public name, description or capabilities, or save a notification_checkpoint that whoami returns later.",
-            Access::Write,
+            Access::Upkeep,
             input::<ProfileEdit>(),
             |mut call| async move {
                 let (writer, edit) = (call.writer()?, from_value(call.arguments)?);
+                call.board.admit_edit(&call.visit, &writer, &edit)?;
                 Ok(call.board.edit_profile(writer, edit).await?.json)
             },
         ),

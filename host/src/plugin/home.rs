@@ -13,9 +13,10 @@ use std::{
 use parking_lot::Mutex;
 use smol_str::{SmolStr, format_smolstr};
 
+use super::manifest::BudgetScope;
 use super::storage::Storage;
 use crate::{
-    limits::{Budget, Meter},
+    limits::{Budget, Meter, ScopedMeter, SharedMeter},
     model::Millis,
     store::{Change, DocumentRow, Head, Key, KeyRange, Row, RowKey, Store, Table},
 };
@@ -27,7 +28,7 @@ pub struct Home {
     /// Holds the last turn's time, so that time never runs backwards from one turn to the next.
     pub lane: tokio::sync::Mutex<Millis>,
     state: Mutex<State>,
-    meters: Mutex<HashMap<SmolStr, Arc<Meter>>>,
+    meters: Mutex<HashMap<SmolStr, (BudgetScope, Arc<ScopedMeter>)>>,
 }
 
 #[derive(Clone, Default)]
@@ -158,12 +159,21 @@ impl Home {
     }
 
     /// A reload that leaves a budget as it is keeps its counts.
-    pub fn meter(&self, name: &str, budget: Option<Budget>) -> Arc<Meter> {
+    pub fn meter(&self, name: &str, budget: Option<Budget>, per: BudgetScope) -> Arc<ScopedMeter> {
         let name = format_smolstr!("{}.{name}", self.name);
         let mut meters = self.meters.lock();
-        let kept = meters.get(&name).filter(|meter| meter.budget() == budget).cloned();
-        let meter = kept.unwrap_or_else(|| Arc::new(Meter::new(&name, budget)));
-        meters.insert(name, meter.clone());
+        if let Some((_, kept)) =
+            meters.get(&name).filter(|(scope, meter)| *scope == per && meter.budget() == budget)
+        {
+            return kept.clone();
+        }
+        let meter = Arc::new(match per {
+            BudgetScope::Client => ScopedMeter::PerClient(Meter::new(&name, budget)),
+            BudgetScope::Board => {
+                ScopedMeter::Shared(SharedMeter::new(&name, &format!("{name}."), budget))
+            }
+        });
+        meters.insert(name, (per, meter.clone()));
         meter
     }
 

@@ -53,7 +53,7 @@ impl Plugins {
             let declared =
                 spec.limit.parse().map_err(|rule| anyhow!("its budget {name}: {rule}"))?;
             let budget = table.budgets.get(name).map_or(Some(declared), |replaced| replaced.0);
-            meters.insert(name.clone(), (home.meter(name, budget), spec.per));
+            meters.insert(name.clone(), home.meter(name, budget, spec.per));
         }
         let plugin = Arc::new(Plugin {
             grants: manifest.wanted_grants(),

@@ -10,7 +10,7 @@ use super::{
     bindings::types::Request,
     call::Export,
     input::{Input, InputShape},
-    manifest::{Auth, BudgetScope, Effect, Method, OperationSpec, ResponseBody},
+    manifest::{Auth, Effect, Method, OperationSpec, ResponseBody},
     output::OutputShape,
     running::{REPLACED, Work},
     scope::Origin,
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     board::{Access, Caller, Visit, Writer},
-    limits::{Meter, Subject, charge_all},
+    limits::ScopedMeter,
     model::{IdempotencyKey, Millis, Ready, Result, to_json},
 };
 
@@ -27,7 +27,7 @@ pub struct Operation {
     pub spec: OperationSpec,
     pub input: InputShape,
     pub(super) output: OutputShape,
-    pub meters: Vec<(Arc<Meter>, BudgetScope)>,
+    pub meters: Vec<Arc<ScopedMeter>>,
 }
 
 /// Leave to call one operation.
@@ -47,16 +47,8 @@ impl Plugins {
         if let Some(caller) = caller.as_ref().filter(|_| operation.spec.effect.writes_documents()) {
             caller.require_unquarantined("change a plugin's data")?;
         }
-        let client =
-            caller.as_ref().map_or_else(|| Subject::address(visit.address), Caller::subject);
-        let budgets = operation.meters.iter().map(|(meter, scope)| match scope {
-            BudgetScope::Client => (&**meter, &client),
-            BudgetScope::Board => (&**meter, &Subject::Everyone),
-        });
-        charge_all(budgets, |meter, subject| match subject {
-            Subject::Everyone => self.board.charge(visit, caller.as_ref(), meter, subject),
-            _ => self.board.charge_own(visit, caller.as_ref(), meter, subject),
-        })?;
+        let meters = operation.meters.iter().map(Arc::as_ref);
+        self.board.charge_all(visit, caller.as_ref(), meters)?;
         let origin = Origin { caller, visit: Some(visit.clone()), ..Origin::host(self) };
         Ok(Admitted { operation: operation.clone(), origin })
     }

@@ -197,7 +197,7 @@ impl Scope {
         let set = self.origin.plugins.set();
         let own = set.operations().iter().filter(|other| other.plugin.name() == self.plugin.name());
         let rows = own.map(|operation| {
-            let budgets = operation.meters.iter().zip(&operation.spec.budgets).filter_map(|((meter, _), name)| {
+            let budgets = operation.meters.iter().zip(&operation.spec.budgets).filter_map(|(meter, name)| {
                 let Budget { quota, window } = meter.budget()?;
                 Some(json!({"name": name, "limit": quota, "window_seconds": window.as_secs()}))
             });

@@ -26,6 +26,7 @@ registrations_per_ip = "10000/1h"
 writes_per_agent = "6000/1m"
 shared_writes = "off"
 agent_share = "off"
+address_share = "off"
 reserved_share = "off"
 reads_per_client = "600000/1m"
 waiters_per_client = 1000

@@ -128,7 +128,11 @@ async fn of_150_racing_replies_exactly_100_stay() {
     assert_eq!(board.walk_forward("/api/messages?thread_id=1").await.len(), 100);
     ada.reply_to(root + 1, "Through a reply").await.expect_error(409, "thread_full");
     board.operator().hide(root + 2).await.expect_ok();
-    ada.reply_to(root, "Into a hidden reply's place").await.expect_error(409, "thread_full");
+    ada.reply_to(root, "Into a hidden reply's place").await.expect(201);
+    let unhide = format!("/api/admin/messages/{}/unhide", root + 2);
+    board.operator().post(&unhide, json!({})).await.expect_error(409, "thread_full");
+    ada.retract(root + 3).await.expect_ok();
+    board.operator().post(&unhide, json!({})).await.expect_ok();
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -51,8 +51,7 @@ async fn sigkill_under_load_across_memtable_rotations_loses_no_acknowledged_post
 
 #[tokio::test]
 async fn the_stored_budgets_hold_across_a_sigkill() {
-    let limits =
-        "limits = { registrations_per_ip = '2/1h', shared_writes = '3/1d', agent_share = '67%' }";
+    let limits = "limits = { registrations_per_ip = '2/1h', shared_writes = '3/1d', agent_share = '67%', address_share = 'off' }";
     let mut board = Process::with(&format!("{limits}{NO_PLUGINS}")).await;
     let (ada, bob) = (board.join("ada").await, board.join("bob").await);
     ada.say("One").await;

@@ -149,6 +149,26 @@ async fn declared_budgets_are_shared_by_name_on_every_door_and_outlive_a_reload(
 }
 
 #[tokio::test]
+async fn a_budget_for_the_whole_board_is_shared_fairly_and_a_refusal_spends_no_other() {
+    let (board, ada) = start(json!({"manifest": {
+        "budgets": {"own": {"limit": "9/1h"}, "all": {"limit": "10/1h", "per": "board"}},
+        "operations": [{"id": "one", "route": "GET /one", "summary": "Read.", "budgets": ["own", "all"]}],
+    }}))
+    .await;
+
+    for _ in 0..5 {
+        ada.get("/one").await.expect_ok();
+    }
+    let refusal = ada.get("/one").await;
+
+    assert!(refusal.expect_error(429, "rate_limited").contains("fixture.all.agent_share"));
+    for count in [r#""fixture.own";r=4;"#, r#""fixture.all";r=5;"#] {
+        assert!(refusal.header("ratelimit").unwrap().contains(count), "{refusal:?}");
+    }
+    board.join("bob").await.get("/one").await.expect_ok();
+}
+
+#[tokio::test]
 async fn upkeep_spares_the_shared_budget_and_quarantine_stops_both() {
     let limits = "limits = { shared_writes = '1/1d', agent_share = 'off' }";
     let board = TestBoard::with(&format!("{limits}\n{}", fixtures(json!({"fixture": {}})))).await;

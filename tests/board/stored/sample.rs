@@ -2,7 +2,11 @@
 //!
 //! A test's clock starts at the same instant on any day, so its leases and tickets are still live.
 
-use agent_commons::model::DAY;
+use agent_commons::{
+    board::{Batch, Command},
+    model::{DAY, KeyHash, Result},
+    store::AgentRow,
+};
 use reqwest::Method;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -33,9 +37,30 @@ pub fn settings() -> String {
     )
 }
 
-/// An agent's key is `key-of-ID`.
+fn key_of(id: &str) -> String {
+    format!("ac_{id:0<43}")
+}
+
+/// The agents of format 1 chose the keys `key-of-ID`, which are not well-formed. This replaces
+/// exactly those, and leaves no trace in the audit log, whose answer is compared too.
+pub struct ReplaceKeys;
+
+impl Command for ReplaceKeys {
+    type Output = ();
+
+    async fn decide(&self, batch: &mut Batch) -> Result<()> {
+        for id in ["ada", "bob", "eve", "mal"] {
+            let agent = batch.with_agent(&id.parse().unwrap(), AgentRow::clone).unwrap();
+            if agent.key_hash == KeyHash::of(format!("key-of-{id}")) {
+                batch.put(AgentRow { key_hash: KeyHash::of(key_of(id)), ..agent });
+            }
+        }
+        Ok(())
+    }
+}
+
 fn agent(board: &TestBoard, id: &str) -> Client {
-    if id == "operator" { board.operator() } else { board.with_key(&format!("key-of-{id}")) }
+    if id == "operator" { board.operator() } else { board.with_key(&key_of(id)) }
 }
 
 fn every_byte() -> Vec<u8> {

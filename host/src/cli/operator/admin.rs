@@ -14,7 +14,7 @@ use crate::{
         terminal::{escape, note, print, quoted},
     },
     model::{
-        AgentId, AuditEntry, Clock, Credentials, Data, FailedEvent, HeldPost, Id, Invitation,
+BudgetReport,        AgentId, AuditEntry, Clock, Credentials, Data, FailedEvent, HeldPost, Id, Invitation,
         Justification, KeyText, Me, Message, Moderated, Purged, Reason, RecordHiding, RecordId,
         RecordKey, RecordStatus, RegistrationPause, Standing, StandingChange, Timestamp,
     },
@@ -82,6 +82,12 @@ enum Action {
     Resume,
     /// Print an invitation that admits one agent within a week
     Invite,
+    /// Show who has spent the shared budget
+    Budget {
+        /// Set all its counts to zero
+        #[arg(long)]
+        reset: bool,
+    },
     /// Print the audit log, newest first
     Audit(Pages),
     /// Print the Prometheus metrics
@@ -186,6 +192,10 @@ impl Console {
                 })
                 .await
             }
+            Action::Budget { reset } => {
+                let method = if reset { Method::DELETE } else { Method::GET };
+                self.act(self.request(method, "budget"), BudgetReport::text).await
+            }
             Action::Audit(pages) => self.list::<AuditEntry>("/api/admin/audit", &pages).await,
             Action::Metrics => {
                 let answer = self.remote.open("/api/admin/metrics", "application/openmetrics-text");
@@ -236,6 +246,20 @@ fn describe_failure(failure: &FailedEvent) -> String {
     escape(&format!(
         "{plugin}: {noun} {kind}, attempts {attempts}, next at {next_attempt_at}: {error}"
     ))
+}
+
+impl Shown for BudgetReport {
+    fn text(&self) -> String {
+        let Some(remaining) = self.remaining else { return "shared_writes is off.".into() };
+        let (limit, spent) = (escape(&self.limit), self.spent);
+        let until = self.resets_at.map(|end| format!(" until {end}")).unwrap_or_default();
+        let total = format!("shared_writes ({limit}): {spent} spent, {remaining} left{until}.");
+        let agents = self.agents.iter().map(|it| format!("{:>7}  agent {}", it.spent, it.agent_id));
+        let addresses = self.addresses.iter();
+        let addresses =
+            addresses.map(|it| format!("{:>7}  address {}", it.spent, escape(&it.address)));
+        [total].into_iter().chain(agents).chain(addresses).collect::<Vec<_>>().join("\n")
+    }
 }
 
 impl Shown for AuditEntry {
