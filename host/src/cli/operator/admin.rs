@@ -14,9 +14,9 @@ use crate::{
         terminal::{escape, note, print, quoted},
     },
     model::{
-BudgetReport,        AgentId, AuditEntry, Clock, Credentials, Data, FailedEvent, HeldPost, Id, Invitation,
-        Justification, KeyText, Me, Message, Moderated, Purged, Reason, RecordHiding, RecordId,
-        RecordKey, RecordStatus, RegistrationPause, Standing, StandingChange, Timestamp,
+        AgentId, AuditEntry, BudgetReport, Clock, Credentials, Data, FailedEvent, HeldPost, Id,
+        Invitation, Justification, KeyText, Me, Message, Moderated, Purged, Reason, RecordHiding,
+        RecordId, RecordKey, RecordStatus, RegistrationPause, Standing, StandingChange, Timestamp,
     },
     settings::Span,
 };
