@@ -43,11 +43,13 @@ async fn a_full_store_refuses_a_timer_and_lets_upkeep_use_a_reserve() {
     let mut table = with_notes(&[]);
     table["limits"] = json!({"storage": "100KiB"});
     let (_board, ada) = start(table).await;
-    ada.writes(json!([["repeat", 9, ["pad", "notes", 10_000]]])).await.expect_ok();
+    ada.run_in("fixture/upkeep", json!([["repeat", 10, ["pad", "notes", 10_000]]]))
+        .await
+        .expect_ok();
 
     let timer = json!([["schedule", "alarm", 1000, "due", {}]]);
     ada.writes(timer).await.expect_error(429, "storage_full");
 
     let (count, refusal) = fill(&ada, "upkeep").await;
-    assert!((6..=8).contains(&count) && refusal.contains("no room left"), "{count} {refusal}");
+    assert!((5..=7).contains(&count) && refusal.contains("no room left"), "{count} {refusal}");
 }
