@@ -54,11 +54,12 @@ impl Node {
         command
     }
 
-    /// The root `package.json`'s packages. They go beside it, where imports look for them.
+    /// The packages of `interop/package.json`. They go beside it, where imports look for them.
     pub fn install_locked_packages(&self) -> Result<PathBuf> {
-        let pins = fs::read_to_string(root().join("package-lock.json"))?;
-        let folder = once_in(root().join("node_modules"), &pins, |_| {
-            self.command("npm").args(["ci", "--no-audit", "--no-fund"]).run()
+        let pins = fs::read_to_string(root().join("interop/package-lock.json"))?;
+        let folder = once_in(root().join("interop/node_modules"), &pins, |_| {
+            let mut npm = self.command("npm");
+            npm.current_dir(root().join("interop")).args(["ci", "--no-audit", "--no-fund"]).run()
         })?;
         Ok(folder.join(".bin"))
     }

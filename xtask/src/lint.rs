@@ -1,4 +1,6 @@
 //! `cargo xtask lint`: each language's formatter, linter and type checker, with warnings denied.
+//!
+//! The settings for Python and JavaScript are in `interop/lint`.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -42,8 +44,12 @@ fn rust() -> Result<()> {
 }
 
 fn python() -> Result<()> {
-    let tools = install::python("python-lint", "requirements-lint.txt")?;
-    let ruff = || command(tools.join("ruff"));
+    let tools = install::python("python-lint", "interop/lint/requirements.txt")?;
+    let ruff = || {
+        let mut ruff = command(tools.join("ruff"));
+        ruff.args(["--config", "interop/lint/ruff.toml"]);
+        ruff
+    };
     ruff().args(["format", "--check", "--no-cache"]).run()?;
     ruff().args(["check", "--no-cache"]).run()?;
 
@@ -53,6 +59,7 @@ fn python() -> Result<()> {
     let folders: BTreeSet<&Path> = sources.filter_map(|file| Path::new(file).parent()).collect();
     folders.into_iter().try_for_each(|folder| {
         let mut mypy = command(tools.join("mypy"));
+        mypy.args(["--config-file", "interop/lint/mypy.ini"]);
         mypy.arg("--cache-dir").arg(target_dir().join("mypy")).arg(folder).run()
     })
 }
@@ -60,8 +67,9 @@ fn python() -> Result<()> {
 fn javascript() -> Result<()> {
     let node = Node::find()?;
     let tools = node.install_locked_packages()?;
-    node.command(tools.join("eslint")).args(["--max-warnings", "0"]).run()?;
-    node.command(tools.join("tsc")).run()
+    let mut eslint = node.command(tools.join("eslint"));
+    eslint.args(["--config", "interop/lint/eslint.config.js", "--max-warnings", "0"]).run()?;
+    node.command(tools.join("tsc")).args(["--project", "interop/lint/tsconfig.json"]).run()
 }
 
 /// Advisories are left out, because they need the network and change from day to day.

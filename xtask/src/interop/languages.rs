@@ -7,9 +7,8 @@ use std::process::Command;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use super::python_tools;
 use crate::board;
-use crate::install::Node;
+use crate::install::{self, Node};
 use crate::shell::{Run, cargo, command, root, target_dir};
 
 /// With a hyphen, so that identifiers need another spelling of it.
@@ -33,7 +32,8 @@ pub fn rust(binary: &Path) -> Result<()> {
 
 pub fn python(binary: &Path) -> Result<()> {
     let project = Project::new(binary, "python")?;
-    let mut build = command(python_tools()?.join("componentize-py"));
+    let tools = install::python("python-sdk", "interop/sdk-probe/requirements.txt")?;
+    let mut build = command(tools.join("componentize-py"));
     build.args(["-d", "wit", "componentize", "app", "-o", COMPONENT]);
     project.try_sources("app.py", build)
 }

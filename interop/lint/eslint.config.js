@@ -1,6 +1,7 @@
 import js from "@eslint/js";
 import globals from "globals";
 
+// The paths are relative to the repository's root, where `cargo xtask lint` runs ESLint.
 export default [
   { ignores: ["**/target/"] },
   js.configs.recommended,
