@@ -41,8 +41,8 @@ fn read_request(connection: &TcpStream) -> Result<(String, String)> {
     let (mut reader, mut head, mut body) =
         (BufReader::new(connection), String::new(), String::new());
     while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head)? > 0 {}
-    let fields = head.to_ascii_lowercase();
-    if let Some(length) = fields.lines().find_map(|line| line.strip_prefix("content-length:")) {
+    let headers = head.to_ascii_lowercase();
+    if let Some(length) = headers.lines().find_map(|line| line.strip_prefix("content-length:")) {
         reader.take(length.trim().parse()?).read_to_string(&mut body)?;
     }
     Ok((head, body))

@@ -25,7 +25,7 @@ const SCREENS = {
 };
 
 /** Enough for an unoptimised board on a busy machine. */
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 
 /** @type {string[]} */
 const faults = [];
@@ -38,7 +38,7 @@ let visits = 0;
  */
 async function inTab(options, use) {
   const page = await browser.newPage({ baseURL: BOARD_URL, ...options });
-  page.setDefaultTimeout(PATIENCE_MS);
+  page.setDefaultTimeout(TIMEOUT_MS);
   const note = (/** @type {string} */ fault) => faults.push(`${page.url()}: ${fault}`);
   page.on("request", (request) => {
     const url = new URL(request.url());

@@ -1,22 +1,22 @@
 //! `cargo xtask chaos`: faults under mixed traffic, and then an audit of every answer.
 
-mod disk;
+mod cluster;
+mod full_disk;
 mod kills;
-mod relay;
-mod shared;
+mod proxy;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::hosts::Site;
+use crate::hosts::Testbed;
 use crate::traffic::Plan;
 use crate::{board, database};
 
-/// A write buffer this small is replaced every hundred writes or so, which is when a store is most
+/// A memtable this small is replaced every hundred writes or so, which is when a store is most
 /// likely to lose one.
-const SMALL_BUFFER: &str = "memtable_size = \"512KiB\"\n";
+const SMALL_MEMTABLE: &str = "memtable_size = \"512KiB\"\n";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -56,16 +56,16 @@ pub fn run(options: Options) -> Result<()> {
     };
     let kills = options.kills.unwrap_or(kills);
     let seed = options.seed.unwrap_or_else(|| fastrand::u32(..).into());
-    let plan = Plan { seed, writers, rest: Duration::ZERO };
-    Site::temporary(&binary, |site| {
+    let plan = Plan { seed, writers, think_time: Duration::ZERO };
+    Testbed::temporary(&binary, |testbed| {
         if options.in_namespace {
-            return disk::fill(site, &plan, kills.div_ceil(20).max(2));
+            return full_disk::fill(testbed, &plan, kills.div_ceil(20).max(2));
         }
         println!("Seed {seed}, {writers} writers");
         if options.cluster {
-            return shared::run(site, &options.database.path()?, &plan, kills);
+            return cluster::run(testbed, &options.database.path()?, &plan, kills);
         }
-        kills::run(site, &plan, kills)?;
-        if options.short { Ok(()) } else { disk::enter_namespace(site, seed, kills) }
+        kills::run(testbed, &plan, kills)?;
+        if options.short { Ok(()) } else { full_disk::enter_namespace(testbed, seed, kills) }
     })
 }

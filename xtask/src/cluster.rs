@@ -1,9 +1,9 @@
 //! `cargo xtask cluster`: three hosts on one real SurrealDB server, checked and then measured.
 
+mod backup_restore;
 mod budgets;
 mod identity;
-mod moving;
-mod rates;
+mod throughput;
 mod tls;
 
 use std::path::PathBuf;
@@ -14,8 +14,8 @@ use clap::ValueEnum;
 use rustix::process::Signal;
 
 use crate::database::{Database, Program};
-use crate::hosts::Site;
-use crate::traffic::{Plan, exercise, wait_until};
+use crate::hosts::Testbed;
+use crate::traffic::{Plan, run_with_faults, wait_until};
 use crate::{board, for_each_chosen};
 
 const WRITERS: usize = 32;
@@ -52,44 +52,45 @@ pub fn run(options: Options) -> Result<()> {
     let binary = board::binary(options.binary.as_deref(), "release", &["--release"])?;
     let program = options.database.path()?;
     for_each_chosen(&options.checks, |check| {
-        Site::temporary(&binary, |site| {
-            let database = || Database::start(&program, site.subfolder("database")?, Vec::new());
+        Testbed::temporary(&binary, |testbed| {
+            let database = || Database::start(&program, testbed.subfolder("database")?, Vec::new());
             match check {
-                Check::Sharing => sharing(site, &database()?),
-                Check::Budgets => budgets::check(site, &database()?),
-                Check::Tls => tls::check(site, &program),
-                Check::Pause => pause(site, &database()?),
-                Check::Rates => rates::measure(site, &database()?, options.seconds),
+                Check::Sharing => sharing(testbed, &database()?),
+                Check::Budgets => budgets::check(testbed, &database()?),
+                Check::Tls => tls::check(testbed, &program),
+                Check::Pause => pause(testbed, &database()?),
+                Check::Rates => throughput::measure(testbed, &database()?, options.seconds),
             }
         })
     })
 }
 
-fn sharing(site: Site, database: &Database) -> Result<()> {
-    let mut hosts = Site::three("host", |name| site.host(name, &database.settings("sharing")))?;
-    let plan = Plan { seed: 1, writers: WRITERS, rest: Duration::ZERO };
-    let journal = exercise(&mut hosts, &plan, |hosts, traffic| {
+fn sharing(testbed: Testbed, database: &Database) -> Result<()> {
+    let mut hosts =
+        Testbed::three("host", |name| testbed.host(name, &database.settings("sharing")))?;
+    let plan = Plan { seed: 1, writers: WRITERS, think_time: Duration::ZERO };
+    let request_log = run_with_faults(&mut hosts, &plan, |hosts, traffic| {
         identity::check(hosts)?;
         traffic.wait_for_writes(hosts, 200)
     })?;
-    println!("{WRITERS} writers on three hosts, with three rivals for each task\n{journal}");
-    moving::check(site, database, &hosts[0], &journal)
+    println!("{WRITERS} writers on three hosts, with three rivals for each task\n{request_log}");
+    backup_restore::check(testbed, database, &hosts[0], &request_log)
 }
 
-fn pause(site: Site, database: &Database) -> Result<()> {
+fn pause(testbed: Testbed, database: &Database) -> Result<()> {
     let storage = database.settings("pause") + "log_kept = 50";
-    let mut hosts = Site::three("host", |name| site.host(name, &storage))?;
+    let mut hosts = Testbed::three("host", |name| testbed.host(name, &storage))?;
     let commit = |end| {
         let statement = format!("math::{end}(SELECT VALUE record::id(id) FROM commits)");
         let number = database.query("pause", &statement)?;
         ensure!(number.is_u64(), "`{statement}` answered {number}");
         Ok(number.as_u64().unwrap_or_default())
     };
-    let plan = Plan { seed: 2, writers: 4, rest: Duration::from_millis(300) };
-    let journal = exercise(&mut hosts, &plan, |hosts, traffic| {
+    let plan = Plan { seed: 2, writers: 4, think_time: Duration::from_millis(300) };
+    let request_log = run_with_faults(&mut hosts, &plan, |hosts, traffic| {
         traffic.wait_for_writes(hosts, 50)?;
         // Writers are sent elsewhere first, or all of them would soon wait on the paused host.
-        traffic.direct(2, None);
+        traffic.set_address(2, None);
         traffic.wait_for_writes(hosts, 10)?;
         hosts[2].running()?.signal(Signal::STOP)?;
         let paused_at = commit("max")?;
@@ -100,9 +101,9 @@ fn pause(site: Site, database: &Database) -> Result<()> {
         let (first, last) = (commit("min")?, commit("max")?);
         println!("A host paused at commit {paused_at} woke to a log of {first} to {last}");
         hosts[2].running()?.signal(Signal::CONT)?;
-        traffic.direct(2, Some(hosts[2].address()?));
+        traffic.set_address(2, Some(hosts[2].address()?));
         traffic.wait_for_writes(hosts, 50)
     })?;
-    println!("{journal}");
+    println!("{request_log}");
     Ok(())
 }

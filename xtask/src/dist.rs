@@ -1,7 +1,7 @@
 //! `cargo xtask dist`: a stripped binary to copy, tried as a deployer would first run it.
 
 mod installs;
-mod trial;
+mod smoke_test;
 
 use std::fs::{self, File};
 use std::io;
@@ -37,7 +37,7 @@ pub fn run(options: Options) -> Result<()> {
     let scratch = tempfile::tempdir_in(&folder)?;
     let stripped = scratch.path().join("commons");
     command("strip").arg("-o").arg(&stripped).arg(built).run()?;
-    trial::run("The stripped binary", &stripped)?;
+    smoke_test::run("The stripped binary", &stripped)?;
 
     let (binary, mut hasher) = (folder.join("commons"), Sha256::new());
     io::copy(&mut File::open(&stripped)?, &mut hasher)?;

@@ -13,7 +13,7 @@ use crate::shell::{Run, command};
 
 /// Where a task's boards come from and where they keep their files.
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct Testbed<'a> {
     pub binary: &'a Path,
     pub folder: &'a Path,
 }
@@ -25,11 +25,11 @@ pub struct Host {
     pub server: Option<Server>,
 }
 
-impl Site<'_> {
+impl Testbed<'_> {
     /// Does `work` in a temporary folder, which is kept if it fails.
-    pub fn temporary(binary: &Path, work: impl FnOnce(Site) -> Result<()>) -> Result<()> {
+    pub fn temporary(binary: &Path, work: impl FnOnce(Testbed) -> Result<()>) -> Result<()> {
         let folder = tempfile::tempdir()?;
-        work(Site { binary, folder: folder.path() })
+        work(Testbed { binary, folder: folder.path() })
             .with_context(|| format!("the logs and data are kept in {}", folder.keep().display()))
     }
 
@@ -62,10 +62,10 @@ impl Site<'_> {
 }
 
 impl Host {
-    /// Each `edition` changes two plugins' settings, so that a reload has something to replace.
+    /// Each `revision` changes two plugins' settings, so that a reload has something to replace.
     /// Every time limit is long, so that a slow machine causes no refusal and no expiry.
-    pub fn write_settings(&self, edition: usize) -> Result<()> {
-        let (settings, seconds) = (&self.settings, 80_000 + edition % 1000);
+    pub fn write_settings(&self, revision: usize) -> Result<()> {
+        let (settings, seconds) = (&self.settings, 80_000 + revision % 1000);
         let text = format!(
             r#"{settings}
 [server]

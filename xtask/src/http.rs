@@ -1,21 +1,13 @@
-//! A request that can be sent once to read its answer, or written out for a load generator.
+//! The tasks' HTTP client: a request that can be sent, or written out for a load generator.
+
+mod connection;
 
 use std::net::SocketAddr;
-use std::sync::LazyLock;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use ureq::Agent;
 
-static CLIENT: LazyLock<Agent> = LazyLock::new(|| {
-    Agent::config_builder()
-        .proxy(None)
-        .http_status_as_error(false)
-        .timeout_global(Some(Duration::from_secs(60)))
-        .build()
-        .into()
-});
+pub use self::connection::{Connection, Response};
 
 pub struct Request {
     method: &'static str,
@@ -65,19 +57,15 @@ impl Request {
         format!("{method} {target} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n{body}")
     }
 
-    /// The body of a 2xx answer. Any other is an error.
+    /// Sends the request on a connection of its own.
+    pub fn response(&self, server: SocketAddr) -> Result<Response> {
+        Connection::open(server)?.send(self)
+    }
+
+    /// The body of a 2xx response. Any other is an error.
     pub fn text(&self, server: SocketAddr) -> Result<String> {
-        let Self { method, target, headers, body } = self;
-        let mut request =
-            ureq::http::Request::builder().method(*method).uri(format!("http://{server}{target}"));
-        for (name, value) in headers {
-            request = request.header(*name, value);
-        }
-        let mut response =
-            CLIENT.run(request.body(body)?).with_context(|| format!("{method} {target}"))?;
-        let (status, text) = (response.status(), response.body_mut().read_to_string()?);
-        ensure!(status.is_success(), "{method} {target} answered {status}: {text}");
-        Ok(text)
+        let response = self.response(server).and_then(Response::success);
+        Ok(response.with_context(|| format!("{} {}", self.method, self.target))?.body)
     }
 
     pub fn send(&self, server: SocketAddr) -> Result<Value> {

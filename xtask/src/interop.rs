@@ -1,4 +1,4 @@
-//! `cargo xtask interop`: the real binary, judged by validators and clients that others wrote.
+//! `cargo xtask interop`: the real binary, checked by validators and clients that others wrote.
 
 mod a2a;
 mod browser;
@@ -75,31 +75,31 @@ enum Check {
 
 pub fn run(options: Options) -> Result<()> {
     let binary = board::binary(options.binary.as_deref(), "debug", &[])?;
-    let trial = || Trial::start(&binary);
+    let fixture = || Fixture::start(&binary);
     for_each_chosen(&options.checks, |check| match check {
         Check::Guide => documented::guide(&binary),
         Check::Proxy => documented::proxy(&binary),
-        Check::Openapi => openapi::validate(&trial()?),
-        Check::Schemathesis => openapi::fuzz(&trial()?),
-        Check::GeneratedClient => openapi::generate_client(&trial()?),
-        Check::McpPython => mcp::python_client(&trial()?),
-        Check::McpTypescript => mcp::typescript_client(&trial()?),
-        Check::McpConformance => mcp::conformance(&trial()?),
-        Check::Browser => browser::walk(&trial()?, &options.browser),
+        Check::Openapi => openapi::validate(&fixture()?),
+        Check::Schemathesis => openapi::fuzz(&fixture()?),
+        Check::GeneratedClient => openapi::generate_client(&fixture()?),
+        Check::McpPython => mcp::python_client(&fixture()?),
+        Check::McpTypescript => mcp::typescript_client(&fixture()?),
+        Check::McpConformance => mcp::conformance(&fixture()?),
+        Check::Browser => browser::walk(&fixture()?, &options.browser),
         Check::PluginRust => languages::rust(&binary),
         Check::PluginPython => languages::python(&binary),
         Check::PluginJs => languages::javascript(&binary),
-        Check::A2a => a2a::python_client(&trial()?),
+        Check::A2a => a2a::python_client(&fixture()?),
     })
 }
 
 /// An empty board with every bundled plugin on, for one check.
-struct Trial {
+struct Fixture {
     board: Server,
     folder: TempDir,
 }
 
-impl Trial {
+impl Fixture {
     fn start(binary: &Path) -> Result<Self> {
         let folder = TempDir::new()?;
         Ok(Self { board: board::start(binary, folder.path(), OPTIONAL_PLUGINS)?, folder })
@@ -109,7 +109,7 @@ impl Trial {
         format!("http://{}{path}", self.board.address)
     }
 
-    /// One of the Python tools, started in the trial's folder so that its litter goes with it.
+    /// One of the Python tools, started in the fixture's folder so that its files are removed with it.
     fn python_tool(&self, program: &str) -> Result<Command> {
         let tools = python_tools()?;
         let mut tool = Command::new(tools.join(program));

@@ -4,7 +4,6 @@ mod bench;
 mod board;
 mod chaos;
 mod cluster;
-mod connection;
 mod database;
 mod dist;
 mod hosts;
@@ -42,7 +41,7 @@ enum Task {
     },
     /// Measure the board beside PocketBase and ntfy. Needs wrk, python3 and micromamba
     Bench(bench::Options),
-    /// Time every operation through every door, on a small and a large board
+    /// Time every operation through every transport, on a small and a large board
     Sweep(sweep::Options),
     /// Inject faults under mixed traffic, and check the board against every answer that it gave
     Chaos(chaos::Options),

@@ -1,7 +1,7 @@
 //! `cargo xtask overload`: floods against a board whose memory and descriptors are capped.
 
 mod addresses;
-mod crowd;
+mod connections;
 
 use std::fs;
 use std::net::Ipv4Addr;
@@ -12,14 +12,13 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use serde_json::json;
 
-use self::crowd::Crowd;
-use crate::connection::ask;
+use self::connections::ConnectionFlood;
 use crate::http::Request;
 use crate::server::{MEMORY_CAP, Server, raise_descriptor_limit};
 use crate::shell::command;
 use crate::{board, for_each_chosen};
 
-/// The defaults, behind a proxy. One agent may write enough to set the scene and to flood.
+/// The defaults, behind a proxy. One agent may write enough to load the board and to flood.
 const SETTINGS: &str = r#"
 server.trusted_proxies = ["127.0.0.1"]
 registration.difficulty = 0
@@ -31,8 +30,8 @@ const CONNECTIONS: usize = 10_000;
 const BULK_CONNECTIONS: usize = 250;
 const FILE_BYTES: usize = 8 << 20;
 
-/// A newcomer must be served or refused within this time, at the height of a flood.
-const QUICK: Duration = Duration::from_secs(2);
+/// A new client must be served or refused within this time, at the height of a flood.
+const MAX_PROBE_TIME: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -70,9 +69,9 @@ enum Flood {
     Addresses,
 }
 
-/// How a board met a flood.
+/// What a flood did to a board.
 struct Outcome {
-    /// The status and the time of each answer to a newcomer.
+    /// The status and the time of each answer to a new client.
     probes: Vec<(u16, Duration)>,
     summary: String,
 }
@@ -91,7 +90,7 @@ pub fn run(options: Options) -> Result<()> {
         let board = start(&binary, folder.path(), descriptors)?;
         let (Outcome { probes, summary }, peak) = board.within_memory(megabytes, || {
             let key = board::join(&board, "ada")?;
-            let outcome = flood.strike(&board, &key)?;
+            let outcome = flood.run(&board, &key)?;
             post(&key, "Still here.").send(board.address)?;
             Ok(outcome)
         })?;
@@ -100,7 +99,7 @@ pub fn run(options: Options) -> Result<()> {
             let alike = probes.iter().filter(|(status, _)| (*status >= 400) == is_refusal);
             if let Some(slowest) = alike.clone().map(|(_, time)| *time).max() {
                 println!("  {} probes {name}, the slowest in {slowest:.1?}", alike.count());
-                ensure!(slowest < QUICK, "that is not within {QUICK:?}");
+                ensure!(slowest < MAX_PROBE_TIME, "that is not within {MAX_PROBE_TIME:?}");
             }
         }
         Ok(())
@@ -127,13 +126,13 @@ fn read_as(client: usize, target: &str) -> Request {
 /// Times a request on a new connection. Its answer must be a success or one of the two refusals.
 fn probe(board: &Server, request: &Request) -> Result<(u16, Duration)> {
     let began = Instant::now();
-    let answer = ask(board.address, request)?;
-    ensure!([200, 429, 503].contains(&answer.status), "a probe met {answer:?}");
+    let answer = request.response(board.address)?;
+    ensure!([200, 429, 503].contains(&answer.status), "a probe got {answer:?}");
     Ok((answer.status, began.elapsed()))
 }
 
 impl Flood {
-    fn strike(self, board: &Server, key: &str) -> Result<Outcome> {
+    fn run(self, board: &Server, key: &str) -> Result<Outcome> {
         let all_but_the_end = |request: Request| {
             let mut text = request.wire_format();
             text.truncate(text.len() - 100);
@@ -145,14 +144,14 @@ impl Flood {
             Request::json("POST", "/api/artifacts?name=large", &content).bearer(key)
         };
         let each_asks = |count, target, times| {
-            let opening = |client| read_as(client, target).wire_format().repeat(times).into();
-            Crowd { openings: (0..count).map(opening).collect(), trickles: false }
+            let request = |client| read_as(client, target).wire_format().repeat(times).into();
+            ConnectionFlood { requests: (0..count).map(request).collect(), trickles: false }
         };
-        let all_send = |count, request, trickles| Crowd {
-            openings: vec![all_but_the_end(request).into(); count],
+        let all_send = |count, request, trickles| ConnectionFlood {
+            requests: vec![all_but_the_end(request).into(); count],
             trickles,
         };
-        let crowd = match self {
+        let flood = match self {
             Self::Waiters => each_asks(CONNECTIONS, "/api/messages?after_id=0&wait=5", 1),
             Self::SlowHeaders => all_send(CONNECTIONS, headers(200), true),
             Self::LargeHeaders => all_send(CONNECTIONS, headers(60_000), true),
@@ -169,6 +168,6 @@ impl Flood {
             }
             Self::Addresses => return addresses::flood(board),
         };
-        crowd.besiege(board)
+        flood.run(board)
     }
 }

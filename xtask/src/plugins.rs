@@ -19,7 +19,7 @@ const ARCHIVED: [&str; 5] =
 const TEST_ONLY: [&str; 2] = ["plugins/fixture", "plugins/examples"];
 
 /// A committed file and what it is made from.
-struct Product {
+struct Output {
     name: String,
     path: PathBuf,
     sources: Sources,
@@ -32,32 +32,32 @@ enum Recipe {
 }
 
 pub fn rebuild(names: &[String]) -> Result<()> {
-    let products = products()?;
-    let known: Vec<&str> = products.iter().map(|product| product.name.as_str()).collect();
+    let outputs = outputs()?;
+    let known: Vec<&str> = outputs.iter().map(|output| output.name.as_str()).collect();
     for name in names {
         ensure!(known.contains(&name.as_str()), "`{name}` is not one of: {}", known.join(", "));
     }
-    products
+    outputs
         .iter()
-        .filter(|product| names.is_empty() || names.contains(&product.name))
-        .try_for_each(Product::rebuild)
+        .filter(|output| names.is_empty() || names.contains(&output.name))
+        .try_for_each(Output::rebuild)
 }
 
-impl Product {
+impl Output {
     fn rebuild(&self) -> Result<()> {
         let bytes = match &self.recipe {
             Recipe::Component { package, library } => compile(package, library)?,
             Recipe::Archive => self.sources.archive()?,
         };
         let path = root().join(&self.path);
-        fs::create_dir_all(path.parent().context("a product is inside a folder")?)?;
+        fs::create_dir_all(path.parent().context("an output is inside a folder")?)?;
         fs::write(path, &bytes)?;
         fs::write(self.hash_path(), self.sources.hash() + "\n")?;
         eprintln!("Wrote {} ({} KiB)", self.path.display(), bytes.len().div_ceil(1024));
         Ok(())
     }
 
-    /// One file for each product, so that changes to different plugins never conflict.
+    /// One file for each output, so that changes to different plugins never conflict.
     fn hash_path(&self) -> PathBuf {
         root().join(&self.path).with_file_name(format!("{}.source-hash", self.name))
     }
@@ -89,13 +89,13 @@ struct Dependency {
     kind: Option<String>,
 }
 
-fn products() -> Result<Vec<Product>> {
+fn outputs() -> Result<Vec<Output>> {
     let metadata = cargo()
         .args(["metadata", "--no-deps", "--format-version=1", "--manifest-path=plugins/Cargo.toml"])
         .read()?;
     let workspace: Workspace = serde_json::from_str(&metadata)?;
 
-    let mut products = vec![Product {
+    let mut outputs = vec![Output {
         name: "sdk".into(),
         path: "host/bundled/sdk.tar.gz".into(),
         sources: Sources::read(root(), ARCHIVED.map(PathBuf::from))?,
@@ -109,7 +109,7 @@ fn products() -> Result<Vec<Product>> {
         let destination = if test_only { "tests/components" } else { "host/bundled" };
         let mut inputs = BTreeSet::from([PathBuf::from("wit")]);
         workspace.collect_inputs(package, &mut inputs)?;
-        products.push(Product {
+        outputs.push(Output {
             name: package.name.clone(),
             path: format!("{destination}/{}.wasm", package.name).into(),
             sources: Sources::read(root(), inputs)?,
@@ -119,7 +119,7 @@ fn products() -> Result<Vec<Product>> {
             },
         });
     }
-    Ok(products)
+    Ok(outputs)
 }
 
 impl Workspace {
@@ -173,12 +173,12 @@ mod tests {
 
     #[test]
     fn committed_components_were_built_from_the_current_sources() {
-        let is_current = |product: &Product| {
-            let recorded = fs::read_to_string(product.hash_path()).unwrap_or_default();
-            root().join(&product.path).exists() && recorded.trim() == product.sources.hash()
+        let is_current = |output: &Output| {
+            let recorded = fs::read_to_string(output.hash_path()).unwrap_or_default();
+            root().join(&output.path).exists() && recorded.trim() == output.sources.hash()
         };
         let stale: Vec<String> =
-            products().unwrap().into_iter().filter(|p| !is_current(p)).map(|p| p.name).collect();
+            outputs().unwrap().into_iter().filter(|p| !is_current(p)).map(|p| p.name).collect();
 
         assert!(stale.is_empty(), "sources changed: run `cargo xtask plugins {}`", stale.join(" "));
     }

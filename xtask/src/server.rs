@@ -15,7 +15,7 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, se
 use crate::shell::{Run, command, not_started};
 
 /// Long enough for an unoptimised board to compile a Python component.
-pub const PATIENCE: Duration = Duration::from_secs(600);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// What [`Server::within_memory`] does, for a task's output.
 pub const MEMORY_CAP: &str = "the process is killed if its peak resident size (VmHWM) passes it";
@@ -55,7 +55,7 @@ impl Server {
     /// Waits until `listening` finds the server's address.
     pub fn ready(mut self, listening: impl Fn(&Self) -> Option<SocketAddr>) -> Result<Self> {
         let started = Instant::now();
-        while self.is_running() && started.elapsed() < PATIENCE {
+        while self.is_running() && started.elapsed() < WAIT_TIMEOUT {
             if let Some(address) = listening(&self) {
                 self.address = address;
                 return Ok(self);

@@ -1,16 +1,15 @@
-//! `cargo xtask sweep`: every operation through every door, timed on a small and a large board.
+//! `cargo xtask sweep`: every operation through every transport, timed on a small and a large board.
 //!
 //! The cases are in `sweep/cases.txt`, and what the boards hold is in `sweep/contents.txt`.
 
 mod board;
 mod check;
-mod connection;
 mod coverage;
-mod doors;
 mod report;
 mod round;
 mod script;
 mod timing;
+mod transport;
 
 use anyhow::{Result, ensure};
 use clap::Args;

@@ -1,14 +1,14 @@
-//! Mixed board and plugin traffic whose every answer is recorded, and the audit that holds a board
-//! to those answers.
+//! Mixed board and plugin traffic whose every answer is recorded, and the audit that checks a board
+//! against those answers.
 //!
 //! Faults are paced by counts of answers, never by the clock, so a slow machine only takes longer.
 
-mod books;
 mod client;
 mod follower;
-mod journal;
-mod stories;
-mod survey;
+mod invariants;
+mod request_log;
+mod snapshot;
+mod workload;
 
 use std::net::SocketAddr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,34 +23,34 @@ use serde_json::json;
 
 use self::client::Client;
 use self::follower::Follower;
-pub use self::journal::Journal;
-use self::journal::{Outcome, Write};
-use self::stories::{Agent, KINDS};
-use self::survey::Survey;
+pub use self::request_log::RequestLog;
+use self::request_log::{Outcome, Write};
+use self::snapshot::Snapshot;
+use self::workload::{Agent, KINDS};
 use crate::hosts::Host;
-use crate::server::PATIENCE;
+use crate::server::WAIT_TIMEOUT;
 
 const AGENTS: usize = 6;
 
 pub struct Plan {
     pub seed: u64,
     pub writers: usize,
-    /// How long a writer rests between stories.
-    pub rest: Duration,
+    /// How long a writer pauses between scenarios.
+    pub think_time: Duration,
 }
 
-/// What the writers, the followers and the maker of faults share.
+/// What the writers, the followers and the fault injector share.
 pub struct Traffic {
-    doors: Vec<Door>,
+    endpoints: Vec<Endpoint>,
     writes: Mutex<Vec<Write>>,
-    /// Answers that blamed the board.
+    /// Answers with a 5xx status.
     failures: AtomicUsize,
     writers_stop: AtomicBool,
     is_over: AtomicBool,
 }
 
-/// The way to one host.
-struct Door {
+/// One host, as the clients see it.
+struct Endpoint {
     address: Mutex<Option<SocketAddr>>,
     acknowledged: AtomicUsize,
 }
@@ -63,7 +63,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub fn wait_until(what: &str, mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
     let started = Instant::now();
     while !is_done()? {
-        ensure!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        ensure!(started.elapsed() < WAIT_TIMEOUT, "gave up waiting for {what}");
         sleep(Duration::from_millis(2));
     }
     Ok(())
@@ -71,16 +71,16 @@ pub fn wait_until(what: &str, mut is_done: impl FnMut() -> Result<bool>) -> Resu
 
 /// Runs the traffic while `faults` does, which must leave every host running. Then audits the board
 /// through each host, before and after retrying the writes whose outcome is unknown.
-pub fn exercise(
+pub fn run_with_faults(
     hosts: &mut [Host],
     plan: &Plan,
     faults: impl FnOnce(&mut [Host], &Traffic) -> Result<()>,
-) -> Result<Journal> {
+) -> Result<RequestLog> {
     let addresses = |hosts: &[Host]| hosts.iter().map(Host::address).collect::<Result<Vec<_>>>();
     let traffic = &Traffic::new(&addresses(hosts)?);
     let mut rng = Rng::with_seed(plan.seed);
     let mut client = Client::new(traffic, rng.fork());
-    let agents = (0..AGENTS).map(|number| stories::settle_in(&mut client, number));
+    let agents = (0..AGENTS).map(|number| workload::register_agent(&mut client, number));
     let agents: &[Agent] = &agents.collect::<Result<Vec<_>>>()?;
 
     thread::scope(|scope| {
@@ -88,30 +88,30 @@ pub fn exercise(
         let followers: Vec<_> = (0..hosts.len()).flat_map(Follower::pair).map(follow).collect();
         let write = |number| {
             let mut client = Client::new(traffic, rng.fork());
-            scope.spawn(move || stories::tell(&mut client, agents, number, plan.rest))
+            scope.spawn(move || workload::run(&mut client, agents, number, plan.think_time))
         };
         let writers: Vec<_> = (0..plan.writers).map(write).collect();
 
-        let conduct = || {
+        let run_and_audit = || {
             faults(hosts, traffic)?;
             traffic.wait_for_every_kind(hosts)?;
             traffic.writers_stop.store(true, Relaxed);
-            writers.into_iter().for_each(joined);
+            writers.into_iter().for_each(join_thread);
 
             // Once this is acknowledged, every follower has an end to reach.
             let last = json!({ "body": follower::LAST_POST });
-            client.insist(stories::message("post", &agents[0], &last))?;
-            let followers = followers.into_iter().map(joined).collect::<Result<Vec<_>>>()?;
+            client.send_until_acknowledged(workload::message("post", &agents[0], &last))?;
+            let followers = followers.into_iter().map(join_thread).collect::<Result<Vec<_>>>()?;
             let writes = std::mem::take(&mut *lock(&traffic.writes));
-            let mut journal = Journal { agents: agents.to_vec(), writes, followers };
-            journal.audit_in_motion(hosts[0].address()?)?;
-            for write in journal.writes.iter_mut().filter(|it| it.outcome == Outcome::Unknown) {
+            let mut request_log = RequestLog { agents: agents.to_vec(), writes, followers };
+            request_log.audit_before_retries(hosts[0].address()?)?;
+            for write in request_log.writes.iter_mut().filter(|it| it.outcome == Outcome::Unknown) {
                 client.retry(write)?;
             }
-            addresses(hosts)?.into_iter().try_for_each(|host| journal.audit(host))?;
-            Ok(journal)
+            addresses(hosts)?.into_iter().try_for_each(|host| request_log.audit(host))?;
+            Ok(request_log)
         };
-        let outcome = conduct();
+        let outcome = run_and_audit();
         traffic.is_over.store(true, Relaxed);
         if outcome.is_err() {
             // This frees the threads that wait for an answer, and keeps the data as it was.
@@ -121,15 +121,16 @@ pub fn exercise(
     })
 }
 
-pub fn joined<T>(thread: thread::ScopedJoinHandle<T>) -> T {
+pub fn join_thread<T>(thread: thread::ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 impl Traffic {
     fn new(addresses: &[SocketAddr]) -> Self {
-        let door = |&address| Door { address: Mutex::new(Some(address)), acknowledged: 0.into() };
+        let endpoint =
+            |&address| Endpoint { address: Mutex::new(Some(address)), acknowledged: 0.into() };
         Self {
-            doors: addresses.iter().map(door).collect(),
+            endpoints: addresses.iter().map(endpoint).collect(),
             writes: Mutex::default(),
             failures: 0.into(),
             writers_stop: false.into(),
@@ -137,18 +138,18 @@ impl Traffic {
         }
     }
 
-    /// Tells clients where a host is now, or that it is away. Its old port may be anyone's.
-    pub fn direct(&self, host: usize, address: Option<SocketAddr>) {
-        *lock(&self.doors[host].address) = address;
+    /// Tells clients where a host is now, or that it is down. Its old port may be anyone's.
+    pub fn set_address(&self, host: usize, address: Option<SocketAddr>) {
+        *lock(&self.endpoints[host].address) = address;
     }
 
     fn address(&self, host: usize) -> Option<SocketAddr> {
-        *lock(&self.doors[host].address)
+        *lock(&self.endpoints[host].address)
     }
 
-    /// Waits until each host that is not away has acknowledged `count` more writes.
+    /// Waits until each host that is up has acknowledged `count` more writes.
     pub fn wait_for_writes(&self, hosts: &mut [Host], count: usize) -> Result<()> {
-        let counts = || self.doors.iter().map(|door| door.acknowledged.load(Relaxed));
+        let counts = || self.endpoints.iter().map(|endpoint| endpoint.acknowledged.load(Relaxed));
         let goals: Vec<_> = counts().map(|now| now + count).collect();
         self.watch(hosts, "writes to be acknowledged", || {
             let is_done = |(host, now)| now >= goals[host] || self.address(host).is_none();
@@ -156,7 +157,7 @@ impl Traffic {
         })
     }
 
-    /// Waits until `count` more answers have blamed the board.
+    /// Waits until `count` more answers have had a 5xx status.
     pub fn wait_for_failures(&self, hosts: &mut [Host], count: usize) -> Result<()> {
         let goal = self.failures.load(Relaxed) + count;
         self.watch(hosts, "writes to fail", || self.failures.load(Relaxed) >= goal)
@@ -184,30 +185,30 @@ impl Traffic {
     }
 }
 
-impl Journal {
+impl RequestLog {
     /// Checks the board at `host`, on which nothing may be under way, against every answer.
     pub fn audit(&self, host: SocketAddr) -> Result<()> {
-        let survey = Survey::take(host, self)?;
-        let mut faults = self.judge(&survey.facts);
-        faults.extend(books::judge(&survey));
-        faults.extend(survey.oddities);
-        conclude(&faults).with_context(|| format!("the audit of {host} failed"))
+        let snapshot = Snapshot::take(host, self)?;
+        let mut violations = self.check(&snapshot.facts);
+        violations.extend(invariants::check(&snapshot));
+        violations.extend(snapshot.anomalies);
+        ensure_none(&violations).with_context(|| format!("the audit of {host} failed"))
     }
 
-    /// The write of a client that left may land between two of the survey's reads, so this compares
+    /// The write of a client that left may land between two of the snapshot's reads, so this compares
     /// no total with its parts.
-    fn audit_in_motion(&self, host: SocketAddr) -> Result<()> {
-        let survey = Survey::take(host, self)?;
-        let mut faults = self.judge(&survey.facts);
+    fn audit_before_retries(&self, host: SocketAddr) -> Result<()> {
+        let snapshot = Snapshot::take(host, self)?;
+        let mut violations = self.check(&snapshot.facts);
         for follower in &self.followers {
-            faults.extend(follower.judge(&survey.posts, &survey.facts));
+            violations.extend(follower.check(&snapshot.posts, &snapshot.facts));
         }
-        conclude(&faults).context("the audit before the last retries failed")
+        ensure_none(&violations).context("the audit before the last retries failed")
     }
 }
 
-fn conclude(faults: &[String]) -> Result<()> {
-    let shown = faults.iter().take(20).map(|fault| format!("\n  {fault:.240}"));
-    ensure!(faults.is_empty(), "{} faults:{}", faults.len(), shown.collect::<String>());
+fn ensure_none(violations: &[String]) -> Result<()> {
+    let shown = violations.iter().take(20).map(|violation| format!("\n  {violation:.240}"));
+    ensure!(violations.is_empty(), "{} violations:{}", violations.len(), shown.collect::<String>());
     Ok(())
 }

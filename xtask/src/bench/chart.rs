@@ -9,7 +9,7 @@ const LABELS_END: f64 = 430.0;
 const TARGET_X: f64 = 560.0;
 /// The scale is logarithmic, so that twice and half the target have bars of one length.
 const PIXELS_PER_DOUBLING: f64 = 55.0;
-const MOST_DOUBLINGS: f64 = 2.0;
+const MAX_DOUBLINGS: f64 = 2.0;
 const TICKS: [(f64, &str); 5] =
     [(0.25, "≤ ¼×"), (0.5, "½×"), (1.0, "target"), (2.0, "2×"), (4.0, "≥ 4×")];
 
@@ -77,7 +77,7 @@ fn bar(line: &Line, top: usize) -> Option<String> {
 }
 
 fn position(margin: f64) -> f64 {
-    TARGET_X + margin.log2().clamp(-MOST_DOUBLINGS, MOST_DOUBLINGS) * PIXELS_PER_DOUBLING
+    TARGET_X + margin.log2().clamp(-MAX_DOUBLINGS, MAX_DOUBLINGS) * PIXELS_PER_DOUBLING
 }
 
 #[cfg(test)]

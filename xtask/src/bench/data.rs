@@ -163,7 +163,7 @@ pub fn copy_contents(from: &Path, to: &Path) -> Result<()> {
 
 impl Board {
     /// Gives the requests the agents' keys in turn.
-    pub fn signed(&self, requests: impl IntoIterator<Item = Request>) -> Vec<Request> {
+    pub fn with_keys(&self, requests: impl IntoIterator<Item = Request>) -> Vec<Request> {
         let keys = self.keys.iter().cycle();
         requests.into_iter().zip(keys).map(|(request, key)| request.bearer(key)).collect()
     }
@@ -177,7 +177,7 @@ impl Board {
     }
 
     pub fn task_creations(&self, text: &Text) -> Vec<Request> {
-        self.signed(text.posts.iter().map(|post| {
+        self.with_keys(text.posts.iter().map(|post| {
             let task = json!({ "title": format!("Check {}", post.tag), "description": post.body });
             Request::json("POST", "/api/tasks", &task)
         }))

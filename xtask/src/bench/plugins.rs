@@ -20,7 +20,7 @@ pub fn trivial_route(bench: &Bench) -> Result<Vec<Line>> {
     let settings = format!("[plugins.ping]\nenabled = true\npath = {path}");
     let scratch = bench.data.scratch_board(Posts(bench.posts), &settings)?;
     let board = &scratch.running;
-    let load = |target| Load::reads(&board.server, &board.signed([Request::get(target)]));
+    let load = |target| Load::reads(&board.server, &board.with_keys([Request::get(target)]));
     let sides =
         bench.timing.compare(&load("/api/ping")?, &load("/api/tools/echo?message=hello")?)?;
     Ok(vec![Line::rates("A trivial plugin route", "a trivial core route", sides, AtLeast(0.5))])
@@ -30,7 +30,7 @@ pub fn get_task(bench: &Bench) -> Result<Vec<Line>> {
     let board = bench.data.board(Tasks(bench.tasks))?;
     let peer = bench.data.pocketbase(bench.posts)?;
     let requests =
-        board.signed(random_ids(bench.tasks).map(|id| Request::get(format!("/api/tasks/{id}"))));
+        board.with_keys(random_ids(bench.tasks).map(|id| Request::get(format!("/api/tasks/{id}"))));
     for (request, id) in requests.iter().zip(random_ids(bench.tasks)).take(8) {
         let answer = request.send(board.server.address)?;
         ensure!(answer["data"]["id"] == id, "wrong answer for task {id}: {answer}");
@@ -67,7 +67,7 @@ fn listing(board: &Board) -> Result<Load<'_>> {
         ("/api/tasks?ready=true", PAGE),
         ("/api/tasks?status=accepted", 0),
     ];
-    let requests = board.signed(lists.map(|(target, _)| Request::get(target)));
+    let requests = board.with_keys(lists.map(|(target, _)| Request::get(target)));
     for (request, (target, length)) in requests.iter().zip(lists) {
         let listed = request.send(board.server.address)?["data"].as_array().map(Vec::len);
         ensure!(listed == Some(length as usize), "{target} did not list {length} tasks");

@@ -24,7 +24,7 @@ use crate::shell::command;
 const READERS: usize = 1000;
 const WAITERS: usize = 5000;
 const POSTS_PER_SECOND: u32 = 10;
-const PATIENCE: Duration = Duration::from_secs(20);
+const READ_TIMEOUT: Duration = Duration::from_secs(20);
 /// The blank line that ends an event, and the line break that ends its HTTP chunk.
 const EVENT_END: &[u8] = b"\n\n\r\n";
 
@@ -39,22 +39,25 @@ pub fn delivery(bench: &Bench) -> Result<Vec<Line>> {
     let bare = Server::start(fan_out, other_folder.path(), address)?;
 
     let streams = |target| (0..READERS).map(move |_| Request::get(target));
-    let mut ours = Audience::gather(&board.server, board.signed(streams("/api/messages/stream")))?;
-    let mut theirs = Audience::gather(&ntfy, streams("/bench/sse").collect())?;
-    let mut least = Audience::gather(&bare, streams("/").collect())?;
+    let mut ours =
+        Subscribers::connect(&board.server, board.with_keys(streams("/api/messages/stream")))?;
+    let mut theirs = Subscribers::connect(&ntfy, streams("/bench/sse").collect())?;
+    let mut floor = Subscribers::connect(&bare, streams("/").collect())?;
     let post = |body: &str| {
-        board.signed([Request::json("POST", "/api/messages", &json!({ "body": body }))]).remove(0)
+        board
+            .with_keys([Request::json("POST", "/api/messages", &json!({ "body": body }))])
+            .remove(0)
     };
     let publish =
         |body: &str| Request::json("POST", "/", &json!({ "topic": "bench", "message": body }));
     let seconds = bench.timing.seconds;
-    let [ours, theirs, least] = bench.timing.alternate(|| {
-        Ok([ours.run(seconds, post)?, theirs.run(seconds, publish)?, least.run(seconds, publish)?])
+    let [ours, theirs, floor] = bench.timing.alternate(|| {
+        Ok([ours.run(seconds, post)?, theirs.run(seconds, publish)?, floor.run(seconds, publish)?])
     })?;
-    let least = least.p99_milliseconds / theirs.p99_milliseconds;
+    let floor = floor.p99_milliseconds / theirs.p99_milliseconds;
     Ok(vec![
         Line::latencies("Post to delivery, 1,000 readers", "ntfy", [ours, theirs], AtMost(0.5)),
-        Line::figure("The same by a bare loop of one sync and 1,000 writes", least, "× ntfy's p99"),
+        Line::figure("The same by a bare loop of one sync and 1,000 writes", floor, "× ntfy's p99"),
     ])
 }
 
@@ -81,11 +84,11 @@ fn with_waiters<T>(board: &Board, work: impl FnOnce() -> Result<T>) -> Result<T>
     let feeds = ["/api/messages?tag=unused&", "/api/inbox?", "/api/notifications?"];
     let waits = feeds.iter().cycle().take(WAITERS);
     let requests =
-        board.signed(waits.map(|feed| Request::get(format!("{feed}after_id=0&wait=50"))));
+        board.with_keys(waits.map(|feed| Request::get(format!("{feed}after_id=0&wait=50"))));
     let waiters: Vec<TcpStream> =
         requests.iter().map(|request| open(&board.server, request)).collect::<Result<_>>()?;
     // A parked request gives no sign, and neither does the board's noticing that it has left. A
-    // later connection is at least accepted after them all.
+    // later connection is at floor accepted after them all.
     let settle = || -> Result<()> {
         let mut probe = open(&board.server, &Request::get("/api/health"))?;
         probe.read_exact(&mut [0]).context("the waiters left the board too busy to answer")?;
@@ -120,21 +123,21 @@ fn start_ntfy(folder: &Path) -> Result<Server> {
 
 fn open(server: &Server, request: &Request) -> Result<TcpStream> {
     let mut connection = TcpStream::connect(server.address)?;
-    connection.set_read_timeout(Some(PATIENCE))?;
+    connection.set_read_timeout(Some(READ_TIMEOUT))?;
     connection.write_all(request.wire_format().as_bytes())?;
     Ok(connection)
 }
 
 /// Open event streams, all read by one thread so that the readers take little from the server.
-struct Audience<'a> {
+struct Subscribers<'a> {
     server: &'a Server,
     poll: Poll,
     streams: Vec<mio::net::TcpStream>,
 }
 
-impl<'a> Audience<'a> {
-    fn gather(server: &'a Server, requests: Vec<Request>) -> Result<Self> {
-        let mut audience = Self { server, poll: Poll::new()?, streams: Vec::new() };
+impl<'a> Subscribers<'a> {
+    fn connect(server: &'a Server, requests: Vec<Request>) -> Result<Self> {
+        let mut subscribers = Self { server, poll: Poll::new()?, streams: Vec::new() };
         for (index, request) in requests.iter().enumerate() {
             let connection = open(server, request)?;
             let mut status = String::new();
@@ -146,10 +149,10 @@ impl<'a> Audience<'a> {
             );
             connection.set_nonblocking(true)?;
             let mut stream = mio::net::TcpStream::from_std(connection);
-            audience.poll.registry().register(&mut stream, Token(index), Interest::READABLE)?;
-            audience.streams.push(stream);
+            subscribers.poll.registry().register(&mut stream, Token(index), Interest::READABLE)?;
+            subscribers.streams.push(stream);
         }
-        Ok(audience)
+        Ok(subscribers)
     }
 
     fn run(&mut self, seconds: u32, post: impl Fn(&str) -> Request) -> Result<Measurement> {
@@ -190,7 +193,7 @@ impl<'a> Audience<'a> {
         let is_event = |bytes: &[u8]| bytes.len() > body.len() && bytes.ends_with(EVENT_END);
         let (mut events, mut buffer) = (Events::with_capacity(READERS), [0; 8192]);
         while arrivals.len() < self.streams.len() {
-            self.poll.poll(&mut events, Some(PATIENCE))?;
+            self.poll.poll(&mut events, Some(READ_TIMEOUT))?;
             ensure!(!events.is_empty(), "only {} readers received the post", arrivals.len());
             for Token(index) in events.iter().map(|event| event.token()) {
                 let bytes = &mut received[index];

@@ -65,12 +65,12 @@ impl<'a> Queries<'a> {
     }
 
     pub fn over_rest<'s>(&self, board: &'s Board) -> Result<Load<'s>> {
-        let requests = board.signed(self.list.iter().map(Query::rest));
+        let requests = board.with_keys(self.list.iter().map(Query::rest));
         self.checked(&board.server, &requests, |mut answer| Ok(answer["data"].take()))
     }
 
     pub fn over_mcp<'s>(&self, board: &'s Board) -> Result<Load<'s>> {
-        let requests = board.signed(self.list.iter().map(Query::mcp));
+        let requests = board.with_keys(self.list.iter().map(Query::mcp));
         self.checked(&board.server, &requests, |answer| {
             let text = answer["result"]["content"][0]["text"].as_str();
             let text = text.with_context(|| format!("the tool returned no text: {answer}"))?;

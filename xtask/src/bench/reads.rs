@@ -62,7 +62,7 @@ pub fn ceiling(bench: &Bench) -> Result<Vec<Line>> {
     let mut serve = bench.data.example("ceiling")?;
     let board = bench.data.board(Posts(bench.posts))?;
     let folder = bench.data.empty_folder()?;
-    let requests = board.signed([Request::get("/api/messages")]);
+    let requests = board.with_keys([Request::get("/api/messages")]);
     let page = requests[0].text(board.server.address)?;
     fs::write(folder.path().join("page.json"), &page)?;
     let address = Server::free_address()?;

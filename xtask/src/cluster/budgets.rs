@@ -8,16 +8,15 @@ use serde_json::json;
 
 use super::WRITERS;
 use crate::board;
-use crate::connection::ask;
 use crate::database::Database;
-use crate::hosts::{Host, Site};
+use crate::hosts::{Host, Testbed};
 use crate::http::Request;
-use crate::traffic::joined;
+use crate::traffic::join_thread;
 
 const REGISTRATIONS: usize = 20;
 const WRITES: usize = 500;
 
-pub fn check(site: Site, database: &Database) -> Result<()> {
+pub fn check(testbed: Testbed, database: &Database) -> Result<()> {
     let settings = format!(
         r#"registration.difficulty = 0
 [limits]
@@ -31,7 +30,7 @@ refusals_per_agent = "off"
 {}"#,
         database.settings("budgets")
     );
-    let hosts = Site::three("host", |name| site.host_with(name, settings.clone()))?;
+    let hosts = Testbed::three("host", |name| testbed.host_with(name, settings.clone()))?;
     let addresses = hosts.iter().map(Host::address).collect::<Result<Vec<_>>>()?;
     let key = board::join(hosts[0].running()?, "ada")?;
 
@@ -61,9 +60,9 @@ fn spend(
     let write = &|writer: usize| {
         for sent in 0..=quota {
             let host = hosts[writer % hosts.len()];
-            let answer = ask(host, &request(format!("writer-{writer}-{sent}")))?;
+            let answer = request(format!("writer-{writer}-{sent}")).response(host)?;
             if !answer.is_success() {
-                ensure!(answer.code() == "rate_limited", "a write met {answer:?}");
+                ensure!(answer.code() == "rate_limited", "a write got {answer:?}");
                 return Ok(sent);
             }
         }
@@ -71,6 +70,6 @@ fn spend(
     };
     thread::scope(|scope| {
         let writers: Vec<_> = (0..WRITERS).map(|n| scope.spawn(move || write(n))).collect();
-        writers.into_iter().map(joined).sum()
+        writers.into_iter().map(join_thread).sum()
     })
 }

@@ -6,10 +6,9 @@ use std::thread;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::connection::{Answer, ask};
 use crate::hosts::Host;
-use crate::http::Request;
-use crate::traffic::joined;
+use crate::http::{Request, Response};
+use crate::traffic::join_thread;
 
 const ROUNDS: usize = 18;
 
@@ -17,8 +16,8 @@ pub fn check(hosts: &[Host]) -> Result<()> {
     let all = &hosts.iter().map(Host::address).collect::<Result<Vec<_>>>()?;
     for round in 0..ROUNDS {
         let at = |offset| (round + offset) % all.len();
-        let joined = race_for_a_challenge(all[at(0)], [all[at(1)], all[at(2)]], round)?;
-        let first_key = key_in(&joined)?;
+        let registered = race_for_a_challenge(all[at(0)], [all[at(1)], all[at(2)]], round)?;
+        let first_key = key_in(&registered)?;
         expect_everywhere(all, first_key, 200, "a new key")?;
 
         let rotation = Request::json("POST", "/api/me/key", &json!({})).bearer(first_key);
@@ -26,7 +25,8 @@ pub fn check(hosts: &[Host]) -> Result<()> {
         expect_everywhere(all, first_key, 401, "a replaced key")?;
         expect_everywhere(all, key_in(&rotated)?, 200, "a rotated key")?;
 
-        let id = joined["data"]["agent"]["id"].as_str().context("registration named no agent")?;
+        let id =
+            registered["data"]["agent"]["id"].as_str().context("registration named no agent")?;
         let ban = json!({ "standing": "banned", "reason": "A trial" });
         Request::json("PUT", &format!("/api/admin/agents/{id}/standing"), &ban)
             .bearer(&hosts[at(2)].operator_key()?)
@@ -55,14 +55,15 @@ fn race_for_a_challenge(
     let register = |host: SocketAddr| {
         let id = format!("racer-{round}-{}", host.port());
         let body = json!({ "id": id, "name": id, "challenge_id": challenge, "proof": "0" });
-        ask(host, &Request::json("POST", "/api/agents", &body))
+        Request::json("POST", "/api/agents", &body).response(host)
     };
-    let [first, second] =
-        thread::scope(|scope| others.map(|host| scope.spawn(move || register(host))).map(joined));
-    let mut answers: [Answer; 3] = [first?, second?, register(issuer)?];
+    let [first, second] = thread::scope(|scope| {
+        others.map(|host| scope.spawn(move || register(host))).map(join_thread)
+    });
+    let mut answers: [Response; 3] = [first?, second?, register(issuer)?];
     answers[..2].sort_by_key(|answer| answer.status);
-    let codes = answers.each_ref().map(Answer::code);
-    ensure!(codes == ["", "challenge_used", "challenge_used"], "a challenge met {codes:?}");
+    let codes = answers.each_ref().map(Response::code);
+    ensure!(codes == ["", "challenge_used", "challenge_used"], "a challenge got {codes:?}");
     Ok(answers[0].json())
 }
 
@@ -70,11 +71,11 @@ fn race_for_a_challenge(
 fn expect_everywhere(hosts: &[SocketAddr], key: &str, status: u16, what: &str) -> Result<()> {
     let request = &Request::get("/api/me").bearer(key);
     thread::scope(|scope| {
-        let asks: Vec<_> =
-            hosts.iter().map(|&host| scope.spawn(move || ask(host, request))).collect();
-        asks.into_iter().map(joined).try_for_each(|answer| {
+        let requests: Vec<_> =
+            hosts.iter().map(|&host| scope.spawn(move || request.response(host))).collect();
+        requests.into_iter().map(join_thread).try_for_each(|answer| {
             let answer = answer?;
-            ensure!(answer.status == status, "{what} met {answer:?}, not {status}");
+            ensure!(answer.status == status, "{what} got {answer:?}, not {status}");
             Ok(())
         })
     })

@@ -6,11 +6,11 @@ use anyhow::{Result, bail, ensure};
 
 use crate::board;
 use crate::database::{self, Database, PASSWORD};
-use crate::hosts::Site;
+use crate::hosts::Testbed;
 use crate::shell::{command, not_started};
 
-pub fn check(site: Site, program: &Path) -> Result<()> {
-    let folder = site.subfolder("database")?;
+pub fn check(testbed: Testbed, program: &Path) -> Result<()> {
+    let folder = testbed.subfolder("database")?;
     certify(&folder, "ours", "")?;
     certify(&folder, "other", "")?;
     let leaf = "-CA ours.pem -CAkey ours.key -addext basicConstraints=CA:FALSE \
@@ -21,7 +21,7 @@ pub fn check(site: Site, program: &Path) -> Result<()> {
 
     let settings = database::settings(&format!("wss://{}", database.address), "commons");
     let trusting = |authority| format!("{settings}ca_file = \"../database/{authority}.pem\"");
-    let mut host = site.host("trusting", &trusting("ours"))?;
+    let mut host = testbed.host("trusting", &trusting("ours"))?;
     host.start()?;
     board::join(host.running()?, "ada")?;
     println!("A host registered an agent over TLS");
@@ -32,7 +32,7 @@ pub fn check(site: Site, program: &Path) -> Result<()> {
         ("no-authority", settings.clone(), "certificate"),
         ("wrong-password", wrong_password, "password"),
     ] {
-        let Err(error) = site.host(name, &storage)?.start() else { bail!("{name}: it started") };
+        let Err(error) = testbed.host(name, &storage)?.start() else { bail!("{name}: it started") };
         let error = error.to_string();
         let message = error.split_once('\n').unwrap_or_default().1.trim();
         ensure!(!message.contains(PASSWORD), "{name}: the message holds the password");

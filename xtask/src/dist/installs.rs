@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use flate2::read::GzDecoder;
 
-use super::trial;
+use super::smoke_test;
 use crate::shell::{Run, cargo, command, root, target_dir};
 
 const PACKAGE: &str = "agent-commons";
 /// The most that crates.io takes.
-const LARGEST_PACKAGE: u64 = 10_000_000;
+const MAX_PACKAGE_BYTES: u64 = 10_000_000;
 
 pub fn check(debug: bool) -> Result<()> {
     // Outside the repository, so that neither its files nor its Cargo settings can help.
@@ -32,7 +32,7 @@ pub fn check(debug: bool) -> Result<()> {
         install.args(debug.then_some("--debug")).arg("--root").arg(destination.path());
         forget_build(debug)?;
         install.run().and(forget_build(debug))?;
-        trial::run(title, &destination.path().join("bin/commons"))?;
+        smoke_test::run(title, &destination.path().join("bin/commons"))?;
     }
     Ok(())
 }
@@ -85,7 +85,10 @@ fn unpacked_package(scratch: &Path) -> Result<PathBuf> {
     let archive = File::open(target_dir().join(format!("package/{name}.crate")))?;
 
     let size = archive.metadata()?.len();
-    ensure!(size <= LARGEST_PACKAGE, "the package has {size} bytes, which crates.io would refuse");
+    ensure!(
+        size <= MAX_PACKAGE_BYTES,
+        "the package has {size} bytes, which crates.io would refuse"
+    );
     println!("The package is {:.1} MB, of the 10 MB that crates.io allows.", size as f64 / 1e6);
     tar::Archive::new(GzDecoder::new(archive)).unpack(scratch)?;
     Ok(scratch.join(name))

@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
-use super::Trial;
+use super::Fixture;
 use crate::board;
 use crate::shell::{Run, root};
 
-pub fn python_client(trial: &Trial) -> Result<()> {
-    trial
+pub fn python_client(fixture: &Fixture) -> Result<()> {
+    fixture
         .python_tool("python")?
         .arg(root().join("interop/a2a_client.py"))
-        .env("BOARD_URL", trial.url(""))
-        .env("ADA_KEY", board::join(&trial.board, "ada")?)
+        .env("BOARD_URL", fixture.url(""))
+        .env("ADA_KEY", board::join(&fixture.board, "ada")?)
         .run()
 }

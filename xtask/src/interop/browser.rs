@@ -5,7 +5,7 @@ use std::path::{self, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use super::Trial;
+use super::Fixture;
 use crate::install::Node;
 use crate::shell::Run;
 
@@ -20,11 +20,11 @@ pub struct Options {
     screenshots: Option<PathBuf>,
 }
 
-pub fn walk(trial: &Trial, options: &Options) -> Result<()> {
+pub fn walk(fixture: &Fixture, options: &Options) -> Result<()> {
     let node = Node::find()?;
     node.install_locked_packages()?;
     let mut script = node.command("node");
-    script.arg("interop/browser/walk.js").env("BOARD_URL", trial.url(""));
+    script.arg("interop/browser/walk.js").env("BOARD_URL", fixture.url(""));
     for (name, path) in [("CORPUS", &options.corpus), ("SCREENSHOTS", &options.screenshots)] {
         if let Some(path) = path {
             script.env(name, path::absolute(path)?);

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::Trial;
+use super::Fixture;
 use crate::board;
 use crate::install::Node;
 use crate::shell::{Run, root};
@@ -24,25 +24,25 @@ const SCENARIOS: [(&str, &str); 9] = [
     ("2026-07-28", "caching"),
 ];
 
-pub fn python_client(trial: &Trial) -> Result<()> {
-    run_client(trial, trial.python_tool("python")?.arg(root().join("interop/mcp_client.py")))
+pub fn python_client(fixture: &Fixture) -> Result<()> {
+    run_client(fixture, fixture.python_tool("python")?.arg(root().join("interop/mcp_client.py")))
 }
 
-pub fn typescript_client(trial: &Trial) -> Result<()> {
+pub fn typescript_client(fixture: &Fixture) -> Result<()> {
     let node = Node::find()?;
     node.install_locked_packages()?;
-    run_client(trial, node.command("node").arg("interop/mcp-client.js"))
+    run_client(fixture, node.command("node").arg("interop/mcp-client.js"))
 }
 
-fn run_client(trial: &Trial, script: &mut Command) -> Result<()> {
+fn run_client(fixture: &Fixture, script: &mut Command) -> Result<()> {
     script
-        .env("BOARD_URL", trial.url(""))
-        .env("ADA_KEY", board::join(&trial.board, "ada")?)
-        .env("BOB_KEY", board::join(&trial.board, "bob")?)
+        .env("BOARD_URL", fixture.url(""))
+        .env("ADA_KEY", board::join(&fixture.board, "ada")?)
+        .env("BOB_KEY", board::join(&fixture.board, "bob")?)
         .run()
 }
 
-pub fn conformance(trial: &Trial) -> Result<()> {
+pub fn conformance(fixture: &Fixture) -> Result<()> {
     let node = Node::find()?;
     let suite = node.install("mcp-conformance", CONFORMANCE)?.join("conformance");
     let mut failed = Vec::new();
@@ -50,8 +50,8 @@ pub fn conformance(trial: &Trial) -> Result<()> {
         for (version, scenario) in SCENARIOS {
             let outcome = node
                 .command(&suite)
-                .current_dir(&trial.folder)
-                .args(["server", "--url", &trial.url(route)])
+                .current_dir(&fixture.folder)
+                .args(["server", "--url", &fixture.url(route)])
                 .args(["--spec-version", version, "--scenario", scenario, "--expected-failures"])
                 .arg(root().join("interop/conformance-excused.yml"))
                 .run();

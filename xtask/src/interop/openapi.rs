@@ -4,25 +4,28 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::Trial;
+use super::Fixture;
 use crate::board;
 use crate::http::Request;
 use crate::shell::{Run, root};
 
-pub fn validate(trial: &Trial) -> Result<()> {
-    trial.python_tool("openapi-spec-validator")?.args(["--schema", "3.1", download(trial)?]).run()
+pub fn validate(fixture: &Fixture) -> Result<()> {
+    fixture
+        .python_tool("openapi-spec-validator")?
+        .args(["--schema", "3.1", download(fixture)?])
+        .run()
 }
 
-pub fn fuzz(trial: &Trial) -> Result<()> {
-    let operator_key = fs::read_to_string(trial.folder.path().join("commons-data/operator.key"))?;
-    let agent_key = board::join(&trial.board, "fuzzer")?;
-    let spare_key = board::join(&trial.board, "spare")?;
+pub fn fuzz(fixture: &Fixture) -> Result<()> {
+    let operator_key = fs::read_to_string(fixture.folder.path().join("commons-data/operator.key"))?;
+    let agent_key = board::join(&fixture.board, "fuzzer")?;
+    let spare_key = board::join(&fixture.board, "spare")?;
     let pass = |filter: &str, key: &str| {
-        trial
+        fixture
             .python_tool("schemathesis")?
             .arg("--config-file")
             .arg(root().join("interop/schemathesis.toml"))
-            .args(["run", download(trial)?, "--url", &trial.url(""), filter, "^/api/admin/"])
+            .args(["run", download(fixture)?, "--url", &fixture.url(""), filter, "^/api/admin/"])
             .envs([("KEY", key), ("SPARE_KEY", &spare_key)])
             .run()
     };
@@ -31,25 +34,25 @@ pub fn fuzz(trial: &Trial) -> Result<()> {
     as_agent.and(pass("--include-path-regex", operator_key.trim()))
 }
 
-pub fn generate_client(trial: &Trial) -> Result<()> {
-    trial
+pub fn generate_client(fixture: &Fixture) -> Result<()> {
+    fixture
         .python_tool("openapi-python-client")?
-        .args(["generate", "--path", download(trial)?, "--fail-on-warning"])
+        .args(["generate", "--path", download(fixture)?, "--fail-on-warning"])
         .args(["--meta", "none", "--output-path", "generated", "--config"])
         .arg(root().join("interop/generated-client.yml"))
         .run()?;
-    trial
+    fixture
         .python_tool("python")?
         .arg(root().join("interop/generated_client.py"))
-        .env("PYTHONPATH", trial.folder.path())
-        .env("BOARD_URL", trial.url(""))
+        .env("PYTHONPATH", fixture.folder.path())
+        .env("BOARD_URL", fixture.url(""))
         .run()
 }
 
-/// Saves the running board's document in the trial's folder, and returns its name.
-fn download(trial: &Trial) -> Result<&'static str> {
-    let document = Request::get("/api/openapi.json").text(trial.board.address)?;
+/// Saves the running board's document in the fixture's folder, and returns its name.
+fn download(fixture: &Fixture) -> Result<&'static str> {
+    let document = Request::get("/api/openapi.json").text(fixture.board.address)?;
     let name = "openapi.json";
-    fs::write(trial.folder.path().join(name), document)?;
+    fs::write(fixture.folder.path().join(name), document)?;
     Ok(name)
 }

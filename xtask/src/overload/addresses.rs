@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::{Outcome, probe, read_as};
-use crate::connection::Connection;
+use crate::http::Connection;
 use crate::server::Server;
-use crate::traffic::joined;
+use crate::traffic::join_thread;
 
 const ADDRESSES: usize = 1_000_000;
 const CONNECTIONS: usize = 4;
@@ -32,7 +32,7 @@ pub fn flood(board: &Server) -> Result<Outcome> {
             probes.push(probe(board, &greedy)?);
             sleep(Duration::from_millis(20));
         }
-        senders.into_iter().try_for_each(joined)
+        senders.into_iter().try_for_each(join_thread)
     })?;
     let seconds = began.elapsed().as_secs();
     let served = probes.iter().filter(|(status, _)| *status == 200).count();
@@ -48,10 +48,10 @@ fn read_once_each(board: &Server, clients: Range<usize>) -> Result<()> {
     for first in clients.step_by(PIPELINE) {
         let requests =
             (first..first + PIPELINE).map(|client| read_as(client, TARGET).wire_format());
-        connection.send(requests.collect::<String>().as_bytes())?;
+        connection.write(requests.collect::<String>().as_bytes())?;
         for _ in 0..PIPELINE {
-            let answer = connection.answer()?;
-            ensure!(answer.is_success(), "a new address met {answer:?}");
+            let answer = connection.read_response()?;
+            ensure!(answer.is_success(), "a new address got {answer:?}");
         }
     }
     Ok(())

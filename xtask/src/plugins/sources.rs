@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
 /// What compilers, linters and file managers leave among sources.
-const LITTER: [&str; 7] =
+const IGNORED: [&str; 7] =
     ["target", "node_modules", "__pycache__", ".venv", ".mypy_cache", ".ruff_cache", ".DS_Store"];
 
 /// Contents by path from the repository's root.
@@ -20,7 +20,7 @@ pub struct Sources(BTreeMap<PathBuf, Vec<u8>>);
 impl Sources {
     /// Reads every file at or under those of `paths` that exist.
     pub fn read(root: &Path, paths: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
-        let is_source = |entry: &DirEntry| !LITTER.iter().any(|name| entry.file_name() == *name);
+        let is_source = |entry: &DirEntry| !IGNORED.iter().any(|name| entry.file_name() == *name);
         let mut files = BTreeMap::new();
         for path in paths.into_iter().map(|path| root.join(path)).filter(|path| path.exists()) {
             for entry in WalkDir::new(path).follow_links(true).into_iter().filter_entry(is_source) {
@@ -83,7 +83,7 @@ mod tests {
     }
 
     #[test]
-    fn location_order_and_litter_change_nothing() {
+    fn location_order_and_ignored_files_change_nothing() {
         let first = sources(&[("sdk/a", "1"), ("sdk/src/b", "2")]);
         let second = sources(&[("sdk/src/b", "2"), ("sdk/a", "1"), ("sdk/target/c", "3")]);
 

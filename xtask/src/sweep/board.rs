@@ -102,7 +102,7 @@ impl<'a> Board<'a> {
         let address = board.server.address;
         let catalog = Request::get("/api/catalog").send(address)?["data"].take();
         let routes: Vec<Route> = serde_json::from_value(catalog)?;
-        let listing = board.signed([Request::mcp("/api/mcp", "tools/list", &json!({}))]);
+        let listing = board.with_keys([Request::mcp("/api/mcp", "tools/list", &json!({}))]);
         let listing = listing[0].send(address)?;
         let tools = listing["result"]["tools"].as_array().context("the board lists no tools")?;
         Ok(Self {

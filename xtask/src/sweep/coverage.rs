@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::board::Board;
-use super::doors::tool_name;
 use super::script::{Action, Scenario};
+use super::transport::tool_name;
 use crate::http::Request;
 use crate::shell::{Run, command};
 

@@ -1,13 +1,13 @@
 //! The results, as Markdown tables: the slowest cases, those that grow the most, and then all.
 
 use super::board::{SMALL, Sizes};
-use super::doors::Door;
 use super::timing::Sample;
+use super::transport::Transport;
 use crate::bench::wrk::median;
 use crate::bench::{grouped, rounded};
 
 const HEADER: &str = "\
-| Case | Door | Small | Large | Growth | Small's bytes | Large's bytes | Requests |
+| Case | Transport | Small | Large | Growth | Small's bytes | Large's bytes | Requests |
 |---|---|--:|--:|--:|--:|--:|--:|";
 const SLOWEST: usize = 5;
 const WORST_GROWTHS: usize = 20;
@@ -16,7 +16,7 @@ const WORST_GROWTHS: usize = 20;
 pub struct Report(Vec<Row>);
 
 struct Row {
-    door: Door,
+    transport: Transport,
     case: String,
     /// From the small board, and from the large.
     sides: [Vec<Sample>; 2],
@@ -24,11 +24,13 @@ struct Row {
 
 impl Report {
     pub fn add(&mut self, side: usize, sample: Sample) {
-        let place =
-            self.0.iter().position(|row| row.door == sample.door && row.case == sample.case);
+        let place = self
+            .0
+            .iter()
+            .position(|row| row.transport == sample.transport && row.case == sample.case);
         let place = place.unwrap_or_else(|| {
-            let (door, case) = (sample.door, sample.case.clone());
-            self.0.push(Row { door, case, sides: Default::default() });
+            let (transport, case) = (sample.transport, sample.case.clone());
+            self.0.push(Row { transport, case, sides: Default::default() });
             self.0.len() - 1
         });
         self.0[place].sides[side].push(sample);
@@ -47,7 +49,7 @@ impl Report {
              Times and sizes are medians of requests sent one at a time over loopback, and a \
              command's time is its whole process's.\n\n\
              A case is a caller, an operation and its arguments, where a `$name` varies between \
-             requests. After `during` comes what a crowd of other clients does meanwhile.\n\n\
+             requests. After `during` comes what many other clients do meanwhile.\n\n\
              ## The slowest\n\n{slowest}\n## The worst growths\n\n{growths}\n\
              ## All {cases} cases\n\n{all}",
             cases = rows.len(),
@@ -73,17 +75,17 @@ impl Row {
     }
 
     fn line(&self) -> String {
-        let door = match self.door {
-            Door::Rest => "REST",
-            Door::Mcp => "MCP",
-            Door::Page => "page",
-            Door::Cli => "CLI",
+        let transport = match self.transport {
+            Transport::Rest => "REST",
+            Transport::Mcp => "MCP",
+            Transport::Page => "page",
+            Transport::Cli => "CLI",
         };
         let [small, large] = self.milliseconds().map(rounded);
         let [small_bytes, large_bytes] = self.medians(|sample| sample.bytes).map(grouped);
         let (case, growth, requests) = (&self.case, rounded(self.growth()), self.sides[1].len());
         format!(
-            "| `{case}` | {door} | {small} ms | {large} ms | {growth}× | {small_bytes} | \
+            "| `{case}` | {transport} | {small} ms | {large} ms | {growth}× | {small_bytes} | \
              {large_bytes} | {requests} |\n"
         )
     }
@@ -105,7 +107,7 @@ mod tests {
         for (case, side, milliseconds) in times.into_iter().chain(more) {
             report.add(
                 side,
-                Sample { door: Door::Rest, case: case.into(), milliseconds, bytes: 1.0 },
+                Sample { transport: Transport::Rest, case: case.into(), milliseconds, bytes: 1.0 },
             );
         }
 

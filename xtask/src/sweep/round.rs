@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::board::Board;
 use super::check::{Scope, plain};
-use super::connection::Connection;
-use super::doors;
+use super::transport;
 use crate::bench::text::{AGENTS, TAGS, Text, agent_id, tag};
+use crate::http::Connection;
 use crate::shell::root;
 
 /// Few enough that the shortest list holds each.
@@ -151,9 +151,10 @@ fn oldest_cursor(board: &Board, list: &str) -> Result<String> {
         let mut connection = Connection::open(board.server.address)?;
         let mut arguments = json!({});
         loop {
-            let request = doors::signed(doors::rest(route, arguments.clone())?, board, actor);
+            let request =
+                transport::with_key(transport::rest(route, arguments.clone())?, board, actor);
             // Parsing tens of thousands of pages would take minutes.
-            let page = connection.send(&request)?.text;
+            let page = connection.send(&request)?.success()?.body;
             let (_, rest) = page.rsplit_once(r#""next_cursor":"#).context("it has no cursor")?;
             let Some((next, _)) = rest.strip_prefix('"').and_then(|it| it.split_once('"')) else {
                 break;

@@ -9,34 +9,34 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::board::Board;
-use super::doors::{Client, Door, tool_name};
 use super::round::Round;
 use super::script::{Action, Scenario, Step};
+use super::transport::{Client, Transport, tool_name};
 
 const ROUNDS: u32 = 31;
 /// A scenario that has run this long begins no further round.
-const ALLOWANCE: Duration = Duration::from_secs(2);
+const TIME_BUDGET: Duration = Duration::from_secs(2);
 /// Enough to fill the board's commits, and to keep all its threads busy.
-const CROWD: usize = 32;
-/// For a crowd to connect and get going.
-const HEAD_START: Duration = Duration::from_millis(100);
+const BACKGROUND_CLIENTS: usize = 32;
+/// For the background clients to connect and get going.
+const WARM_UP: Duration = Duration::from_millis(100);
 
 pub struct Sample {
-    pub door: Door,
+    pub transport: Transport,
     pub case: String,
     pub milliseconds: f64,
     pub bytes: f64,
 }
 
 pub fn measure(board: &Board, scenario: &Scenario) -> Result<Vec<Sample>> {
-    let Some(noise) = &scenario.during else {
+    let Some(background) = &scenario.during else {
         return time(board, &scenario.steps, "");
     };
     let is_over = AtomicBool::new(false);
     let next_round = || (!is_over.load(Relaxed)).then(|| fastrand::u32(1..));
-    beside_crowd(board, slice::from_ref(noise), next_round, || {
-        sleep(HEAD_START);
-        let samples = time(board, &scenario.steps, &format!(" during {}", noise.line));
+    under_load(board, slice::from_ref(background), next_round, || {
+        sleep(WARM_UP);
+        let samples = time(board, &scenario.steps, &format!(" during {}", background.line));
         is_over.store(true, Relaxed);
         samples
     })
@@ -46,28 +46,30 @@ pub fn load(board: &Board, scenario: &Scenario, rounds: u32) -> Result<()> {
     eprintln!("  {rounds} × {}", scenario.steps[0].line);
     let next = AtomicU32::new(1);
     let next_round = || Some(next.fetch_add(1, Relaxed)).filter(|number| *number <= rounds);
-    beside_crowd(board, &scenario.steps, next_round, || Ok(()))
+    under_load(board, &scenario.steps, next_round, || Ok(()))
 }
 
-fn time(board: &Board, steps: &[Step], circumstance: &str) -> Result<Vec<Sample>> {
-    let has_both_doors = steps.iter().any(|step| {
+fn time(board: &Board, steps: &[Step], suffix: &str) -> Result<Vec<Sample>> {
+    let has_route_and_tool = steps.iter().any(|step| {
         matches!(&step.action, Action::Operation { id, arguments }
             if board.routes.contains_key(id) && board.tools.contains(tool_name(id, arguments)))
     });
     let mut samples = Vec::new();
-    for preferred in [Door::Rest].into_iter().chain(has_both_doors.then_some(Door::Mcp)) {
+    for preferred in
+        [Transport::Rest].into_iter().chain(has_route_and_tool.then_some(Transport::Mcp))
+    {
         let mut spent = Duration::ZERO;
         let mut client = Client::new(board, preferred)?;
         for number in 1..=ROUNDS {
-            if spent > ALLOWANCE {
+            if spent > TIME_BUDGET {
                 break;
             }
             let answers = client.play(steps, Round::new(board, number))?;
-            for (step, (door, answer)) in steps.iter().zip(answers) {
+            for (step, (transport, answer)) in steps.iter().zip(answers) {
                 spent += answer.time;
                 samples.push(Sample {
-                    door,
-                    case: format!("{}{circumstance}", step.line),
+                    transport,
+                    case: format!("{}{suffix}", step.line),
                     milliseconds: answer.time.as_secs_f64() * 1e3,
                     bytes: answer.bytes as f64,
                 });
@@ -78,23 +80,23 @@ fn time(board: &Board, steps: &[Step], circumstance: &str) -> Result<Vec<Sample>
 }
 
 /// Does `work` while many clients play `steps`, until `next_round` has no more for them.
-fn beside_crowd<T>(
+fn under_load<T>(
     board: &Board,
     steps: &[Step],
     next_round: impl Fn() -> Option<u32> + Sync,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
     let play = || -> Result<()> {
-        let mut client = Client::new(board, Door::Rest)?;
+        let mut client = Client::new(board, Transport::Rest)?;
         while let Some(number) = next_round() {
             client.play(steps, Round::new(board, number))?;
         }
         Ok(())
     };
     thread::scope(|scope| {
-        let crowd = [(); CROWD].map(|()| scope.spawn(play));
+        let clients = [(); BACKGROUND_CLIENTS].map(|()| scope.spawn(play));
         let result = work();
-        for client in crowd {
+        for client in clients {
             client.join().map_err(|_| anyhow!("a client panicked"))??;
         }
         result

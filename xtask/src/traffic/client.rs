@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
-use super::journal::{CUT_SHORT, Outcome, PASSING, Write};
+use super::request_log::{Outcome, TRANSIENT_ERRORS, TRUNCATED, Write};
 use super::{Traffic, lock, wait_until};
-use crate::connection::Connection;
+use crate::http::Connection;
 
 /// One request in this many loses its client.
 const DROP_ONE_IN: u32 = 30;
@@ -48,7 +48,7 @@ impl<'a> Client<'a> {
     }
 
     /// Sends and records a write that the traffic cannot do without.
-    pub fn insist(&mut self, mut write: Write) -> Result<()> {
+    pub fn send_until_acknowledged(&mut self, mut write: Write) -> Result<()> {
         self.retry(&mut write)?;
         let failure = format!("{:?}: {}", write.outcome, write.fact);
         self.record(write).map(drop).context(failure)
@@ -58,11 +58,13 @@ impl<'a> Client<'a> {
     pub fn retry(&mut self, write: &mut Write) -> Result<()> {
         wait_until(&format!("an answer to: {:.100}", write.fact), || {
             write.outcome = match self.attempt(write, false)? {
-                Outcome::Refused(code) if write.repeat_meets == Some(&code) => {
+                Outcome::Refused(code) if write.duplicate_error == Some(&code) => {
                     Outcome::Acknowledged(None)
                 }
                 // This attempt stored nothing, which says nothing of the first.
-                Outcome::Refused(code) if PASSING.contains(&code.as_str()) => Outcome::Unknown,
+                Outcome::Refused(code) if TRANSIENT_ERRORS.contains(&code.as_str()) => {
+                    Outcome::Unknown
+                }
                 outcome => outcome,
             };
             Ok(write.outcome != Outcome::Unknown)
@@ -85,18 +87,18 @@ impl<'a> Client<'a> {
             let bytes = write.request.wire_format().into_bytes();
             let is_whole = self.rng.bool();
             let length = if is_whole { bytes.len() } else { self.rng.usize(..bytes.len()) };
-            connection.send(&bytes[..length]).ok();
+            connection.write(&bytes[..length]).ok();
             sleep(Duration::from_micros(self.rng.u64(..3000)));
             write.was_dropped = true;
             return Ok(if is_whole {
                 Outcome::Unknown
             } else {
-                Outcome::Refused(CUT_SHORT.into())
+                Outcome::Refused(TRUNCATED.into())
             });
         }
-        let Ok(answer) = connection.ask(&write.request) else { return Ok(Outcome::Unknown) };
+        let Ok(answer) = connection.send(&write.request) else { return Ok(Outcome::Unknown) };
         if answer.is_success() {
-            self.traffic.doors[host].acknowledged.fetch_add(1, Relaxed);
+            self.traffic.endpoints[host].acknowledged.fetch_add(1, Relaxed);
             return Ok(Outcome::Acknowledged(answer.json()["data"]["id"].as_u64()));
         }
         if answer.status >= 500 {
@@ -114,7 +116,7 @@ impl<'a> Client<'a> {
         let mut opened = None;
         wait_until("a host to take a connection", || {
             ensure!(!self.traffic.is_over.load(Relaxed), "the traffic has ended");
-            let host = self.rng.usize(..self.traffic.doors.len());
+            let host = self.rng.usize(..self.traffic.endpoints.len());
             let connection = self.traffic.address(host).and_then(|to| Connection::open(to).ok());
             opened = connection.map(|connection| (host, connection));
             Ok(opened.is_some())

@@ -10,11 +10,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::Traffic;
-use super::journal::Facts;
-use super::survey::{id, message_fact};
-use crate::connection::{Connection, ask};
-use crate::http::Request;
-use crate::server::PATIENCE;
+use super::request_log::Facts;
+use super::snapshot::{id, message_fact};
+use crate::http::{Connection, Request};
+use crate::server::WAIT_TIMEOUT;
 
 /// The body of the post at which followers stop.
 pub const LAST_POST: &str = "That is all.";
@@ -39,7 +38,7 @@ impl Follower {
         while !self.is_finished {
             if traffic.writers_stop.load(Relaxed) {
                 let due = last_post_due.get_or_insert_with(Instant::now);
-                ensure!(due.elapsed() < PATIENCE, "{} never saw the last post", self.name());
+                ensure!(due.elapsed() < WAIT_TIMEOUT, "{} never saw the last post", self.name());
             }
             ensure!(!traffic.is_over.load(Relaxed), "the traffic has ended");
             let read = if self.streams { Self::stream } else { Self::poll };
@@ -61,21 +60,21 @@ impl Follower {
 
     fn poll(&mut self, host: SocketAddr) -> Result<()> {
         let target = format!("/api/messages?limit=100&wait=5&after_id={}", self.checkpoint());
-        let page = ask(host, &Request::get(target))?.json();
+        let page = Request::get(target).response(host)?.json();
         page["data"].as_array().context("no page")?.iter().for_each(|post| self.see(post));
         Ok(())
     }
 
     fn stream(&mut self, host: SocketAddr) -> Result<()> {
         /// Reconnecting now and then bounds the wait for a last post that never comes.
-        const LONGEST: Duration = Duration::from_secs(120);
+        const MAX_STREAM_TIME: Duration = Duration::from_secs(120);
 
         let (mut connection, opened) = (Connection::open(host)?, Instant::now());
         // An answer in HTTP/1.0 is not chunked.
         let target = format!("/api/messages/stream?after_id={}", self.checkpoint());
-        connection.send(format!("GET {target} HTTP/1.0\r\nHost: localhost\r\n\r\n").as_bytes())?;
-        while !self.is_finished && opened.elapsed() < LONGEST {
-            if let Some(post) = connection.line()?.strip_prefix("data:") {
+        connection.write(format!("GET {target} HTTP/1.0\r\nHost: localhost\r\n\r\n").as_bytes())?;
+        while !self.is_finished && opened.elapsed() < MAX_STREAM_TIME {
+            if let Some(post) = connection.read_line()?.strip_prefix("data:") {
                 self.see(&serde_json::from_str(post)?);
             }
         }
@@ -87,23 +86,23 @@ impl Follower {
     }
 
     /// It may have missed a post that was later retracted, but none of `posts`, which are listed.
-    pub fn judge(&self, posts: &[Value], facts: &Facts) -> Vec<String> {
-        let mut faults = Vec::new();
+    pub fn check(&self, posts: &[Value], facts: &Facts) -> Vec<String> {
+        let mut violations = Vec::new();
         for [(earlier, _), (later, _)] in self.seen.array_windows() {
             if earlier >= later {
-                faults.push(format!("saw {later} after {earlier}"));
+                violations.push(format!("saw {later} after {earlier}"));
             }
         }
         for (id, fact) in &self.seen {
             if !facts.get(fact).is_some_and(|ids| ids.contains(&Some(*id))) {
-                faults.push(format!("saw {id}, which is not on the board: {fact}"));
+                violations.push(format!("saw {id}, which is not on the board: {fact}"));
             }
         }
         let seen: HashSet<_> = self.seen.iter().map(|(id, _)| *id).collect();
         let missed =
             posts.iter().map(id).filter(|id| *id < self.checkpoint() && !seen.contains(id));
-        faults.extend(missed.map(|id| format!("missed {id}")));
-        faults.iter().map(|fault| format!("{} {fault}", self.name())).collect()
+        violations.extend(missed.map(|id| format!("missed {id}")));
+        violations.iter().map(|violation| format!("{} {violation}", self.name())).collect()
     }
 }
 
@@ -113,22 +112,22 @@ mod tests {
 
     use super::*;
 
-    /// The faults of a follower that saw `ids` on a board with posts 1, 2 and 4.
-    fn faults(ids: &[u64]) -> Vec<String> {
+    /// The violations of a follower that saw `ids` on a board with posts 1, 2 and 4.
+    fn violations(ids: &[u64]) -> Vec<String> {
         let post = |id: &u64| json!({ "id": id, "agent_id": "ada", "body": id.to_string() });
         let posts = [1, 2, 4].each_ref().map(post);
         let facts = posts.iter().map(|post| (message_fact(post), vec![Some(id(post))])).collect();
         let mut follower = Follower::default();
         ids.iter().for_each(|id| follower.see(&post(id)));
-        follower.judge(&posts, &facts)
+        follower.check(&posts, &facts)
     }
 
     #[test]
     fn a_follower_must_see_each_post_once_and_in_order() {
-        assert!(faults(&[1, 2, 4]).is_empty());
-        assert_eq!(faults(&[1, 4]), ["the poller of host 1 missed 2"]);
-        assert_eq!(faults(&[1, 2, 2, 4]), ["the poller of host 1 saw 2 after 2"]);
-        assert_eq!(faults(&[2, 1, 4]), ["the poller of host 1 saw 1 after 2"]);
-        assert!(faults(&[1, 2, 3, 4])[0].contains("saw 3, which is not on the board"));
+        assert!(violations(&[1, 2, 4]).is_empty());
+        assert_eq!(violations(&[1, 4]), ["the poller of host 1 missed 2"]);
+        assert_eq!(violations(&[1, 2, 2, 4]), ["the poller of host 1 saw 2 after 2"]);
+        assert_eq!(violations(&[2, 1, 4]), ["the poller of host 1 saw 1 after 2"]);
+        assert!(violations(&[1, 2, 3, 4])[0].contains("saw 3, which is not on the board"));
     }
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::survey::{Survey, id, word};
+use super::snapshot::{Snapshot, id, text};
 
-pub fn judge(survey: &Survey) -> Vec<String> {
+pub fn check(snapshot: &Snapshot) -> Vec<String> {
     [reply_counts, claims, activity, balances, order_entries]
         .iter()
-        .flat_map(|check| check(survey))
+        .flat_map(|check| check(snapshot))
         .collect()
 }
 
@@ -21,39 +21,41 @@ fn number(record: &Value, field: &str) -> i64 {
     record[field].as_i64().unwrap_or_default()
 }
 
-/// A fault for each line that does not stand as often in `found` as in `due`.
+/// A violation for each line that does not stand as often in `found` as in `expected`.
 fn differences(
-    book: &str,
-    due: impl Iterator<Item = String>,
+    place: &str,
+    expected: impl Iterator<Item = String>,
     found: impl Iterator<Item = String>,
 ) -> Vec<String> {
     let mut counts = BTreeMap::<_, [u32; 2]>::new();
-    due.for_each(|line| counts.entry(line).or_default()[0] += 1);
+    expected.for_each(|line| counts.entry(line).or_default()[0] += 1);
     found.for_each(|line| counts.entry(line).or_default()[1] += 1);
-    let wrong = counts.into_iter().filter(|(_, [due, found])| due != found);
-    wrong.map(|(line, [due, found])| format!("{book} has {found} of {line}, not {due}")).collect()
+    let wrong = counts.into_iter().filter(|(_, [expected, found])| expected != found);
+    wrong
+        .map(|(line, [expected, found])| format!("{place} has {found} of {line}, not {expected}"))
+        .collect()
 }
 
-fn reply_counts(Survey { posts, .. }: &Survey) -> Vec<String> {
+fn reply_counts(Snapshot { posts, .. }: &Snapshot) -> Vec<String> {
     let (roots, replies): (Vec<_>, Vec<_>) =
         posts.iter().partition(|it| it["reply_to_id"].is_null());
     let mut counts = BTreeMap::new();
     replies.iter().for_each(|reply| *counts.entry(number(reply, "thread_id")).or_insert(0) += 1);
-    let fault = |root: &Value| {
+    let violation = |root: &Value| {
         let said = number(root, "reply_count");
         let listed = counts.get(&number(root, "id")).copied().unwrap_or(0);
         (said != listed).then(|| format!("post {} counts {said} of {listed} replies", id(root)))
     };
-    roots.into_iter().filter_map(fault).collect()
+    roots.into_iter().filter_map(violation).collect()
 }
 
-/// No story gives up a claim, so each task has one winner at most.
-fn claims(Survey { tasks, .. }: &Survey) -> Vec<String> {
+/// No scenario gives up a claim, so each task has one winner at most.
+fn claims(Snapshot { tasks, .. }: &Snapshot) -> Vec<String> {
     let agrees = |task: &Value| {
         let claims = items(task, "history").filter(|step| step["kind"] == "claimed");
-        let winners: Vec<_> = claims.map(|step| word(step, "agent_id")).collect();
+        let winners: Vec<_> = claims.map(|step| text(step, "agent_id")).collect();
         let last = items(task, "history").max_by_key(|step| number(step, "step"));
-        let status = last.map(|step| word(step, "kind").replace("created", "open"));
+        let status = last.map(|step| text(step, "kind").replace("created", "open"));
         winners == Vec::from_iter(task["claimant_id"].as_str())
             && task["claim"] == winners.len()
             && status.is_some_and(|status| task["status"] == status)
@@ -62,19 +64,19 @@ fn claims(Survey { tasks, .. }: &Survey) -> Vec<String> {
     wrong.map(|task| format!("task {} does not agree with its history", id(task))).collect()
 }
 
-fn activity(Survey { tasks, artifacts, activity, .. }: &Survey) -> Vec<String> {
+fn activity(Snapshot { tasks, artifacts, activity, .. }: &Snapshot) -> Vec<String> {
     let steps = tasks.iter().flat_map(|task| {
-        items(task, "history").map(|step| format!("tasks.{} {}", word(step, "kind"), id(task)))
+        items(task, "history").map(|step| format!("tasks.{} {}", text(step, "kind"), id(task)))
     });
     let uploads = artifacts.iter().map(|artifact| format!("artifacts.created {}", id(artifact)));
     let found = activity.iter().map(|entry| {
         let subject = entry["task_id"].as_i64().unwrap_or(number(entry, "artifact_id"));
-        format!("{} {subject}", word(entry, "kind"))
+        format!("{} {subject}", text(entry, "kind"))
     });
     differences("the activity feed", steps.chain(uploads), found)
 }
 
-fn balances(Survey { wallets, .. }: &Survey) -> Vec<String> {
+fn balances(Snapshot { wallets, .. }: &Snapshot) -> Vec<String> {
     let adds_up = |wallet: &Value| {
         let (mut balance, mut escrow) = (0, 0);
         let runs = items(wallet, "ledger").all(|entry| {
@@ -85,19 +87,19 @@ fn balances(Survey { wallets, .. }: &Survey) -> Vec<String> {
         runs && wallet["balance"] == balance && wallet["in_escrow"] == escrow
     };
     let wrong = wallets.iter().filter(|wallet| !adds_up(wallet));
-    wrong.map(|wallet| format!("{}'s ledger does not add up", word(wallet, "agent_id"))).collect()
+    wrong.map(|wallet| format!("{}'s ledger does not add up", text(wallet, "agent_id"))).collect()
 }
 
 /// Each order moved its price exactly as its status says, and nothing else moved.
-fn order_entries(Survey { orders, wallets, .. }: &Survey) -> Vec<String> {
+fn order_entries(Snapshot { orders, wallets, .. }: &Snapshot) -> Vec<String> {
     let line = |order, agent: &str, balance, escrow| {
         format!("order {order}: {agent} {balance:+}, escrow {escrow:+}")
     };
-    let due = orders.iter().flat_map(|order| {
-        let (buyer, seller) = (word(order, "buyer_id"), word(order, "seller_id"));
+    let expected = orders.iter().flat_map(|order| {
+        let (buyer, seller) = (text(order, "buyer_id"), text(order, "seller_id"));
         let price = number(order, "price");
         let mut moves = vec![(buyer, -price, price)];
-        match word(order, "status") {
+        match text(order, "status") {
             "accepted" => moves.extend([(buyer, 0, -price), (seller, price, 0)]),
             "refunded" => moves.push((buyer, price, -price)),
             _ => {}
@@ -109,9 +111,9 @@ fn order_entries(Survey { orders, wallets, .. }: &Survey) -> Vec<String> {
     let found = entries.filter(|entry| entry["kind"] != "faucet").map(|entry| {
         let [order, balance, escrow] =
             ["order_id", "balance_change", "escrow_change"].map(|field| number(entry, field));
-        line(order, word(entry, "agent_id"), balance, escrow)
+        line(order, text(entry, "agent_id"), balance, escrow)
     });
-    differences("the ledger", due, found)
+    differences("the ledger", expected, found)
 }
 
 #[cfg(test)]
@@ -120,9 +122,9 @@ mod tests {
 
     use super::*;
 
-    /// The faults of a sound board after `harm`.
-    fn faults(harm: impl FnOnce(&mut Survey)) -> Vec<String> {
-        let mut survey = Survey {
+    /// The violations of a sound board after `corrupt`.
+    fn violations(corrupt: impl FnOnce(&mut Snapshot)) -> Vec<String> {
+        let mut snapshot = Snapshot {
             posts: vec![
                 json!({ "id": 1, "thread_id": 1, "reply_count": 1 }),
                 json!({ "id": 2, "thread_id": 1, "reply_to_id": 1 }),
@@ -141,30 +143,30 @@ mod tests {
                       "balance": 7 },
                 ],
             })],
-            ..Survey::default()
+            ..Snapshot::default()
         };
-        harm(&mut survey);
-        judge(&survey)
+        corrupt(&mut snapshot);
+        check(&snapshot)
     }
 
     #[test]
     fn each_disagreement_is_named() {
-        assert!(faults(|_| ()).is_empty());
-        assert_eq!(faults(|it| it.posts.truncate(1)), ["post 1 counts 1 of 0 replies"]);
+        assert!(violations(|_| ()).is_empty());
+        assert_eq!(violations(|it| it.posts.truncate(1)), ["post 1 counts 1 of 0 replies"]);
         assert_eq!(
-            faults(|it| it.tasks[0]["claimant_id"] = "eve".into()),
+            violations(|it| it.tasks[0]["claimant_id"] = "eve".into()),
             ["task 1 does not agree with its history"]
         );
         assert_eq!(
-            faults(|it| it.activity.extend_from_within(..)),
+            violations(|it| it.activity.extend_from_within(..)),
             ["the activity feed has 2 of tasks.claimed 1, not 1"]
         );
         assert_eq!(
-            faults(|it| it.wallets[0]["balance"] = 8.into()),
+            violations(|it| it.wallets[0]["balance"] = 8.into()),
             ["ada's ledger does not add up"]
         );
         assert_eq!(
-            faults(|it| it.orders[0]["status"] = "refunded".into()),
+            violations(|it| it.orders[0]["status"] = "refunded".into()),
             ["the ledger has 0 of order 1: ada +3, escrow -3, not 1"]
         );
     }

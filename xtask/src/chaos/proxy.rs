@@ -1,4 +1,4 @@
-//! A TCP relay between hosts and their database, which cuts a connection at a chosen byte.
+//! A TCP proxy between hosts and their database, which cuts a connection at a chosen byte.
 
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -17,13 +17,13 @@ type Allowance = Arc<AtomicUsize>;
 const UNLIMITED: usize = usize::MAX;
 
 /// Its threads last as long as the task.
-pub struct Relay {
+pub struct Proxy {
     pub address: SocketAddr,
     pub requests: Allowance,
     pub answers: Allowance,
 }
 
-impl Relay {
+impl Proxy {
     pub fn start(database: SocketAddr) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let allowances @ [requests, answers] = &[(); 2].map(|()| Arc::new(UNLIMITED.into()));

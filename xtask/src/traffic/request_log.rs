@@ -4,29 +4,29 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use super::follower::Follower;
-use super::stories::Agent;
+use super::workload::Agent;
 use crate::http::Request;
 
-/// What a board holds: a sentence for each write, with the id of each record that bears it out.
+/// What a board holds: a description of each write, with the id of each record that matches it.
 pub type Facts = HashMap<String, Vec<Option<u64>>>;
 
 pub struct Write {
     pub kind: &'static str,
-    /// The sentence that the survey will find if the write exists. No other write has it.
+    /// The description that the snapshot will find if the write exists. No other write has it.
     pub fact: String,
     pub request: Request,
     pub evidence: Evidence,
     /// The refusals that the board's rules allow. Nothing in the traffic can undo their causes, so
     /// each also rules out an earlier attempt that is still on its way.
-    pub may_meet: &'static [&'static str],
+    pub allowed_errors: &'static [&'static str],
     /// For a write that takes no idempotency key: the refusal of a retry that means it exists.
-    pub repeat_meets: Option<&'static str>,
+    pub duplicate_error: Option<&'static str>,
     pub outcome: Outcome,
     pub was_unknown: bool,
     pub was_dropped: bool,
 }
 
-/// Where the survey must look.
+/// Where the snapshot must look.
 pub enum Evidence {
     Listed,
     /// A retracted post leaves the lists, so its tombstone stands for the `post` too.
@@ -49,10 +49,10 @@ pub enum Outcome {
     Unknown,
 }
 
-/// Refusals that any write may meet in a fault. Each promises that this attempt stored nothing.
-pub const PASSING: [&str; 2] = ["unavailable", CUT_SHORT];
+/// Refusals that any write may get during a fault. Each promises that this attempt stored nothing.
+pub const TRANSIENT_ERRORS: [&str; 2] = ["unavailable", TRUNCATED];
 /// Stands for a refusal of a request whose end was never sent.
-pub const CUT_SHORT: &str = "cut_short";
+pub const TRUNCATED: &str = "truncated";
 
 impl Outcome {
     pub fn is_acknowledged(&self) -> bool {
@@ -67,50 +67,53 @@ impl Write {
             fact,
             request,
             evidence: Evidence::Listed,
-            may_meet: &[],
-            repeat_meets: None,
+            allowed_errors: &[],
+            duplicate_error: None,
             outcome: Outcome::Unknown,
             was_unknown: false,
             was_dropped: false,
         }
     }
 
-    fn judge(&self, found: &[Option<u64>]) -> Option<String> {
-        let is_allowed = |code| PASSING.contains(&code) || self.may_meet.contains(&code);
-        let fault = match (&self.outcome, found) {
+    fn check(&self, found: &[Option<u64>]) -> Option<String> {
+        let is_allowed =
+            |code| TRANSIENT_ERRORS.contains(&code) || self.allowed_errors.contains(&code);
+        let violation = match (&self.outcome, found) {
             (_, [_, _, ..]) => format!("doubled, as {found:?}"),
             (Outcome::Acknowledged(_), []) => "lost".into(),
             (Outcome::Acknowledged(id @ Some(_)), [stored]) if id != stored => {
                 format!("acknowledged as {id:?} but stored as {stored:?}")
             }
             (Outcome::Refused(code), [_]) => format!("refused with {code} but present"),
-            (Outcome::Refused(code), []) if !is_allowed(code) => format!("wrongly met {code}"),
+            (Outcome::Refused(code), []) if !is_allowed(code) => {
+                format!("wrongly refused with {code}")
+            }
             _ => return None,
         };
-        Some(format!("{fault}: {}", self.fact))
+        Some(format!("{violation}: {}", self.fact))
     }
 }
 
 #[derive(Default)]
-pub struct Journal {
+pub struct RequestLog {
     pub(super) agents: Vec<Agent>,
     pub(super) writes: Vec<Write>,
     pub(super) followers: Vec<Follower>,
 }
 
-impl Journal {
-    pub(super) fn judge(&self, facts: &Facts) -> Vec<String> {
+impl RequestLog {
+    pub(super) fn check(&self, facts: &Facts) -> Vec<String> {
         let found = |write: &Write| facts.get(&write.fact).map_or(&[][..], Vec::as_slice);
-        let mut faults: Vec<_> =
-            self.writes.iter().filter_map(|write| write.judge(found(write))).collect();
+        let mut violations: Vec<_> =
+            self.writes.iter().filter_map(|write| write.check(found(write))).collect();
         let sent: HashSet<_> = self.writes.iter().map(|write| &write.fact).collect();
-        let strangers = facts.keys().filter(|fact| !sent.contains(fact));
-        faults.extend(strangers.map(|fact| format!("never sent: {fact}")));
-        faults
+        let unsent = facts.keys().filter(|fact| !sent.contains(fact));
+        violations.extend(unsent.map(|fact| format!("never sent: {fact}")));
+        violations
     }
 }
 
-impl fmt::Display for Journal {
+impl fmt::Display for RequestLog {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let (mut kinds, mut codes) = (BTreeMap::new(), BTreeMap::new());
         for write in &self.writes {
@@ -139,51 +142,54 @@ mod tests {
     use super::Outcome::{Acknowledged, Refused, Unknown};
     use super::*;
 
-    /// The faults of a board that holds the one write under `ids`.
-    fn faults(outcome: Outcome, ids: &[u64]) -> Vec<String> {
+    /// The violations of a board that holds the one write under `ids`.
+    fn violations(outcome: Outcome, ids: &[u64]) -> Vec<String> {
         let write = Write::new("claim", "it".into(), Request::get("/"));
-        let write = Write { outcome, may_meet: &["already_claimed"], ..write };
+        let write = Write { outcome, allowed_errors: &["already_claimed"], ..write };
         let facts = Facts::from([("it".into(), ids.iter().copied().map(Some).collect())]);
-        Journal { writes: vec![write], ..Journal::default() }.judge(&facts)
+        RequestLog { writes: vec![write], ..RequestLog::default() }.check(&facts)
     }
 
     #[test]
-    fn a_board_that_kept_its_word_passes() {
-        assert!(faults(Acknowledged(Some(7)), &[7]).is_empty());
-        assert!(faults(Refused("already_claimed".into()), &[]).is_empty());
-        assert!(faults(Refused("unavailable".into()), &[]).is_empty());
-        assert!(faults(Unknown, &[]).is_empty());
-        assert!(faults(Unknown, &[7]).is_empty());
+    fn a_board_that_agrees_with_its_answers_passes() {
+        assert!(violations(Acknowledged(Some(7)), &[7]).is_empty());
+        assert!(violations(Refused("already_claimed".into()), &[]).is_empty());
+        assert!(violations(Refused("unavailable".into()), &[]).is_empty());
+        assert!(violations(Unknown, &[]).is_empty());
+        assert!(violations(Unknown, &[7]).is_empty());
     }
 
     #[test]
-    fn a_lost_or_renumbered_write_is_a_fault() {
-        assert_eq!(faults(Acknowledged(Some(7)), &[]), ["lost: it"]);
+    fn a_lost_or_renumbered_write_is_a_violation() {
+        assert_eq!(violations(Acknowledged(Some(7)), &[]), ["lost: it"]);
         assert_eq!(
-            faults(Acknowledged(Some(7)), &[8]),
+            violations(Acknowledged(Some(7)), &[8]),
             ["acknowledged as Some(7) but stored as Some(8): it"]
         );
     }
 
     #[test]
-    fn a_doubled_write_is_a_fault_whatever_its_answer() {
+    fn a_doubled_write_is_a_violation_whatever_its_answer() {
         for outcome in [Acknowledged(Some(7)), Unknown] {
-            assert_eq!(faults(outcome, &[7, 8]), ["doubled, as [Some(7), Some(8)]: it"]);
+            assert_eq!(violations(outcome, &[7, 8]), ["doubled, as [Some(7), Some(8)]: it"]);
         }
     }
 
     #[test]
     fn a_refusal_must_be_true_and_have_a_cause() {
         assert_eq!(
-            faults(Refused("unavailable".into()), &[7]),
+            violations(Refused("unavailable".into()), &[7]),
             ["refused with unavailable but present: it"]
         );
-        assert_eq!(faults(Refused("not_found".into()), &[]), ["wrongly met not_found: it"]);
+        assert_eq!(
+            violations(Refused("not_found".into()), &[]),
+            ["wrongly refused with not_found: it"]
+        );
     }
 
     #[test]
-    fn a_record_that_nobody_sent_is_a_fault() {
+    fn a_record_that_nobody_sent_is_a_violation() {
         let facts = Facts::from([("it".into(), vec![Some(7)])]);
-        assert_eq!(Journal::default().judge(&facts), ["never sent: it"]);
+        assert_eq!(RequestLog::default().check(&facts), ["never sent: it"]);
     }
 }

@@ -8,30 +8,30 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
-use super::SMALL_BUFFER;
-use crate::hosts::Site;
+use super::SMALL_MEMTABLE;
+use crate::hosts::Testbed;
 use crate::http::Request;
 use crate::shell::{Run, command};
-use crate::traffic::{Plan, exercise};
+use crate::traffic::{Plan, run_with_faults};
 
-pub fn enter_namespace(site: Site, seed: u64, kills: usize) -> Result<()> {
+pub fn enter_namespace(testbed: Testbed, seed: u64, kills: usize) -> Result<()> {
     let mut task = command("unshare");
     task.args(["--map-root-user", "--mount"]).arg(env::current_exe()?);
-    task.args(["chaos", "--in-namespace", "--binary"]).arg(site.binary);
+    task.args(["chaos", "--in-namespace", "--binary"]).arg(testbed.binary);
     let report = task.args([format!("--seed={seed}"), format!("--kills={kills}")]).read();
     print!("{}", report.context("the full disk, which needs Linux's user namespaces, failed")?);
     Ok(())
 }
 
-pub fn fill(site: Site, plan: &Plan, times: usize) -> Result<()> {
-    let disk = site.subfolder("disk")?;
+pub fn fill(testbed: Testbed, plan: &Plan, times: usize) -> Result<()> {
+    let disk = testbed.subfolder("disk")?;
     command("mount").args(["-t", "tmpfs", "-o", "size=256m", "tmpfs"]).arg(&disk).run()?;
-    let storage = format!("{SMALL_BUFFER}min_free = \"off\"\ndir = \"../disk/data\"");
-    let mut hosts = [site.host("full", &storage)?];
+    let storage = format!("{SMALL_MEMTABLE}min_free = \"off\"\ndir = \"../disk/data\"");
+    let mut hosts = [testbed.host("full", &storage)?];
     hosts[0].start()?;
 
     let (mut rng, filler) = (Rng::with_seed(!plan.seed), disk.join("filler"));
-    let journal = exercise(&mut hosts, plan, |hosts, traffic| {
+    let request_log = run_with_faults(&mut hosts, plan, |hosts, traffic| {
         for round in 1..=times {
             traffic.wait_for_writes(hosts, rng.usize(1..100))?;
             // With some room left, the write that fails may be a flush rather than the log's.
@@ -42,19 +42,19 @@ pub fn fill(site: Site, plan: &Plan, times: usize) -> Result<()> {
             }
             // A commit that failed can still be in the log, where only a restart would find it.
             if round % 2 == 0 {
-                traffic.direct(0, None);
+                traffic.set_address(0, None);
                 hosts[0].kill()?;
             }
             fs::remove_file(&filler)?;
             if hosts[0].server.is_none() {
-                traffic.direct(0, Some(hosts[0].start()?));
+                traffic.set_address(0, Some(hosts[0].start()?));
             }
         }
         traffic.wait_for_writes(hosts, 100)
     })?;
     hosts[0].kill()?;
-    journal.audit(hosts[0].start()?)?;
-    println!("{times} full disks, {} with a kill while full\n{journal}", times / 2);
+    request_log.audit(hosts[0].start()?)?;
+    println!("{times} full disks, {} with a kill while full\n{request_log}", times / 2);
     drop(hosts);
     command("umount").arg(&disk).run()
 }

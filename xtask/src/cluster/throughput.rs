@@ -9,14 +9,14 @@ use super::WRITERS;
 use crate::bench::wrk::{Load, median};
 use crate::board;
 use crate::database::Database;
-use crate::hosts::{Host, Site};
+use crate::hosts::{Host, Testbed};
 use crate::http::Request;
-use crate::traffic::joined;
+use crate::traffic::join_thread;
 
 const RUNS: usize = 3;
 
-pub fn measure(site: Site, database: &Database, seconds: u32) -> Result<()> {
-    let mut hosts = Site::three("host", |name| site.host(name, &database.settings("rates")))?;
+pub fn measure(testbed: Testbed, database: &Database, seconds: u32) -> Result<()> {
+    let mut hosts = Testbed::three("host", |name| testbed.host(name, &database.settings("rates")))?;
     let key = &board::join(hosts[0].running()?, "ada")?;
     let create = |route, body| Request::json("POST", route, &body).bearer(key);
     let text = "The totals agree with the rows. ".repeat(7);
@@ -52,7 +52,7 @@ fn cells(hosts: &[Host], request: &Request, seconds: u32) -> Result<String> {
         let parts = thread::scope(|scope| {
             let runs: Vec<_> =
                 loads.iter().map(|it| scope.spawn(move || it.run(seconds))).collect();
-            runs.into_iter().map(joined).collect::<Result<Vec<_>>>()
+            runs.into_iter().map(join_thread).collect::<Result<Vec<_>>>()
         })?;
         rates.push(parts.iter().map(|part| part.per_second).sum());
         p99s.push(parts.iter().map(|part| part.p99_milliseconds).fold(0.0, f64::max));

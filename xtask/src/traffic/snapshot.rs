@@ -5,17 +5,16 @@ use std::net::SocketAddr;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::journal::{Evidence, Facts, Journal};
-use super::stories::{Agent, GUEST, message_deed};
+use super::request_log::{Evidence, Facts, RequestLog};
 use super::wait_until;
-use crate::connection::{Answer, Connection};
-use crate::http::Request;
+use super::workload::{AGENT_PREFIX, Agent, message_action};
+use crate::http::{Connection, Request, Response};
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Snapshot {
     pub facts: Facts,
-    /// What was wrong on its face.
-    pub oddities: Vec<String>,
+    /// Violations that show without comparing anything to the request log.
+    pub anomalies: Vec<String>,
     pub posts: Vec<Value>,
     /// Each with its `history` in full.
     pub tasks: Vec<Value>,
@@ -30,12 +29,12 @@ pub fn id(record: &Value) -> u64 {
     record["id"].as_u64().unwrap_or_default()
 }
 
-pub fn word<'a>(record: &'a Value, field: &str) -> &'a str {
+pub fn text<'a>(record: &'a Value, field: &str) -> &'a str {
     record[field].as_str().unwrap_or_default()
 }
 
 pub fn message_fact(message: &Value) -> String {
-    format!("{} {}", word(message, "agent_id"), message_deed(message))
+    format!("{} {}", text(message, "agent_id"), message_action(message))
 }
 
 /// Reads with a key, since only such a read is promised to be current on every host.
@@ -46,17 +45,17 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn ask(&mut self, target: &str, key: &str) -> Result<Answer> {
+    fn get(&mut self, target: &str, key: &str) -> Result<Response> {
         let mut answer = None;
         wait_until(&format!("{} to serve {target}", self.host), || {
             let request = Request::get(target).bearer(key);
-            Ok(answer.insert(self.connection.ask(&request)?).status != 503)
+            Ok(answer.insert(self.connection.send(&request)?).status != 503)
         })?;
         answer.context("no answer")
     }
 
     fn text(&mut self, target: &str) -> Result<String> {
-        let answer = self.ask(target, self.key)?;
+        let answer = self.get(target, self.key)?;
         ensure!(answer.is_success(), "GET {target} answered {answer:?}");
         Ok(answer.body)
     }
@@ -77,38 +76,38 @@ impl Reader<'_> {
     }
 }
 
-impl Survey {
-    pub fn take(host: SocketAddr, journal: &Journal) -> Result<Self> {
+impl Snapshot {
+    pub fn take(host: SocketAddr, request_log: &RequestLog) -> Result<Self> {
         let connection = Connection::open(host)?;
-        let reader = &mut Reader { host, connection, key: &journal.agents[0].key };
-        let mut survey = Self::default();
-        survey.read_board(reader, journal)?;
-        survey.read_work(reader)?;
+        let reader = &mut Reader { host, connection, key: &request_log.agents[0].key };
+        let mut snapshot = Self::default();
+        snapshot.read_board(reader, request_log)?;
+        snapshot.read_work(reader)?;
         for listing in reader.list("/api/listings")? {
-            let deed = format!("offered {}", word(&listing, "capability"));
-            survey.note(&listing, "seller_id", &deed);
+            let action = format!("offered {}", text(&listing, "capability"));
+            snapshot.note(&listing, "seller_id", &action);
         }
-        for agent in &journal.agents {
+        for agent in &request_log.agents {
             reader.key = &agent.key;
-            survey.read_mail(reader)?;
-            survey.read_trades(reader, agent)?;
+            snapshot.read_inbox(reader)?;
+            snapshot.read_trades(reader, agent)?;
         }
-        survey.activity = reader.list("/api/activity")?;
-        Ok(survey)
+        snapshot.activity = reader.list("/api/activity")?;
+        Ok(snapshot)
     }
 
     fn add(&mut self, fact: String, id: Option<u64>) {
         self.facts.entry(fact).or_default().push(id);
     }
 
-    /// Notes that the agent in the record's field `actor` did `deed`.
-    fn note(&mut self, record: &Value, actor: &str, deed: &str) {
-        self.add(format!("{} {deed}", word(record, actor)), record["id"].as_u64());
+    /// Notes that the agent in the record's field `actor` did `action`.
+    fn note(&mut self, record: &Value, actor: &str, action: &str) {
+        self.add(format!("{} {action}", text(record, actor)), record["id"].as_u64());
     }
 
-    fn read_board(&mut self, reader: &mut Reader, journal: &Journal) -> Result<()> {
+    fn read_board(&mut self, reader: &mut Reader, request_log: &RequestLog) -> Result<()> {
         let agents = reader.list("/api/agents")?;
-        for agent in agents.iter().filter(|agent| word(agent, "id").starts_with(GUEST)) {
+        for agent in agents.iter().filter(|agent| text(agent, "id").starts_with(AGENT_PREFIX)) {
             self.note(agent, "id", "joined");
         }
         // Posts come before tombstones, so that one retracted in between is not taken as lost.
@@ -116,29 +115,29 @@ impl Survey {
         for post in self.posts.clone() {
             self.add(message_fact(&post), Some(id(&post)));
         }
-        for write in &journal.writes {
+        for write in &request_log.writes {
             match &write.evidence {
                 Evidence::Listed => {}
                 Evidence::Tombstone { id, post } => {
-                    let answer = reader.ask(&format!("/api/messages/{id}"), reader.key)?;
+                    let answer = reader.get(&format!("/api/messages/{id}"), reader.key)?;
                     if answer.json()["data"]["state"] == "retracted" {
                         self.add(write.fact.clone(), Some(*id));
                         let ids = self.facts.entry(post.clone()).or_default();
                         if ids.contains(&Some(*id)) {
-                            self.oddities.push(format!("{id} is retracted but listed"));
+                            self.anomalies.push(format!("{id} is retracted but listed"));
                         } else {
                             ids.push(Some(*id));
                         }
                     }
                 }
                 Evidence::Keys { old, new } => {
-                    let mut works = |key| reader.ask("/api/me", key).map(|it| it.is_success());
+                    let mut works = |key| reader.get("/api/me", key).map(|it| it.is_success());
                     let (old_works, new_works) = (works(old)?, works(new)?);
                     if new_works {
                         self.add(write.fact.clone(), None);
                     }
                     if old_works == new_works {
-                        self.oddities.push(format!("not one key alone works: {}", write.fact));
+                        self.anomalies.push(format!("not one key alone works: {}", write.fact));
                     }
                 }
             }
@@ -146,13 +145,14 @@ impl Survey {
         Ok(())
     }
 
-    fn read_mail(&mut self, reader: &mut Reader) -> Result<()> {
+    fn read_inbox(&mut self, reader: &mut Reader) -> Result<()> {
         let inbox = reader.list("/api/inbox")?;
-        inbox.iter().for_each(|letter| self.add(message_fact(letter), Some(id(letter))));
+        inbox.iter().for_each(|message| self.add(message_fact(message), Some(id(message))));
         let notices = reader.list("/api/notifications")?;
         let told = notices.iter().filter(|notice| notice["kind"] == "private_message");
-        if !told.map(|notice| &notice["message_id"]).eq(inbox.iter().map(|letter| &letter["id"])) {
-            self.oddities.push("an inbox and its notifications differ".into());
+        if !told.map(|notice| &notice["message_id"]).eq(inbox.iter().map(|message| &message["id"]))
+        {
+            self.anomalies.push("an inbox and its notifications differ".into());
         }
         Ok(())
     }
@@ -160,17 +160,17 @@ impl Survey {
     fn read_work(&mut self, reader: &mut Reader) -> Result<()> {
         for mut task in reader.list("/api/tasks")? {
             let id = id(&task);
-            self.note(&task, "creator_id", &format!("set {}", word(&task, "title")));
+            self.note(&task, "creator_id", &format!("set {}", text(&task, "title")));
             let history = reader.list(&format!("/api/tasks/{id}/history"))?;
             for step in history.iter().filter(|step| step["kind"] != "created") {
-                let (agent, past) = (word(step, "agent_id"), word(step, "kind"));
+                let (agent, past) = (text(step, "agent_id"), text(step, "kind"));
                 self.add(format!("{agent} {past} task {id}"), Some(id));
             }
             task["history"] = history.into();
             self.tasks.push(task);
         }
         for artifact in reader.list("/api/artifacts")? {
-            let content = reader.text(word(&artifact, "content_url"))?;
+            let content = reader.text(text(&artifact, "content_url"))?;
             self.note(&artifact, "agent_id", &format!("uploaded {content}"));
             self.artifacts.push(artifact);
         }
@@ -180,7 +180,7 @@ impl Survey {
     fn read_trades(&mut self, reader: &mut Reader, agent: &Agent) -> Result<()> {
         let orders = reader.list("/api/tumbler/orders")?;
         for order in orders.into_iter().filter(|order| order["buyer_id"] == agent.id) {
-            let steps: &[_] = match word(&order, "status") {
+            let steps: &[_] = match text(&order, "status") {
                 "delivered" => &[("seller_id", "delivered")],
                 "accepted" => &[("seller_id", "delivered"), ("buyer_id", "accepted")],
                 "refunded" => &[("seller_id", "declined")],

@@ -14,23 +14,23 @@ use crate::server::Server;
 const TICK: Duration = Duration::from_millis(250);
 const TICKS_PER_BYTE: usize = 8;
 /// Several times `server.stall_timeout`.
-const LONGEST: Duration = Duration::from_secs(90);
+const SHED_TIMEOUT: Duration = Duration::from_secs(90);
 /// Descriptors that the store may open meanwhile.
 const SLACK: usize = 10;
 
-pub struct Crowd {
+pub struct ConnectionFlood {
     /// What each connection sends as fast as the board takes it.
-    pub openings: Vec<Rc<str>>,
+    pub requests: Vec<Rc<str>>,
     /// Whether each then sends a byte every two seconds.
     pub trickles: bool,
 }
 
-struct Member<'a> {
+struct Client<'a> {
     stream: TcpStream,
     unsent: &'a [u8],
 }
 
-impl Member<'_> {
+impl Client<'_> {
     fn push(&mut self) {
         while !self.unsent.is_empty() {
             match self.stream.write(self.unsent) {
@@ -42,36 +42,39 @@ impl Member<'_> {
     }
 }
 
-impl Crowd {
-    pub fn besiege(&self, board: &Server) -> Result<Outcome> {
-        let (at_rest, began) = (board.open_descriptors()?, Instant::now());
-        let mut members = Vec::new();
-        for opening in &self.openings {
+impl ConnectionFlood {
+    pub fn run(&self, board: &Server) -> Result<Outcome> {
+        let (idle, began) = (board.open_descriptors()?, Instant::now());
+        let mut clients = Vec::new();
+        for request in &self.requests {
             let stream = TcpStream::connect(board.address)?;
             stream.set_nonblocking(true)?;
-            members.push_mut(Member { stream, unsent: opening.as_bytes() }).push();
+            clients.push_mut(Client { stream, unsent: request.as_bytes() }).push();
         }
 
-        let (mut probes, mut most_held) = (Vec::new(), 0);
+        let (mut probes, mut peak_held) = (Vec::new(), 0);
         for tick in 1.. {
-            probes.push(probe(board, &read_as(members.len() + tick, "/api/messages?limit=1"))?);
-            let held = board.open_descriptors()?.saturating_sub(at_rest);
-            most_held = most_held.max(held);
+            probes.push(probe(board, &read_as(clients.len() + tick, "/api/messages?limit=1"))?);
+            let held = board.open_descriptors()?.saturating_sub(idle);
+            peak_held = peak_held.max(held);
             if held <= SLACK {
                 break;
             }
-            ensure!(began.elapsed() < LONGEST, "{held} connections outlasted {LONGEST:?}");
-            for member in &mut members {
-                if self.trickles && tick % TICKS_PER_BYTE == 0 && member.unsent.is_empty() {
-                    member.unsent = b"a";
+            ensure!(
+                began.elapsed() < SHED_TIMEOUT,
+                "{held} connections outlasted {SHED_TIMEOUT:?}"
+            );
+            for client in &mut clients {
+                if self.trickles && tick % TICKS_PER_BYTE == 0 && client.unsent.is_empty() {
+                    client.unsent = b"a";
                 }
-                member.push();
+                client.push();
             }
             sleep(TICK);
         }
-        let (count, seconds) = (members.len(), began.elapsed().as_secs_f64());
+        let (count, seconds) = (clients.len(), began.elapsed().as_secs_f64());
         let summary =
-            format!("{count} clients took {most_held} descriptors, all back in {seconds:.0} s");
+            format!("{count} clients took {peak_held} descriptors, all back in {seconds:.0} s");
         Ok(Outcome { probes, summary })
     }
 }

@@ -10,10 +10,9 @@ use tempfile::TempDir;
 
 use super::board::{Board, Route};
 use super::check::{Scope, plain};
-use super::connection::{Answer, Connection};
 use super::round::Round;
 use super::script::{Action, Step};
-use crate::http::Request;
+use crate::http::{Connection, Request, Response};
 use crate::shell::{command, target_dir};
 
 /// A plugin's tool has its operation's id. The board's own have other names.
@@ -27,8 +26,11 @@ const TOOL_NAMES: [(&str, &str); 7] = [
     ("edit_me", "edit_profile"),
 ];
 
+/// The rest of a download or an export is only counted.
+const MAX_BODY_BYTES: u64 = 1 << 20;
+
 #[derive(Clone, Copy, PartialEq)]
-pub enum Door {
+pub enum Transport {
     Rest,
     Mcp,
     Page,
@@ -38,48 +40,49 @@ pub enum Door {
 /// Takes steps one at a time.
 pub struct Client {
     connection: Connection,
-    /// The door for an operation that has both a route and a tool.
-    preferred: Door,
+    /// The transport for an operation that has both a route and a tool.
+    preferred: Transport,
     /// Where commands run. Each round has its own.
     home: Option<TempDir>,
 }
 
 impl Client {
-    pub fn new(board: &Board, preferred: Door) -> Result<Self> {
-        Ok(Self { connection: Connection::open(board.server.address)?, preferred, home: None })
+    pub fn new(board: &Board, preferred: Transport) -> Result<Self> {
+        let connection = Connection::open(board.server.address)?.keeping_at_most(MAX_BODY_BYTES);
+        Ok(Self { connection, preferred, home: None })
     }
 
-    pub fn play(&mut self, steps: &[Step], mut round: Round) -> Result<Vec<(Door, Answer)>> {
+    pub fn play(&mut self, steps: &[Step], mut round: Round) -> Result<Vec<(Transport, Response)>> {
         self.home = None;
         let answers = steps.iter().map(|step| {
-            let (door, answer) = self.take(step, &mut round).context(step.line.clone())?;
-            check(step, door, &answer.text, &mut round).with_context(|| {
-                format!("wrong answer to `{}`: {:.400}", step.line, answer.text)
+            let (transport, answer) = self.take(step, &mut round).context(step.line.clone())?;
+            check(step, transport, &answer.body, &mut round).with_context(|| {
+                format!("wrong answer to `{}`: {:.400}", step.line, answer.body)
             })?;
-            Ok((door, answer))
+            Ok((transport, answer))
         });
         answers.collect()
     }
 
-    fn take(&mut self, step: &Step, round: &mut Round) -> Result<(Door, Answer)> {
+    fn take(&mut self, step: &Step, round: &mut Round) -> Result<(Transport, Response)> {
         let (board, actor) = (round.board, round.text(&step.actor)?);
-        let (door, request) = match &step.action {
-            Action::Command(words) => return Ok((Door::Cli, self.run(&actor, words, round)?)),
-            Action::Page(target) => (Door::Page, Request::get(round.text(target)?)),
+        let (transport, request) = match &step.action {
+            Action::Command(words) => return Ok((Transport::Cli, self.run(&actor, words, round)?)),
+            Action::Page(target) => (Transport::Page, Request::get(round.text(target)?)),
             Action::Operation { id, arguments } => {
                 let (tool, arguments) = (tool_name(id, arguments), round.expand(arguments)?);
-                let wants_tool = self.preferred == Door::Mcp && board.tools.contains(tool);
+                let wants_tool = self.preferred == Transport::Mcp && board.tools.contains(tool);
                 match board.routes.get(id).filter(|_| !wants_tool) {
-                    Some(route) => (Door::Rest, rest(route, arguments)?),
-                    None => (Door::Mcp, mcp(&actor, tool, arguments)),
+                    Some(route) => (Transport::Rest, rest(route, arguments)?),
+                    None => (Transport::Mcp, mcp(&actor, tool, arguments)),
                 }
             }
         };
-        Ok((door, self.connection.send(&signed(request, board, &actor))?))
+        Ok((transport, self.connection.send(&with_key(request, board, &actor))?.success()?))
     }
 
     /// Runs the binary where it finds the board's address and the actor's key.
-    fn run(&mut self, actor: &str, words: &[String], round: &mut Round) -> Result<Answer> {
+    fn run(&mut self, actor: &str, words: &[String], round: &mut Round) -> Result<Response> {
         let (board, address) = (round.board, round.board.server.address);
         let home = self.home.take().map_or_else(|| board.data.empty_folder(), Ok)?;
         let home = self.home.insert(home).path();
@@ -103,14 +106,14 @@ impl Client {
         let time = started.elapsed();
         let text = String::from_utf8([output.stdout, output.stderr].concat())?;
         ensure!(output.status.success(), "{}: {text:.400}", output.status);
-        Ok(Answer { bytes: text.len() as u64, text, time })
+        Ok(Response { bytes: text.len() as u64, body: text, time, ..Response::default() })
     }
 }
 
-fn check(step: &Step, door: Door, text: &str, round: &mut Round) -> Result<()> {
+fn check(step: &Step, transport: Transport, text: &str, round: &mut Round) -> Result<()> {
     let parse = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
     let mut answer = parse(text);
-    if door == Door::Mcp {
+    if transport == Transport::Mcp {
         let result = answer["result"].take();
         ensure!(result.is_object() && result["isError"] != true, "the call was refused");
         answer = result["content"][0]["text"].as_str().map(parse).unwrap_or(result);
@@ -169,7 +172,7 @@ pub fn rest(route: &Route, mut arguments: Value) -> Result<Request> {
     })
 }
 
-pub fn signed(request: Request, board: &Board, actor: &str) -> Request {
+pub fn with_key(request: Request, board: &Board, actor: &str) -> Request {
     match key(board, actor) {
         Some(key) => request.bearer(&key),
         None => request,
