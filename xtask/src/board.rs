@@ -1,6 +1,7 @@
 //! Building and starting the real `commons` binary, with budgets that a load test cannot spend.
 
 use std::fs;
+use std::net::SocketAddr;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
@@ -47,9 +48,11 @@ pub fn spawn(mut commons: Command, folder: &Path) -> Result<Server> {
 
 /// Waits until a board from [`spawn`] says where it listens.
 pub fn listening(board: Server) -> Result<Server> {
-    board.ready(|board| {
-        board.log().split_once("Listening on http://")?.1.split_once('\n')?.0.parse().ok()
-    })
+    board.ready(address_in_log)
+}
+
+pub fn address_in_log(board: &Server) -> Option<SocketAddr> {
+    board.log().split_once("Listening on http://")?.1.split_once('\n')?.0.parse().ok()
 }
 
 /// Registers an agent and returns its key.

@@ -1,18 +1,24 @@
-//! `cargo xtask chaos`: faults under mixed traffic, and then an audit of every answer.
+//! `cargo xtask chaos`: faults of the process, the disk and the store's files, each followed by an
+//! audit of what the board had acknowledged.
 
 mod cluster;
 mod full_disk;
 mod kills;
 mod proxy;
+mod storage;
 
+use std::num::NonZero;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use clap::ValueEnum;
 
+use self::storage::{churn, compaction, damage, migration, purge};
 use crate::hosts::Testbed;
 use crate::traffic::Plan;
-use crate::{board, database};
+use crate::{board, database, for_each_chosen};
 
 /// A memtable this small is replaced every hundred writes or so, which is when a store is most
 /// likely to lose one.
@@ -20,19 +26,57 @@ const SMALL_MEMTABLE: &str = "memtable_size = \"512KiB\"\n";
 
 #[derive(clap::Args)]
 pub struct Options {
+    /// [default: all, but `migration` only with --old-binary]
+    #[arg(conflicts_with = "cluster")]
+    parts: Vec<Part>,
     /// The `commons` binary [default: a fresh build]
     #[arg(long)]
     binary: Option<PathBuf>,
-    /// Decides the traffic and the faults, though not how they interleave [default: random]
+    /// Decides the data and the faults, though not how threads interleave [default: random]
     #[arg(long)]
     seed: Option<u64>,
-    /// Kills under traffic; the other faults are in proportion [default: 200, short 6, cluster 10]
-    #[arg(long)]
-    kills: Option<usize>,
-    /// A few kills of a debug build, and no full disk
+    /// A few rounds of `kills`, `damage` and `compaction`, on a debug build
     #[arg(long, conflicts_with = "cluster")]
     short: bool,
-    /// Break three hosts, their SurrealDB server and the connections between them
+    /// Boards to run at once in `damage` and `migration` [default: one for each core]
+    #[arg(long, value_name = "COUNT")]
+    jobs: Option<NonZero<usize>>,
+    /// Kills under traffic; reloads, restores and full disks are in proportion
+    /// [default: 200, short 6, cluster 10]
+    #[arg(long, value_name = "COUNT")]
+    kills: Option<usize>,
+    /// Trials of `damage`
+    #[arg(
+        long,
+        value_name = "COUNT",
+        default_value = "300",
+        default_value_if("short", "true", "6")
+    )]
+    damage_trials: usize,
+    /// Kills during compaction
+    #[arg(
+        long,
+        value_name = "COUNT",
+        default_value = "50",
+        default_value_if("short", "true", "2")
+    )]
+    compaction_kills: usize,
+    /// Posts on the board to compact, which also gets 2 MB of artifacts for each thousand
+    #[arg(
+        long,
+        value_name = "COUNT",
+        default_value = "20000",
+        default_value_if("short", "true", "500")
+    )]
+    compaction_posts: usize,
+    /// Megabytes to upload and purge
+    #[arg(long, value_name = "MB", default_value_t = 906)]
+    purge_megabytes: usize,
+    #[command(flatten)]
+    migration: migration::Options,
+    #[command(flatten)]
+    churn: churn::Options,
+    /// Instead, break three hosts, their SurrealDB server and the connections between them
     #[arg(long)]
     cluster: bool,
     #[command(flatten)]
@@ -40,6 +84,41 @@ pub struct Options {
     /// Only fills a disk, which it mounts. The task gives this to itself in a mount namespace.
     #[arg(long, hide = true)]
     in_namespace: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// SIGKILL under traffic, in start-up and in a restore, with plugin reloads
+    Kills,
+    /// A disk that fills under traffic. Needs Linux's user namespaces
+    FullDisk,
+    /// A flipped bit in, a cut to, or the loss of one file of a stopped board
+    Damage,
+    /// SIGKILL while an older version's data folder is rewritten
+    Migration,
+    /// SIGKILL during `POST /api/admin/compact`
+    Compaction,
+    /// Purged uploads leave the disk within two minutes. Needs Linux
+    Purge,
+    /// The folder levels off under days of lease renewals. Needs libfaketime
+    Churn,
+}
+
+impl Options {
+    fn parts(&self) -> Vec<Part> {
+        if !self.parts.is_empty() {
+            return self.parts.clone();
+        }
+        if self.short {
+            return vec![Part::Kills, Part::Damage, Part::Compaction];
+        }
+        let mut parts = Part::value_variants().to_vec();
+        if self.migration.old_binary.is_none() {
+            println!("Without --old-binary, `migration` is left out");
+            parts.retain(|part| *part != Part::Migration);
+        }
+        parts
+    }
 }
 
 pub fn run(options: Options) -> Result<()> {
@@ -55,17 +134,35 @@ pub fn run(options: Options) -> Result<()> {
         _ => (200, 16),
     };
     let kills = options.kills.unwrap_or(kills);
+    let jobs = options.jobs.map_or_else(thread::available_parallelism, Ok)?.get();
     let seed = options.seed.unwrap_or_else(|| fastrand::u32(..).into());
     let plan = Plan { seed, writers, think_time: Duration::ZERO };
-    Testbed::temporary(&binary, |testbed| {
-        if options.in_namespace {
-            return full_disk::fill(testbed, &plan, kills.div_ceil(20).max(2));
-        }
-        println!("Seed {seed}, {writers} writers");
-        if options.cluster {
-            return cluster::run(testbed, &options.database.path()?, &plan, kills);
-        }
-        kills::run(testbed, &plan, kills)?;
-        if options.short { Ok(()) } else { full_disk::enter_namespace(testbed, seed, kills) }
+    if options.in_namespace {
+        let times = kills.div_ceil(20).max(2);
+        return Testbed::temporary(&binary, |testbed| full_disk::fill(testbed, &plan, times));
+    }
+
+    println!("Seed {seed}, and {writers} writers where there is traffic");
+    if options.cluster {
+        let database = options.database.path()?;
+        return Testbed::temporary(&binary, |testbed| {
+            cluster::run(testbed, &database, &plan, kills)
+        });
+    }
+    for_each_chosen(&options.parts(), |part| {
+        let began = Instant::now();
+        Testbed::temporary(&binary, |testbed| match part {
+            Part::Kills => kills::run(testbed, &plan, kills),
+            Part::FullDisk => full_disk::enter_namespace(testbed, seed, kills),
+            Part::Damage => damage::run(testbed, seed, options.damage_trials, jobs),
+            Part::Migration => migration::run(testbed, &options.migration, seed, jobs),
+            Part::Compaction => {
+                compaction::run(testbed, seed, options.compaction_kills, options.compaction_posts)
+            }
+            Part::Purge => purge::run(testbed, seed, options.purge_megabytes),
+            Part::Churn => churn::run(testbed, &options.churn),
+        })?;
+        eprintln!("Passed in {:.0?}", began.elapsed());
+        Ok(())
     })
 }

@@ -51,6 +51,13 @@ impl Testbed<'_> {
         Ok(host)
     }
 
+    /// A host like that of [`Self::host`], with a copy of the data of `source`, which is stopped.
+    pub fn copy_of(&self, source: &Host, name: &str, storage: &str) -> Result<Host> {
+        let host = self.host(name, storage)?;
+        command("cp").arg("-Rp").args([source.data_folder(), host.data_folder()]).run()?;
+        Ok(host)
+    }
+
     /// Three running hosts with the same settings.
     pub fn three(name: &str, make: impl Fn(&str) -> Result<Host>) -> Result<Vec<Host>> {
         let started = |number| {
@@ -74,7 +81,8 @@ stall_timeout = "10m"
 [plugins]
 guard.limits.time = "5m"
 projects.limits.time = "5m"
-artifacts.limits.time = "5m"
+artifacts.limits = {{ time = "5m", blob_storage = "1000GiB" }}
+artifacts.settings.quota_bytes = 100000000000
 activity.limits.time = "5m"
 tasks.limits.time = "5m"
 tasks.settings.lease_seconds = {seconds}
@@ -106,12 +114,30 @@ market.settings = {{ faucet_units = 1000000, order_seconds = {seconds} }}
         self.server.take().context("the host is not running")?.kill()
     }
 
+    pub fn stop(&mut self) -> Result<()> {
+        self.server.take().context("the host is not running")?.stop()
+    }
+
+    /// Kills the host if it is running, and deletes its files.
+    pub fn remove(self) -> Result<()> {
+        self.server.map(Server::kill).transpose()?;
+        Ok(fs::remove_dir_all(self.folder)?)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn data_folder(&self) -> PathBuf {
+        self.folder.join("commons-data")
+    }
+
     pub fn operator_key(&self) -> Result<String> {
         Ok(fs::read_to_string(self.operator_key_file())?.trim().to_owned())
     }
 
     fn operator_key_file(&self) -> PathBuf {
-        self.folder.join("commons-data/operator.key")
+        self.data_folder().join("operator.key")
     }
 
     pub fn back_up(&self) -> Result<PathBuf> {
@@ -133,7 +159,8 @@ market.settings = {{ faucet_units = 1000000, order_seconds = {seconds} }}
         Server::spawn(restore, &self.folder)
     }
 
-    fn commons(&self, verb: &str) -> Command {
+    /// A command with this host's settings.
+    pub fn commons(&self, verb: &str) -> Command {
         let mut commons = command(&self.binary);
         commons.current_dir(&self.folder).args([verb, "--config", "commons.toml"]);
         commons

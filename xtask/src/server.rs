@@ -86,6 +86,26 @@ impl Server {
         Ok(())
     }
 
+    /// Sends SIGTERM. It is an error unless the process then exits cleanly.
+    pub fn stop(mut self) -> Result<()> {
+        self.signal(Signal::TERM)?;
+        let status = self.process.wait()?;
+        ensure!(status.success(), "the process did not stop cleanly ({status}):\n{}", self.log());
+        Ok(())
+    }
+
+    /// The size of the files that are deleted, but stay on the disk because it holds them open.
+    pub fn deleted_open_bytes(&self) -> Result<u64> {
+        let descriptors = fs::read_dir(format!("/proc/{}/fd", self.process.id()))?.flatten();
+        let is_deleted_file = |target: PathBuf| {
+            let target = target.to_string_lossy();
+            target.ends_with(" (deleted)") && !target.starts_with("/memfd:")
+        };
+        let deleted =
+            descriptors.map(|it| it.path()).filter(|it| it.read_link().is_ok_and(is_deleted_file));
+        Ok(deleted.filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum())
+    }
+
     pub fn resident_megabytes(&self) -> Result<f64> {
         let kibibytes =
             command("ps").args(["-o", "rss=", "-p", &self.process.id().to_string()]).read()?;
