@@ -22,6 +22,8 @@ pub struct Host {
     binary: PathBuf,
     folder: PathBuf,
     settings: String,
+    /// Lines for the `[plugins]` table.
+    plugin_settings: &'static str,
     pub server: Option<Server>,
 }
 
@@ -44,16 +46,24 @@ impl Testbed<'_> {
         self.host_with(name, format!("{RAISED_BUDGETS}\n[storage]\n{storage}"))
     }
 
+    /// The same, with only the settings that every released binary knows.
+    pub fn portable_host(&self, name: &str, storage: &str) -> Result<Host> {
+        let host = Host { plugin_settings: "", ..self.host(name, storage)? };
+        host.write_settings(0).map(|()| host)
+    }
+
     pub fn host_with(&self, name: &str, settings: String) -> Result<Host> {
         let (binary, folder) = (self.binary.to_owned(), self.subfolder(name)?);
-        let host = Host { binary, folder, settings, server: None };
+        // A scenario that a fault interrupts leaves its task claimed.
+        let plugin_settings = "tasks.settings.max_claims = 1000";
+        let host = Host { binary, folder, settings, plugin_settings, server: None };
         host.write_settings(0)?;
         Ok(host)
     }
 
-    /// A host like that of [`Self::host`], with a copy of the data of `source`, which is stopped.
+    /// A portable host with a copy of the data of `source`, which is stopped.
     pub fn copy_of(&self, source: &Host, name: &str, storage: &str) -> Result<Host> {
-        let host = self.host(name, storage)?;
+        let host = self.portable_host(name, storage)?;
         command("cp").arg("-Rp").args([source.data_folder(), host.data_folder()]).run()?;
         Ok(host)
     }
@@ -72,13 +82,15 @@ impl Host {
     /// Each `revision` changes two plugins' settings, so that a reload has something to replace.
     /// Every time limit is long, so that a slow machine causes no refusal and no expiry.
     pub fn write_settings(&self, revision: usize) -> Result<()> {
-        let (settings, seconds) = (&self.settings, 80_000 + revision % 1000);
+        let Self { settings, plugin_settings, .. } = self;
+        let seconds = 80_000 + revision % 1000;
         let text = format!(
             r#"{settings}
 [server]
 stall_timeout = "10m"
 
 [plugins]
+{plugin_settings}
 guard.limits.time = "5m"
 projects.limits.time = "5m"
 artifacts.limits = {{ time = "5m", blob_storage = "1000GiB" }}

@@ -23,6 +23,7 @@ pub fn check(testbed: Testbed, database: &Database) -> Result<()> {
 registrations_per_ip = "{REGISTRATIONS}/1d"
 shared_writes = "{WRITES}/1d"
 agent_share = "off"
+address_share = "off"
 writes_per_agent = "off"
 reads_per_client = "off"
 refusals_per_agent = "off"

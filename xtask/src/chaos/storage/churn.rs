@@ -43,7 +43,7 @@ pub fn run(testbed: Testbed, options: &Options) -> Result<()> {
     let library = options.libfaketime.clone().unwrap_or(debian.into());
     ensure!(library.is_file(), "install libfaketime, or name its library with --libfaketime");
 
-    let host = testbed.host("churned", "")?;
+    let host = testbed.portable_host("churned", "")?;
     let (folder, clock) = (host.data_folder(), testbed.folder.join("clock"));
     set_clock(&clock, 0)?;
     let mut commons = command(testbed.binary);

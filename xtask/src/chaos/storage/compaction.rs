@@ -22,7 +22,8 @@ const ROUND: Size = Size { posts: 100, artifacts: 1, artifact_bytes: 20_000 };
 const MAX_ROUNDS_PER_KILL: usize = 10;
 
 pub fn run(testbed: Testbed, seed: u64, kills: usize, posts: usize) -> Result<()> {
-    let (mut host, rng) = (testbed.host("compacted", MEMTABLE)?, &mut Rng::with_seed(seed));
+    let (mut host, rng) =
+        (testbed.portable_host("compacted", MEMTABLE)?, &mut Rng::with_seed(seed));
     let board = host.start()?;
     let mut dataset = Dataset::new(board)?;
     let size = Size { posts, artifacts: posts / 100, artifact_bytes: ARTIFACT_BYTES };

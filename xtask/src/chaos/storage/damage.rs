@@ -43,9 +43,19 @@ struct Experiment<'a> {
     has_repair_tools: bool,
 }
 
+/// What a board did on a damaged folder.
+struct Served {
+    outcome: Outcome,
+    /// Whether it served every record as it was written.
+    is_intact: bool,
+    details: String,
+    log: String,
+}
+
 struct Trial {
     file_kind: String,
     outcome: Outcome,
+    log_names_file: bool,
     verify_found_damage: bool,
     /// How many records a salvage lost, if one was tried and saved anything.
     salvage_loss: Option<usize>,
@@ -80,7 +90,7 @@ fn output(command: &mut Command) -> Result<(bool, String)> {
 
 impl<'a> Experiment<'a> {
     fn prepare(testbed: Testbed<'a>, rng: &mut Rng) -> Result<Self> {
-        let mut killed = testbed.host("sample-killed", SMALL_MEMTABLE)?;
+        let mut killed = testbed.portable_host("sample-killed", SMALL_MEMTABLE)?;
         let board = killed.start()?;
         let mut dataset = Dataset::new(board)?;
         (0..BATCHES).try_for_each(|_| dataset.write(board, BATCH, rng))?;
@@ -126,7 +136,7 @@ impl<'a> Experiment<'a> {
             verified = Some(output(&mut separate.as_ref().unwrap_or(&host).commons("verify"))?);
             separate.map(Host::remove).transpose()?;
         }
-        let (outcome, is_intact, details) = self.serve(&mut host, sample, &fault)?;
+        let Served { outcome, is_intact, details, log } = self.serve(&mut host, sample, &fault)?;
         if !outcome.is_acceptable() {
             failures.push(format!("{}: {details}", COLUMNS[outcome.column()]));
         }
@@ -159,34 +169,29 @@ impl<'a> Experiment<'a> {
         Ok(Trial {
             file_kind: fault.file_kind(),
             outcome,
+            log_names_file: fault.is_file_named_in(&log),
             verify_found_damage,
             salvage_loss,
             failures,
         })
     }
 
-    /// The outcome, whether every record was served as it was written, and what was seen.
-    fn serve(
-        &self,
-        host: &mut Host,
-        sample: &Sample,
-        fault: &Fault,
-    ) -> Result<(Outcome, bool, String)> {
+    fn serve(&self, host: &mut Host, sample: &Sample, fault: &Fault) -> Result<Served> {
         let board = match host.start() {
             Ok(board) => board,
             Err(error) => {
-                let message = error.to_string();
-                let is_named = fault.is_named_in(&message);
+                let log = error.to_string();
+                let is_named = fault.is_named_in(&log);
                 let outcome =
                     if is_named { Outcome::RefusedToStart } else { Outcome::UnexplainedRefusal };
-                return Ok((outcome, false, message));
+                return Ok(Served { outcome, is_intact: false, details: log.clone(), log });
             }
         };
         let audit = Audit::of(board, &self.dataset)?;
-        let outcome = Outcome::of(&audit, fault, &sample.last_posts, &host.running()?.log());
+        let log = host.running()?.log();
         host.kill()?;
-        let is_intact = audit.has_every_record();
-        Ok((outcome, is_intact, audit.summary()))
+        let outcome = Outcome::of(&audit, fault, &sample.last_posts, &log);
+        Ok(Served { outcome, is_intact: audit.has_every_record(), details: audit.summary(), log })
     }
 
     /// Saves what is readable and restores it. Returns how many records that lost, or nothing if
@@ -198,7 +203,7 @@ impl<'a> Experiment<'a> {
             ensure!(!succeeded && fault.is_named_in(&text), "it saved nothing, and said: {text}");
             return damaged.remove().map(|()| None);
         }
-        let mut restored = self.testbed.host(&format!("trial-{number}-restored"), "")?;
+        let mut restored = self.testbed.portable_host(&format!("trial-{number}-restored"), "")?;
         let (is_restored, refusal) = output(restored.commons("restore").arg(&backup))?;
         ensure!(is_restored, "`restore` refused the salvaged backup: {refusal}");
         let audit = Audit::of(restored.start()?, &self.dataset)?;
@@ -215,16 +220,22 @@ impl<'a> Experiment<'a> {
 
         let mut rows = BTreeMap::<_, [usize; COLUMNS.len()]>::new();
         for trial in trials {
-            for row in [(0, trial.file_kind.as_str()), (1, "All")] {
+            for row in [(0, format!("`{}`", trial.file_kind)), (1, "All".into())] {
                 rows.entry(row).or_default()[trial.outcome.column()] += 1;
             }
         }
         println!("| File | {} |\n|---|{}", COLUMNS.join(" | "), "--:|".repeat(COLUMNS.len()));
         for ((_, name), counts) in rows {
-            println!("| `{name}` | {} |", counts.map(|count| count.to_string()).join(" | "));
+            println!("| {name} | {} |", counts.map(|count| count.to_string()).join(" | "));
         }
         println!();
 
+        let is_refusal = |trial: &&Trial| {
+            matches!(trial.outcome, Outcome::RefusedToStart | Outcome::RefusedReads)
+        };
+        let refusals = trials.iter().filter(is_refusal);
+        let named = refusals.clone().filter(|trial| trial.log_names_file).count();
+        println!("  {named} of the {} refusals gave the damaged file's own name", refusals.count());
         let hidden = trials.iter().filter_map(|trial| match trial.outcome {
             Outcome::HiddenLoss { posts } => Some(posts),
             _ => None,

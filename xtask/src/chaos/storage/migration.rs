@@ -4,13 +4,13 @@
 //! heal, so this finds what an audit after every kill would, in a fraction of the time.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
+use walkdir::WalkDir;
 
 use super::audit::Audit;
 use super::dataset::{Dataset, Size};
@@ -20,7 +20,7 @@ use crate::hosts::{Host, Testbed};
 use crate::server::WAIT_TIMEOUT;
 
 const ARTIFACT_BYTES: usize = 5_000_000;
-const POLL_INTERVAL: Duration = Duration::from_micros(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// The most kills before a folder's migration is left to finish.
 const MAX_KILLS_PER_FOLDER: usize = 12;
 
@@ -42,7 +42,7 @@ pub struct Options {
 }
 
 /// When to kill a start. The steps that replace the old store take too little time for a random
-/// moment to find, but each shows as a change to the names in the data folder.
+/// moment to find, but each shows as a change to the folders in the data folder.
 #[derive(Clone, Copy)]
 enum Trigger {
     Never,
@@ -60,7 +60,7 @@ struct Start {
 struct Tally {
     uninterrupted: Duration,
     audits: usize,
-    /// The names in the data folder after each kill.
+    /// The folders in the data folder after each kill.
     states: Vec<String>,
 }
 
@@ -68,7 +68,7 @@ pub fn run(testbed: Testbed, options: &Options, seed: u64, jobs: usize) -> Resul
     let old_binary =
         options.old_binary.as_deref().context("name the older binary with --old-binary")?;
     let old_binary = board::binary(Some(old_binary), "", &[])?;
-    let mut old = Testbed { binary: &old_binary, ..testbed }.host("old", "")?;
+    let mut old = Testbed { binary: &old_binary, ..testbed }.portable_host("old", "")?;
     let (posts, kills) = (options.migration_posts, options.migration_kills);
     let artifacts = (options.migration_megabytes * 1_000_000).div_ceil(ARTIFACT_BYTES);
     let board = old.start()?;
@@ -104,7 +104,7 @@ pub fn run(testbed: Testbed, options: &Options, seed: u64, jobs: usize) -> Resul
         *states.entry(state).or_default() += 1;
     }
     for (names, count) in states {
-        println!("  {count} kills left: {names}");
+        println!("  {count} kills left these folders: {names}");
     }
     Ok(())
 }
@@ -124,24 +124,28 @@ fn kill_migrations(
     };
     let mut host = copy()?;
     let whole = start(&mut host, Trigger::Never)?;
+    let migrated = names(&host.data_folder());
+    ensure!(migrated != names(&old.data_folder()), "the binary did not rewrite the old folder");
     audit(host)?;
 
     let mut tally = Tally { uninterrupted: whole.time, audits: 1, states: Vec::new() };
     while tally.states.len() < kills {
         let mut host = copy()?;
-        let goal = kills.min(tally.states.len() + MAX_KILLS_PER_FOLDER);
+        let mut goal = kills.min(tally.states.len() + MAX_KILLS_PER_FOLDER);
         loop {
             let trigger = match rng.u8(..4) {
                 _ if tally.states.len() == goal => Trigger::Never,
-                0 if whole.name_changes > 0 => {
-                    Trigger::NameChanges(rng.usize(1..=whole.name_changes))
-                }
+                0 => Trigger::NameChanges(rng.usize(1..=whole.name_changes.max(1))),
                 _ => Trigger::After(whole.time.mul_f64(rng.f64())),
             };
             if !start(&mut host, trigger)?.was_killed {
                 break;
             }
-            tally.states.push(names(&host.data_folder()).join(" "));
+            match names(&host.data_folder()) {
+                // It came after the migration, so it does not count.
+                state if state == migrated => goal = tally.states.len(),
+                state => tally.states.push(state.join(", ")),
+            }
         }
         audit(host)?;
         tally.audits += 1;
@@ -174,10 +178,12 @@ fn start(host: &mut Host, trigger: Trigger) -> Result<Start> {
     Ok(Start { was_killed: false, time: began.elapsed(), name_changes })
 }
 
+/// The folders in the data folder, two levels deep. Of the database's own, only the value log says
+/// anything about the migration.
 fn names(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> =
-        entries.map(|it| it.file_name().to_string_lossy().into_owned()).collect();
-    names.sort();
-    names
+    let entries = WalkDir::new(folder).min_depth(1).max_depth(2).sort_by_file_name();
+    let paths = entries.into_iter().flatten().filter(|entry| entry.file_type().is_dir());
+    let names =
+        paths.filter_map(|it| Some(it.path().strip_prefix(folder).ok()?.to_str()?.to_owned()));
+    names.filter(|name| !name.starts_with("database/") || name.ends_with("/vlog")).collect()
 }

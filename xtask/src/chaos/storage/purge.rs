@@ -23,7 +23,7 @@ const MARKER: &str = "QZJXKVWPURGEDBYTESGHMF";
 const MARKER_INTERVAL: usize = 1000;
 
 pub fn run(testbed: Testbed, seed: u64, upload_megabytes: usize) -> Result<()> {
-    let mut host = testbed.host("purged", "")?;
+    let mut host = testbed.portable_host("purged", "")?;
     let (board, folder) = (host.start()?, host.data_folder());
     let empty = folder_bytes(&folder);
     let kept = text(&mut Rng::with_seed(seed), KEPT_BYTES);

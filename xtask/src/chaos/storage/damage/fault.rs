@@ -73,9 +73,15 @@ impl Fault {
 
     /// Whether `message` says that the store is damaged or has lost something, or names the file.
     pub fn is_named_in(&self, message: &str) -> bool {
-        let name = self.file.file_name().unwrap_or_default().to_string_lossy();
         let lower = message.to_lowercase();
-        message.contains(&*name) || ["damage", " lost "].iter().any(|word| lower.contains(word))
+        let mut words =
+            lower.split_whitespace().map(|word| word.trim_end_matches(['.', ',', ':', ';']));
+        self.is_file_named_in(message)
+            || words.any(|it| ["damage", "damaged", "lost"].contains(&it))
+    }
+
+    pub fn is_file_named_in(&self, message: &str) -> bool {
+        message.contains(&*self.file.file_name().unwrap_or_default().to_string_lossy())
     }
 }
 
