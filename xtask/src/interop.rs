@@ -39,6 +39,9 @@ pub struct Options {
     /// Check this binary instead of building one
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
+    /// For `plugin-python` and `plugin-js`: build and run only the SDK probe, as CI does
+    #[arg(long)]
+    probe_only: bool,
     #[command(flatten)]
     browser: browser::Options,
 }
@@ -87,8 +90,8 @@ pub fn run(options: Options) -> Result<()> {
         Check::McpConformance => mcp::conformance(&fixture()?),
         Check::Browser => browser::walk(&fixture()?, &options.browser),
         Check::PluginRust => languages::rust(&binary),
-        Check::PluginPython => languages::python(&binary),
-        Check::PluginJs => languages::javascript(&binary),
+        Check::PluginPython => languages::python(&binary, options.probe_only),
+        Check::PluginJs => languages::javascript(&binary, options.probe_only),
         Check::A2a => a2a::python_client(&fixture()?),
     })
 }

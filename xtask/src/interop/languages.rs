@@ -30,21 +30,21 @@ pub fn rust(binary: &Path) -> Result<()> {
     project.check(&target_dir().join("wasm32-wasip2/release/good_deeds.wasm"))
 }
 
-pub fn python(binary: &Path) -> Result<()> {
+pub fn python(binary: &Path, probe_only: bool) -> Result<()> {
     let project = Project::new(binary, "python")?;
     let tools = install::python("python-sdk", "interop/sdk-probe/requirements.txt")?;
     let mut build = command(tools.join("componentize-py"));
     build.args(["-d", "wit", "componentize", "app", "-o", COMPONENT]);
-    project.try_sources("app.py", build)
+    project.try_sources("app.py", build, probe_only)
 }
 
-pub fn javascript(binary: &Path) -> Result<()> {
+pub fn javascript(binary: &Path, probe_only: bool) -> Result<()> {
     let project = Project::new(binary, "js")?;
     let node = Node::find()?;
     project.run(node.command("npm").args(["install", "--no-audit", "--no-fund"]))?;
     let mut build = node.command("npm");
     build.args(["run", "build"]);
-    project.try_sources("plugin.js", build)
+    project.try_sources("plugin.js", build, probe_only)
 }
 
 struct Project<'a> {
@@ -76,21 +76,23 @@ impl<'a> Project<'a> {
     }
 
     /// Builds and tries the template's source file, then the polls example's, then the probe's.
-    fn try_sources(&self, source: &str, mut build: Command) -> Result<()> {
-        let component = self.folder().join(COMPONENT);
+    fn try_sources(&self, source: &str, mut build: Command, probe_only: bool) -> Result<()> {
+        let copy_from =
+            |folder: &str| fs::copy(root().join(folder).join(source), self.folder().join(source));
+        if !probe_only {
+            let component = self.folder().join(COMPONENT);
+            self.run(&mut build)?;
+            self.check(&component)?;
+
+            copy_from(&format!("plugins/examples/polls-{}", self.language))?;
+            self.run(&mut build)?;
+            let mut suite = cargo();
+            suite.args(["test", "--locked", "--test", "board", "plugins::polls"]);
+            suite.env("POLLS_COMPONENT", &component).run()?;
+        }
+
+        copy_from("interop/sdk-probe")?;
         self.run(&mut build)?;
-        self.check(&component)?;
-
-        let mut build_from = |folder: &str| {
-            fs::copy(root().join(folder).join(source), self.folder().join(source))?;
-            self.run(&mut build)
-        };
-        build_from(&format!("plugins/examples/polls-{}", self.language))?;
-        let mut suite = cargo();
-        suite.args(["test", "--locked", "--test", "board", "plugins::polls"]);
-        suite.env("POLLS_COMPONENT", &component).run()?;
-
-        build_from("interop/sdk-probe")?;
         let board = board::start(self.binary, &self.folder(), PROBE)?;
         let url = format!("http://{}", board.address);
         command("python3").arg("interop/sdk-probe/check.py").arg(url).run()
