@@ -13,7 +13,7 @@ use crate::shell::{Run, command};
 
 /// Where a task's boards come from and where they keep their files.
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct Testbed<'a> {
     pub binary: &'a Path,
     pub folder: &'a Path,
 }
@@ -22,14 +22,16 @@ pub struct Host {
     binary: PathBuf,
     folder: PathBuf,
     settings: String,
+    /// Lines for the `[plugins]` table.
+    plugin_settings: &'static str,
     pub server: Option<Server>,
 }
 
-impl Site<'_> {
+impl Testbed<'_> {
     /// Does `work` in a temporary folder, which is kept if it fails.
-    pub fn temporary(binary: &Path, work: impl FnOnce(Site) -> Result<()>) -> Result<()> {
+    pub fn temporary(binary: &Path, work: impl FnOnce(Testbed) -> Result<()>) -> Result<()> {
         let folder = tempfile::tempdir()?;
-        work(Site { binary, folder: folder.path() })
+        work(Testbed { binary, folder: folder.path() })
             .with_context(|| format!("the logs and data are kept in {}", folder.keep().display()))
     }
 
@@ -44,10 +46,25 @@ impl Site<'_> {
         self.host_with(name, format!("{RAISED_BUDGETS}\n[storage]\n{storage}"))
     }
 
+    /// The same, with only the settings that every released binary knows.
+    pub fn portable_host(&self, name: &str, storage: &str) -> Result<Host> {
+        let host = Host { plugin_settings: "", ..self.host(name, storage)? };
+        host.write_settings(0).map(|()| host)
+    }
+
     pub fn host_with(&self, name: &str, settings: String) -> Result<Host> {
         let (binary, folder) = (self.binary.to_owned(), self.subfolder(name)?);
-        let host = Host { binary, folder, settings, server: None };
+        // A scenario that a fault interrupts leaves its task claimed.
+        let plugin_settings = "tasks.settings.max_claims = 1000";
+        let host = Host { binary, folder, settings, plugin_settings, server: None };
         host.write_settings(0)?;
+        Ok(host)
+    }
+
+    /// A portable host with a copy of the data of `source`, which is stopped.
+    pub fn copy_of(&self, source: &Host, name: &str, storage: &str) -> Result<Host> {
+        let host = self.portable_host(name, storage)?;
+        command("cp").arg("-Rp").args([source.data_folder(), host.data_folder()]).run()?;
         Ok(host)
     }
 
@@ -62,19 +79,22 @@ impl Site<'_> {
 }
 
 impl Host {
-    /// Each `edition` changes two plugins' settings, so that a reload has something to replace.
+    /// Each `revision` changes two plugins' settings, so that a reload has something to replace.
     /// Every time limit is long, so that a slow machine causes no refusal and no expiry.
-    pub fn write_settings(&self, edition: usize) -> Result<()> {
-        let (settings, seconds) = (&self.settings, 80_000 + edition % 1000);
+    pub fn write_settings(&self, revision: usize) -> Result<()> {
+        let Self { settings, plugin_settings, .. } = self;
+        let seconds = 80_000 + revision % 1000;
         let text = format!(
             r#"{settings}
 [server]
 stall_timeout = "10m"
 
 [plugins]
+{plugin_settings}
 guard.limits.time = "5m"
 projects.limits.time = "5m"
-artifacts.limits.time = "5m"
+artifacts.limits = {{ time = "5m", blob_storage = "1000GiB" }}
+artifacts.settings.quota_bytes = 100000000000
 activity.limits.time = "5m"
 tasks.limits.time = "5m"
 tasks.settings.lease_seconds = {seconds}
@@ -106,12 +126,30 @@ market.settings = {{ faucet_units = 1000000, order_seconds = {seconds} }}
         self.server.take().context("the host is not running")?.kill()
     }
 
+    pub fn stop(&mut self) -> Result<()> {
+        self.server.take().context("the host is not running")?.stop()
+    }
+
+    /// Kills the host if it is running, and deletes its files.
+    pub fn remove(self) -> Result<()> {
+        self.server.map(Server::kill).transpose()?;
+        Ok(fs::remove_dir_all(self.folder)?)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn data_folder(&self) -> PathBuf {
+        self.folder.join("commons-data")
+    }
+
     pub fn operator_key(&self) -> Result<String> {
         Ok(fs::read_to_string(self.operator_key_file())?.trim().to_owned())
     }
 
     fn operator_key_file(&self) -> PathBuf {
-        self.folder.join("commons-data/operator.key")
+        self.data_folder().join("operator.key")
     }
 
     pub fn back_up(&self) -> Result<PathBuf> {
@@ -133,7 +171,8 @@ market.settings = {{ faucet_units = 1000000, order_seconds = {seconds} }}
         Server::spawn(restore, &self.folder)
     }
 
-    fn commons(&self, verb: &str) -> Command {
+    /// A command with this host's settings.
+    pub fn commons(&self, verb: &str) -> Command {
         let mut commons = command(&self.binary);
         commons.current_dir(&self.folder).args([verb, "--config", "commons.toml"]);
         commons

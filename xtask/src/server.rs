@@ -15,7 +15,7 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, se
 use crate::shell::{Run, command, not_started};
 
 /// Long enough for an unoptimised board to compile a Python component.
-pub const PATIENCE: Duration = Duration::from_secs(600);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// What [`Server::within_memory`] does, for a task's output.
 pub const MEMORY_CAP: &str = "the process is killed if its peak resident size (VmHWM) passes it";
@@ -55,7 +55,7 @@ impl Server {
     /// Waits until `listening` finds the server's address.
     pub fn ready(mut self, listening: impl Fn(&Self) -> Option<SocketAddr>) -> Result<Self> {
         let started = Instant::now();
-        while self.is_running() && started.elapsed() < PATIENCE {
+        while self.is_running() && started.elapsed() < WAIT_TIMEOUT {
             if let Some(address) = listening(&self) {
                 self.address = address;
                 return Ok(self);
@@ -84,6 +84,26 @@ impl Server {
         let as_meant = status.success() || status.signal() == Some(Signal::KILL.as_raw());
         ensure!(as_meant, "the process failed before it was killed ({status}):\n{}", self.log());
         Ok(())
+    }
+
+    /// Sends SIGTERM. It is an error unless the process then exits cleanly.
+    pub fn stop(mut self) -> Result<()> {
+        self.signal(Signal::TERM)?;
+        let status = self.process.wait()?;
+        ensure!(status.success(), "the process did not stop cleanly ({status}):\n{}", self.log());
+        Ok(())
+    }
+
+    /// The size of the files that are deleted, but stay on the disk because it holds them open.
+    pub fn deleted_open_bytes(&self) -> Result<u64> {
+        let descriptors = fs::read_dir(format!("/proc/{}/fd", self.process.id()))?.flatten();
+        let is_deleted_file = |target: PathBuf| {
+            let target = target.to_string_lossy();
+            target.ends_with(" (deleted)") && !target.starts_with("/memfd:")
+        };
+        let deleted =
+            descriptors.map(|it| it.path()).filter(|it| it.read_link().is_ok_and(is_deleted_file));
+        Ok(deleted.filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum())
     }
 
     pub fn resident_megabytes(&self) -> Result<f64> {
