@@ -22,6 +22,7 @@ mod profile;
 mod purge;
 mod reading;
 mod registration;
+mod space;
 mod turns;
 mod upkeep;
 mod view;
@@ -38,11 +39,12 @@ pub use extensions::Extensions;
 pub use idempotency::Intent;
 use parking_lot::{RwLock, RwLockReadGuard};
 pub use reading::{Follower, Statistics};
+pub use space::Compacted;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    budgets::Budgets, committer::Job, events::EventLog, following::Looks, view::View,
+    budgets::Budgets, committer::Job, events::EventLog, following::Looks, space::Space, view::View,
     waiting::Waiters,
 };
 use crate::{
@@ -70,6 +72,7 @@ pub struct Board {
     extensions: OnceLock<Weak<dyn Extensions>>,
     metrics: Metrics,
     is_full: AtomicBool,
+    space: Space,
     /// Ends long polls and streams, so that shutdown need not wait for them.
     closing: CancellationToken,
     /// Ends the committer and the following of other hosts, once requests have drained.
@@ -107,6 +110,7 @@ impl Board {
             extensions: OnceLock::new(),
             metrics,
             is_full: AtomicBool::new(false),
+            space: Space::default(),
             closing: CancellationToken::new(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),

@@ -32,11 +32,10 @@ impl Server {
     pub async fn start(settings: Settings, clock: Clock, engine: Engine) -> Result<Self> {
         let store = Store::open(&settings.storage).await?;
         let started = Self::start_on(store.clone(), settings, clock, engine).await;
-        if started.is_err() {
-            // A board that was opened has closed it already.
-            store.close().await.ok();
-        }
-        started
+        let Err(error) = started else { return started };
+        // A board that was opened has closed it already.
+        store.close().await.ok();
+        Err(store.explain(error).await)
     }
 
     /// Starts on a store that is open already, such as one from [`Store::share`].
@@ -63,7 +62,10 @@ impl Server {
                 let listener = tokio::spawn(http::serve(socket, workers.clone(), app.clone()));
                 Ok(Self { app, address, listener, _workers: workers })
             }
-            Err(error) => board.stop().await.and(Err(error)),
+            Err(error) => {
+                board.stop().await.ok();
+                Err(error)
+            }
         }
     }
 
@@ -112,7 +114,7 @@ fn operator_key(path: &Path) -> Result<String> {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         writeln!(file, "{}", generate_key())?;
         file.as_file().sync_all()?;
-        file.persist(path).map_err(io::Error::from)?;
+        file.persist_noclobber(path).map_err(io::Error::from)?;
     }
     let key = fs::read_to_string(path)?.trim_start_matches('\u{FEFF}').trim().to_owned();
     ensure!(

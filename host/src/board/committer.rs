@@ -12,7 +12,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Batch, Board, LogEntry, turns::Turns, unreachable, unreadable};
+use super::{Batch, Board, LogEntry, turns::Turns, unreadable};
 use crate::{
     model::{Code, Error, Result},
     store::{Commit, CommitError, CommitRow},
@@ -174,7 +174,10 @@ async fn write(board: &Board, commit: Commit) -> Result<bool> {
         let is_ours = match board.store.commit(&commit).await {
             Ok(()) => true,
             Err(CommitError::Moved) if attempt == 0 => false,
-            Err(CommitError::Unsent) if attempt == 0 => return Err(unreachable()),
+            Err(CommitError::Unsent(cause)) if attempt == 0 => {
+                let message = format!("{cause} Nothing was stored; try again shortly.");
+                return Err(Code::Unavailable.because(message).retry_in(2));
+            }
             Err(CommitError::Moved) => match board.store.get::<CommitRow>(commit.head.number).await
             {
                 Ok(Some(winner)) => winner.nonce == commit.nonce,

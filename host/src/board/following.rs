@@ -140,6 +140,7 @@ impl Board {
             extensions.reload(snapshot).await?;
         }
         let number = view.head.number;
+        self.store.acknowledge(number, self.now(), &[]);
         let stale = std::mem::replace(&mut *self.view.write(), view);
         tokio::task::spawn_blocking(|| drop(stale));
         self.waiters.wake_all();
@@ -154,6 +155,7 @@ impl Board {
         changes: &[Change],
         entries: impl IntoIterator<Item = LogEntry>,
     ) {
+        self.store.acknowledge(head.number, self.now(), changes);
         self.view.write().apply(head, changes);
         if let Some(extensions) = self.extensions() {
             extensions.committed(head, changes);

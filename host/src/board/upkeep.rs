@@ -1,15 +1,11 @@
-//! Chores that run by themselves: storing budgets, watching the disk, and deleting what is old.
+//! Chores that run by themselves: storing budgets, watching the disk, deleting what is old, and
+//! compacting.
 
-use std::{
-    path::Path,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use super::{Batch, Board, Command, budgets::SaveBudgets, unreadable};
 use crate::{
     model::{Millis, Result},
-    settings::StorageSettings,
     store::{CommitRow, KeyRange, RowKey},
 };
 
@@ -22,8 +18,14 @@ const DELETED_AT_ONCE: usize = 1000;
 pub(super) async fn run(board: Arc<Board>) {
     let board = &*board;
     let watch = repeat(board, Duration::ZERO, || async {
+        board.store.check_folder().await;
         board.check_room().await;
-        board.submit(SaveBudgets).await
+        Ok(())
+    });
+    let save = repeat(board, Duration::ZERO, || board.submit(SaveBudgets));
+    let report = repeat(board, Duration::ZERO, || async {
+        board.store.report_damage().await;
+        Ok(())
     });
     let expire = repeat(board, EXPIRY_INTERVAL, || async {
         board.delete_expired().await?;
@@ -33,7 +35,9 @@ pub(super) async fn run(board: Arc<Board>) {
         let Some(retention) = board.settings.storage.retention() else { return Ok(()) };
         board.delete_older_than(board.now() - retention).await
     });
-    board.closing.run_until_cancelled(async { tokio::join!(watch, expire, retain) }).await;
+    let chores =
+        async { tokio::join!(watch, save, report, expire, retain, board.compact_when_due()) };
+    board.closing.run_until_cancelled(chores).await;
 }
 
 /// Intervals follow the board's clock, so moving it brings a chore due.
@@ -45,7 +49,8 @@ async fn repeat<F: Future<Output = Result<()>>>(
     let mut due = Millis(0);
     loop {
         tokio::time::sleep(TICK).await;
-        if board.now() >= due {
+        // A clock that was put back must not put the chore off.
+        if board.now() >= due || board.now() + interval < due {
             due = board.now() + interval;
             if let Err(error) = chore().await {
                 tracing::warn!(%error, "a chore failed, and will run again");
@@ -55,24 +60,6 @@ async fn repeat<F: Future<Output = Result<()>>>(
 }
 
 impl Board {
-    /// A server's disk is not this host's to measure.
-    pub(super) async fn check_room(&self) {
-        if self.store.is_shared() {
-            return;
-        }
-        let settings = self.settings.storage.clone();
-        let Ok(Ok(is_full)) = tokio::task::spawn_blocking(move || is_full(&settings)).await else {
-            return;
-        };
-        match (self.is_full.swap(is_full, Ordering::Relaxed), is_full) {
-            (false, true) => tracing::error!(
-                "storage has reached storage.max_size or storage.min_free; refusing writes"
-            ),
-            (true, false) => tracing::info!("storage has room again; taking writes"),
-            _ => {}
-        }
-    }
-
     async fn delete_expired(&self) -> Result<()> {
         let now = self.now();
         let expired: Vec<RowKey> = {
@@ -117,24 +104,4 @@ impl Command for DeleteExpired {
         }
         Ok(())
     }
-}
-
-fn is_full(settings: &StorageSettings) -> std::io::Result<bool> {
-    let dir = settings.dir();
-    let free = fs4::available_space(&dir)?;
-    Ok(settings.min_free.0.is_some_and(|least| free < least.as_u64())
-        || settings
-            .max_size
-            .0
-            .is_some_and(|most| size_of_tree(&dir.join("database")) >= most.as_u64()))
-}
-
-/// Files that the database deletes meanwhile count for nothing.
-fn size_of_tree(dir: &Path) -> u64 {
-    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
-    let sizes = entries.filter_map(|entry| {
-        let metadata = entry.metadata().ok()?;
-        Some(if metadata.is_dir() { size_of_tree(&entry.path()) } else { metadata.len() })
-    });
-    sizes.sum()
 }

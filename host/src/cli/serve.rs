@@ -15,8 +15,9 @@ use crate::{
 };
 
 pub async fn run(sources: &Sources) -> Result<()> {
+    let mut sources = sources.pinned();
     let settings = sources.load()?;
-    let in_force = fixed_sections(sources)?;
+    let in_force = fixed_sections(&sources)?;
     start_logging(&settings.log);
     let mut hangups = std::pin::pin!(hangups()?);
     let engine = Engine::new(Some(&settings.storage.compiled_dir()))?;
@@ -25,11 +26,12 @@ pub async fn run(sources: &Sources) -> Result<()> {
     greet(&server);
     let reloads = async {
         while hangups.next().await.is_some() {
+            sources = sources.pinned();
             match async { server.reload(&sources.load()?.plugins).await }.await {
                 Ok(()) => tracing::info!("reloaded the plugins"),
                 Err(error) => tracing::error!("kept the running plugins: {error:#}"),
             }
-            for (name, section) in fixed_sections(sources).unwrap_or_default() {
+            for (name, section) in fixed_sections(&sources).unwrap_or_default() {
                 if in_force.get(&name) != Some(&section) {
                     tracing::warn!("the changes to [{name}] are not in force; they need a restart");
                 }

@@ -9,6 +9,7 @@ mod agents;
 mod discovery;
 mod me;
 mod messages;
+mod storage;
 
 use std::sync::Arc;
 
@@ -17,8 +18,14 @@ use arc_swap::ArcSwap;
 use super::Contract;
 use crate::board::Board;
 
-pub type Api =
-    (discovery::Discovery, agents::Agents, messages::Messages, me::Own, admin::Administration);
+pub type Api = (
+    discovery::Discovery,
+    agents::Agents,
+    messages::Messages,
+    me::Own,
+    admin::Administration,
+    storage::Storage,
+);
 
 pub fn all(board: &Arc<Board>, contract: &Arc<ArcSwap<Contract>>) -> Api {
     (
@@ -27,6 +34,7 @@ pub fn all(board: &Arc<Board>, contract: &Arc<ArcSwap<Contract>>) -> Api {
         messages::Messages(board.clone()),
         me::Own(board.clone()),
         admin::Administration(board.clone()),
+        storage::Storage(board.clone()),
     )
 }
 

@@ -2,12 +2,15 @@
 
 use std::{
     collections::VecDeque,
+    fs,
+    num::NonZero,
     path::Path,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
+use bytesize::ByteSize;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use wasmtime::{
@@ -37,6 +40,10 @@ const KEEP_RESIDENT: usize = 2 << 20;
 /// Unoptimised host calls run on the guest's stack, above its own 512 KiB.
 const STACK: usize = 4 << 20;
 const COMPILED_COMPONENTS: usize = 24;
+/// Marks a folder as a cache that this program made. Backup tools know the first line.
+const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55
+# Agent Commons keeps compiled plugins here, and deletes anything else that is put in `wasmtime`.
+";
 
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
@@ -53,6 +60,8 @@ type Slot = Arc<OnceLock<Result<PluginPre<Call>, String>>>;
 impl Engine {
     /// With a folder, compiled code is kept there across restarts.
     pub fn new(cache_folder: Option<&Path>) -> anyhow::Result<Self> {
+        #[cfg(unix)]
+        require_address_space()?;
         let mut config = Config::new();
         config.epoch_interruption(true).async_stack_size(STACK);
         config.cache(cache_folder.map(disk_cache).transpose()?);
@@ -61,7 +70,10 @@ impl Engine {
                 tracing::warn!(
                     "plugins will run slower, with no room for an instance pool: {error:#}"
                 );
-                wasmtime::Engine::new(config.memory_reservation(MAX_MEMORY / 16))
+                config
+                    .memory_reservation(MAX_MEMORY / 16)
+                    .memory_reservation_for_growth(MAX_MEMORY / 16);
+                wasmtime::Engine::new(&config)
             });
         let engine = engine.map_err(plain)?;
 
@@ -153,11 +165,39 @@ fn pool() -> PoolingAllocationConfig {
     pool
 }
 
-fn disk_cache(folder: &Path) -> anyhow::Result<Cache> {
+/// Short of address space, a thread fails to start or an allocation aborts, at any later moment.
+#[cfg(unix)]
+fn require_address_space() -> anyhow::Result<()> {
+    // The allocators reserve a large arena, and a smaller one and a stack for each thread.
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
+    let needed = ByteSize::mib(3584 + 256 * cores);
+    let limit = ByteSize(rlimit::Resource::AS.get_soft()?);
+    ensure!(
+        limit >= needed,
+        "the address space is limited to {limit} (`ulimit -v`, or LimitAS= in systemd), and the \
+         board reserves {needed}, though it uses far less; raise the limit, or cap memory with \
+         MemoryMax= instead"
+    );
+    Ok(())
+}
+
+/// wasmtime deletes whatever it does not recognise in its folder, so that is never the one that the
+/// operator named, nor one that was there before.
+fn disk_cache(parent: &Path) -> anyhow::Result<Cache> {
+    let own = std::path::absolute(parent.join("agent-commons-cache"))?;
+    let (tag, folder) = (own.join("CACHEDIR.TAG"), own.join("wasmtime"));
+    ensure!(
+        !folder.is_symlink() && (!folder.exists() || tag.exists()),
+        "the board did not make {}; move it, or set storage.compiled_dir to another folder",
+        folder.display()
+    );
     // Whoever can write here can run native code as the board.
-    create_private_dir(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let created = create_private_dir(&own)
+        .and_then(|()| if tag.exists() { Ok(()) } else { fs::write(&tag, CACHE_TAG) })
+        .and_then(|()| create_private_dir(&folder));
+    created.with_context(|| format!("cannot create {}", folder.display()))?;
     let mut config = CacheConfig::new();
-    config.with_directory(std::path::absolute(folder)?);
+    config.with_directory(&folder);
     Cache::new(config)
         .map_err(plain)
         .with_context(|| format!("cannot keep compiled plugins in {}", folder.display()))

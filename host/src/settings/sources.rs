@@ -1,6 +1,6 @@
 //! Where settings come from, and in which order.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use figment::{
@@ -55,11 +55,17 @@ impl Sources {
         Ok(settings)
     }
 
+    /// Names the file that is in use now, so that a later load fails if it has gone, rather than
+    /// falling back to the defaults.
+    pub fn pinned(&self) -> Self {
+        let usual = Some(PathBuf::from(USUAL_FILE)).filter(|file| file.exists());
+        Self { config: self.config.clone().or(usual), preset: self.preset }
+    }
+
     /// Every layer in one, unchecked.
     pub fn merge(&self) -> Result<Figment> {
         let mut figment = Figment::from(Embedded { name: "the defaults", toml: DEFAULTS });
-        let usual = Some(Path::new(USUAL_FILE)).filter(|file| file.exists());
-        if let Some(file) = self.config.as_deref().or(usual) {
+        if let Some(file) = self.pinned().config {
             ensure!(file.is_file(), "there is no settings file at {}", file.display());
             figment = figment.merge(Toml::file_exact(std::path::absolute(file)?));
         }

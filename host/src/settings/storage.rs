@@ -1,6 +1,11 @@
 //! The `[storage]` table: the embedded database, or a server that hosts share.
 
-use std::{fmt, num::NonZeroU64, path::PathBuf, time::Duration};
+use std::{
+    fmt,
+    num::NonZeroU64,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
@@ -43,6 +48,20 @@ pub struct StorageSettings {
 impl StorageSettings {
     pub fn dir(&self) -> PathBuf {
         self.dir.relative()
+    }
+
+    /// The same settings for another data folder.
+    pub fn with_dir(&self, dir: &Path) -> Self {
+        Self { dir: dir.into(), ..self.clone() }
+    }
+
+    /// The embedded database's own folder.
+    pub fn database_dir(&self) -> PathBuf {
+        self.dir().join("database")
+    }
+
+    pub fn last_commit_file(&self) -> PathBuf {
+        self.dir().join("last-commit")
     }
 
     pub fn compiled_dir(&self) -> PathBuf {

@@ -7,7 +7,9 @@ use serde_json::value::RawValue;
 use smol_str::SmolStr;
 use surrealdb::types::{Object, SurrealValue, ToSql, Value};
 
-use super::{CommitRow, Head, KeyRange, Record, Row, RowKey, Store, Table, is_conflict, named};
+use super::{
+    CommitRow, Head, KeyRange, Record, Row, RowKey, Store, Table, Unwritable, is_conflict, named,
+};
 use crate::model::{AgentId, Millis};
 
 const ADVANCE: &str = "UPDATE $id CONTENT $head WHERE number = $previous RETURN VALUE number";
@@ -47,9 +49,9 @@ pub enum CommitError {
     /// Another commit took this number. Nothing was written.
     #[error("the head has moved")]
     Moved,
-    /// The server is out of reach, and the commit was not sent.
-    #[error("the database is not answering")]
-    Unsent,
+    /// The commit was not sent.
+    #[error(transparent)]
+    Unsent(Unwritable),
     /// The commit may or may not exist, and may yet appear after a crash.
     #[error(transparent)]
     Unknown(surrealdb::Error),
@@ -57,11 +59,21 @@ pub enum CommitError {
 
 impl Store {
     pub async fn commit(&self, commit: &Commit) -> Result<(), CommitError> {
-        match self.is_shared {
-            true if !self.is_reachable() => Err(CommitError::Unsent),
-            true => self.commit_in_one_query(commit).await,
-            false => self.commit_by_statement(commit).await,
+        self.require_writable().map_err(CommitError::Unsent)?;
+        let write = async {
+            match self.is_shared {
+                true => self.commit_in_one_query(commit).await,
+                false => self.commit_by_statement(commit).await,
+            }
+        };
+        let outcome = self.faults.apply(write).await;
+        self.health.note_write(&outcome);
+        // A sync of a deleted file succeeds.
+        if self.disk().is_some_and(|disk| !disk.is_in_place()) {
+            let gone = surrealdb::Error::internal(Unwritable::FolderGone.to_string());
+            return Err(CommitError::Unknown(gone));
         }
+        outcome
     }
 
     /// A server is a round trip away, and the longer a transaction takes, the more races it loses.
@@ -89,8 +101,9 @@ impl Store {
     /// they are compiled for every commit, at more than they cost to run in this process.
     async fn commit_by_statement(&self, commit: &Commit) -> Result<(), CommitError> {
         let connection = self.link.current();
+        let mut session = connection.commit_session.lock().await;
         // On an early return, dropping the transaction rolls it back.
-        let transaction = connection.session().begin().await?;
+        let transaction = session.take().unwrap_or_else(|| connection.session()).begin().await?;
         let mut advanced = transaction.query(ADVANCE).bind(named(commit.advance())).await?;
         advanced.take::<Option<u64>>(0)?.ok_or(CommitError::Moved)?;
 
@@ -105,7 +118,7 @@ impl Store {
                 upsert.bind(("written", written)).bind(("rows", rows)).await?.check()?;
             }
         }
-        connection.keep(transaction.commit().await?);
+        *session = Some(transaction.commit().await?);
         Ok(())
     }
 

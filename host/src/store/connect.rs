@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustls::{
     ClientConfig, RootCertStore,
     crypto::aws_lc_rs,
@@ -14,6 +14,7 @@ use surrealdb::{
     opt::{Config, WebsocketConfig, auth},
 };
 
+use super::{folder, rewrite::Rewrite};
 use crate::settings::{ServerUrl, StorageSettings, UserLevel};
 
 /// For the connection, the handshake and the server's check of the password together.
@@ -32,8 +33,15 @@ async fn embedded(settings: &StorageSettings) -> Result<Surreal<Any>> {
     const NEVER: Duration = Duration::from_hours(10 * 365 * 24);
 
     let dir = std::path::absolute(settings.dir())?;
-    create_private_dir(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
-    let path = dir.join("database").to_string_lossy().into_owned();
+    folder::create_private_dir(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    let files = std::path::absolute(settings.database_dir())?;
+    folder::require_own(&files)?;
+    ensure!(
+        !Rewrite::of(settings)?.is_half_swapped(),
+        "a migration of {} was interrupted; run `commons serve`, which finishes it",
+        dir.display()
+    );
+    let path = files.to_string_lossy().into_owned();
     // The engine would read the rest as options, and store the data somewhere else.
     ensure!(!path.contains('?'), "storage.dir must not contain `?`: {}", dir.display());
     // The engine's own defaults take half of the machine's memory.
@@ -41,17 +49,32 @@ async fn embedded(settings: &StorageSettings) -> Result<Surreal<Any>> {
         .node_membership_refresh_interval(NEVER)
         .node_membership_check_interval(NEVER)
         .node_membership_cleanup_interval(NEVER)
+        // A value log is never checked or reclaimed. A folder that has one keeps it all the same.
+        .datastore_option("surrealkv_enable_vlog", false)
         .datastore_option("surrealkv_block_cache_capacity", settings.cache_size.as_u64())
         .datastore_option("surrealkv_max_memtable_size", settings.memtable_size.as_u64());
-    let database = match any::connect((format!("surrealkv://{path}"), config)).await {
-        Err(error) if error.message().contains("locked") => bail!(
-            "another process is using {}; stop it, or set storage.dir to another folder",
-            dir.display()
-        ),
-        other => other.with_context(|| format!("cannot open the store in {}", dir.display()))?,
+    let opened = async {
+        let database = any::connect((format!("surrealkv://{path}"), config)).await?;
+        if let Err(error) = database.use_ns("commons").use_db("commons").await {
+            database.shutdown().await.ok();
+            return Err(error);
+        }
+        Ok(database)
     };
-    database.use_ns("commons").use_db("commons").await?;
-    Ok(database)
+    let error = match opened.await {
+        Ok(database) => return Ok(database),
+        Err(error) if error.message().contains("already locked") => return Err(in_use(settings)),
+        Err(error) if error.message().contains("Permission denied") => error.into(),
+        Err(error) => folder::explain(&files, error.into()).await,
+    };
+    Err(error.context(format!("cannot open the store in {}", dir.display())))
+}
+
+pub(super) fn in_use(settings: &StorageSettings) -> anyhow::Error {
+    anyhow!(
+        "another process is using {}; stop it, or set storage.dir to another folder",
+        settings.place()
+    )
 }
 
 async fn server(settings: &StorageSettings, url: &ServerUrl) -> Result<Surreal<Any>> {
@@ -116,12 +139,4 @@ fn trusting(file: &Path) -> Result<ClientConfig> {
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth())
-}
-
-/// The folder holds private messages and the challenge secret.
-pub fn create_private_dir(dir: &Path) -> std::io::Result<()> {
-    let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(dir)
 }

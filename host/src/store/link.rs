@@ -20,7 +20,7 @@ use crate::settings::StorageSettings;
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 /// A server that takes longer than this over one row counts as gone.
 const PROBE_PATIENCE: Duration = Duration::from_secs(5);
-/// One for the committer, and one for a backup.
+/// One for following other hosts, and one for a backup.
 const IDLE_SESSIONS: usize = 2;
 
 pub(super) struct Link(ArcSwap<Connection>);
@@ -29,6 +29,8 @@ pub(super) struct Connection {
     pub database: Surreal<Any>,
     /// A transaction takes a whole session, and opening one on a server costs a password hash.
     idle_sessions: Mutex<Vec<Surreal<Any>>>,
+    /// The embedded committer's, which is locked for the length of each commit.
+    pub commit_session: tokio::sync::Mutex<Option<Surreal<Any>>>,
     broken: CancellationToken,
 }
 
@@ -79,7 +81,12 @@ async fn watch(link: Weak<Link>, settings: StorageSettings) {
 impl Connection {
     async fn open(settings: &StorageSettings) -> anyhow::Result<Arc<Self>> {
         let (database, broken) = (connect(settings).await?, CancellationToken::new());
-        Ok(Arc::new(Self { database, idle_sessions: Mutex::default(), broken }))
+        Ok(Arc::new(Self {
+            database,
+            idle_sessions: Mutex::default(),
+            commit_session: Default::default(),
+            broken,
+        }))
     }
 
     pub fn is_broken(&self) -> bool {
@@ -95,6 +102,14 @@ impl Connection {
             let message = "the database is not answering".into();
             Err(surrealdb::Error::connection(message, ConnectionError::ConnectionFailed))
         })
+    }
+
+    /// A session frees its committed transactions only in batches, and until then each is a snapshot
+    /// that keeps a compaction from removing what was deleted after it.
+    pub async fn free_committed_transactions(&self) -> surrealdb::Result<()> {
+        self.commit_session.lock().await.take();
+        // Sessions end and begin in order, so a new one answers only once the old one is gone.
+        self.database.clone().health().await
     }
 
     pub fn session(&self) -> Surreal<Any> {

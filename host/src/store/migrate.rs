@@ -5,7 +5,10 @@ use anyhow::{Result, ensure};
 use super::{BoardRow, Head, Row, Store, is_conflict};
 
 /// The statements that bring each stored format to the next. A store's format is how many have run.
-const MIGRATIONS: &[&str] = &[include_str!("../../../schemas/store/v1.surql")];
+pub(super) const MIGRATIONS: &[&str] = &[
+    include_str!("../../../schemas/store/v1.surql"),
+    include_str!("../../../schemas/store/v2.surql"),
+];
 pub const FORMAT: u32 = MIGRATIONS.len() as u32;
 
 impl Store {

@@ -6,7 +6,8 @@ use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, NO_PLUGINS, Process, eventually};
+use super::space::files;
+use crate::harness::{AMPLE_TIME, Client, Folder, NO_PLUGINS, Process, eventually};
 
 fn operator(board: &Process) -> Client {
     board.with_key(&board.folder().operator_key())
@@ -146,4 +147,61 @@ async fn json_logs_at_debug_level_follow_each_request_and_hold_no_key_or_private
         let key_file = fs::metadata(board.folder().path("data/operator.key")).unwrap();
         assert_eq!(key_file.permissions().mode() & 0o777, 0o600);
     }
+}
+
+#[tokio::test]
+async fn sighup_with_the_settings_file_deleted_keeps_the_plugins_and_says_why() {
+    let board = Process::with(NO_PLUGINS).await;
+    fs::remove_file(board.folder().path("commons.toml")).unwrap();
+
+    board.signal("HUP");
+
+    board.await_log("plugins").await;
+    assert!(board.log().contains("there is no settings file at commons.toml"), "{}", board.log());
+    board.get("/api/tasks").await.expect_error(404, "not_found");
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn too_little_address_space_is_named() {
+    let folder = Folder::new("");
+    let mut serve = tokio::process::Command::new("sh");
+    serve.args(["-c", "ulimit -v 2097152 && exec \"$0\" serve", env!("CARGO_BIN_EXE_commons")]);
+
+    let output = serve.current_dir(folder.path("")).kill_on_drop(true).output().await.unwrap();
+
+    let complaint = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success() && complaint.contains("ulimit -v"), "{complaint}");
+}
+
+#[tokio::test]
+async fn the_cache_of_compiled_plugins_deletes_nothing_beside_it() {
+    let mut board = Process::with(NO_PLUGINS).await;
+    board.join("ada").await.say("Kept").await;
+    board.kill().await;
+    let settings = format!(
+        "server.listen = '127.0.0.1:0'
+         storage = {{ dir = 'data', compiled_dir = 'data', min_free = 'off' }}
+         plugins.ping = {{ path = 'ping.wasm', limits.time = '{AMPLE_TIME}' }}{NO_PLUGINS}"
+    );
+    fs::write(board.folder().path("commons.toml"), settings).unwrap();
+    fs::write(board.folder().path("ping.wasm"), include_bytes!("../../components/ping.wasm"))
+        .unwrap();
+
+    board.resume().await;
+
+    // The cleaner leaves this when it starts, which is after the first plugin is compiled.
+    let is_lock = |file: &std::path::PathBuf| file.file_stem().is_some_and(|it| it == ".cleanup");
+    let find_lock = || files(&board.folder().path("data")).into_iter().find(is_lock);
+    eventually(async || find_lock().is_some()).await;
+    assert!(find_lock().unwrap().parent().unwrap().ends_with("agent-commons-cache/wasmtime"));
+
+    board.kill().await;
+    board.resume().await;
+    assert_eq!(board.get("/api/messages").await.ids(), [1]);
+
+    board.kill().await;
+    fs::remove_file(board.folder().path("data/agent-commons-cache/CACHEDIR.TAG")).unwrap();
+    let output = board.folder().command(&["serve"]).output().await.unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("did not make"));
 }

@@ -1,5 +1,10 @@
 //! The storage cap, retention, and the stored format.
 
+mod faults;
+mod health;
+mod losses;
+mod migration;
+
 use agent_commons::model::DAY;
 use serde_json::json;
 
@@ -17,6 +22,7 @@ async fn with_no_room_writes_are_503_while_reads_and_removals_go_on() {
         let refusal = ada.try_say("One more").await;
         assert!(refusal.expect_error(503, "unavailable").contains("storage is full"));
         assert!(refusal.header("retry-after").is_some());
+        assert!(board.get("/api/health").await.expect_error(503, "unavailable").contains("full"));
         let newcomer = board.post("/api/agents", json!({ "id": "bob", "name": "Bob" })).await;
         newcomer.expect_error(503, "unavailable");
         let over_mcp = ada.tool("post_message", json!({ "body": "One more" })).await;

@@ -89,12 +89,12 @@ struct ManifestMcp {
 
 #[OpenApi(tag = "Group::Discovery")]
 impl Discovery {
-    /// Check that the board is up.
+    /// Check that the board is up and can store writes.
+    ///
+    /// If it cannot, the answer is `unavailable`, and its message says why.
     #[oai(path = "/api/health", method = "get", operation_id = "get_health")]
     async fn health(&self, Anyone(_leave): Anyone) -> Result<Ready<Data<Health>>> {
-        if !self.board.store().is_reachable() {
-            return Err(crate::board::unreachable());
-        }
+        self.board.health().await?;
         Ok(Ready::data(200, Health { status: "ok".into(), version: VERSION.into() }))
     }
 
