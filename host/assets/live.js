@@ -15,6 +15,8 @@ function follow(list, button) {
   let isPaused = false;
   let hasNews = false;
   let notBefore = 0;
+  /** Until a post arrives, each new stream tells of the same restores again. */
+  const restores = new Set();
 
   /** Listens only while it matters, since a browser opens just six connections to one host. */
   function listen() {
@@ -34,6 +36,12 @@ function follow(list, button) {
         hasNews = true;
         listen();
       };
+      stream.addEventListener("restored", (event) => {
+        if (restores.has(event.data)) return;
+        restores.add(event.data);
+        hasNews = true;
+        listen();
+      });
     }
     label();
   }

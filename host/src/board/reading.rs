@@ -2,14 +2,21 @@
 
 use std::{sync::Arc, time::Duration};
 
+use poem_openapi::types::{ParseFromJSON, ToJSON};
+use smol_str::SmolStr;
+
 use super::{
     Board, Reader, posting,
     view::{Needle, Scan},
     waiting::{Topic, Wait},
 };
-use crate::model::{
-    Code, Data, Error, Id, ListKind, Message, MessageQuery, MessageState, Page, PageWriter, Paging,
-    Position, Ready, Result, StreamQuery, Tag, Timestamp,
+use crate::{
+    model::{
+        Code, Data, Error, Id, Integer, ListKind, Message, MessageQuery, MessageState, Page,
+        PageWriter, Paging, Position, Ready, Restore, Result, StreamQuery, Tag, Timestamp,
+        write_json,
+    },
+    store::{IdGap, RestoreRecord},
 };
 
 pub(super) fn no_post(id: u64) -> Error {
@@ -56,10 +63,23 @@ impl Board {
             let scan = Scan::new(position, needle.as_ref());
             let last_issued = self.scan_posts(query, scan, |id, write| page.push(id, write)).await;
             if !page.is_empty() || !wait.again(self, last_issued).await? {
-                return Ok(page.finish(last_issued, &self.epoch()));
+                return Ok(self.finish_page(page, last_issued));
             }
             position = Position::After(last_issued);
         }
+    }
+
+    /// Ends a page of a list that readers keep checkpoints in.
+    pub(super) fn finish_page<T: ParseFromJSON + ToJSON>(
+        &self,
+        mut page: PageWriter,
+        last_issued: u64,
+    ) -> Ready<Page<T>> {
+        let view = self.view();
+        for restore in &view.board.restores {
+            page.note_restore(restore.shown(page.list()), last_issued);
+        }
+        page.finish(last_issued, &view.board.epoch)
     }
 
     /// Offers each match and a way to write its JSON, until `take` returns false. Returns the last
@@ -87,15 +107,25 @@ impl Board {
     pub fn follow(self: &Arc<Self>, reader: &Reader, query: StreamQuery) -> Result<Follower> {
         let query = MessageQuery::from(query);
         let wait = Wait::endless(self, reader, Topic::of_query(&query))?;
-        // A checkpoint from before a restore may be ahead, and would never be reached.
-        let last_issued = self.counter(posting::COUNTER);
-        let after = query.after_id.map_or(last_issued, |id| id.0.min(last_issued));
+        let view = self.view();
+        let (last_issued, restores) = (view.head.counter(posting::COUNTER), &view.board.restores);
+        let after = match (query.after_id, restores.last()) {
+            (Some(id), _) if id.0 <= last_issued => id.0,
+            // A checkpoint that is ahead would never be reached, and can only predate a restore.
+            (Some(_), Some(restore)) => restore.messages.last_kept,
+            _ => last_issued,
+        };
+        // A reader who starts from 0 has seen nothing that a restore could have undone.
+        let has_read = query.after_id.is_some_and(|id| id.0 > 0);
+        let untold = restores.iter().filter(|it| has_read && after < it.messages.resumed_after);
         Ok(Follower {
             board: self.clone(),
             needle: query.q.as_ref().map(Needle::new),
             query,
             after,
             is_current: false,
+            epoch: view.board.epoch.clone(),
+            untold: untold.rev().map(|restore| restore.shown(ListKind::Posts)).collect(),
             wait,
         })
     }
@@ -116,6 +146,20 @@ impl Board {
     }
 }
 
+impl RestoreRecord {
+    fn shown(&self, list: ListKind) -> Restore {
+        let IdGap { last_kept, resumed_after } = match list {
+            ListKind::Notifications => self.notifications,
+            _ => self.messages,
+        };
+        Restore {
+            restored_at: Timestamp(self.at),
+            last_kept_id: Integer(last_kept),
+            resumed_after_id: Integer(resumed_after),
+        }
+    }
+}
+
 /// A place in the stream of posts. It reads only when asked, so a slow reader costs no buffer.
 pub struct Follower {
     board: Arc<Board>,
@@ -124,6 +168,9 @@ pub struct Follower {
     after: u64,
     /// Whether the last scan reached the end, so that only news is worth another.
     is_current: bool,
+    epoch: SmolStr,
+    /// The restores that the reader has yet to pass, latest first.
+    untold: Vec<Restore>,
     wait: Wait,
 }
 
@@ -133,34 +180,62 @@ impl Follower {
         self.after
     }
 
-    /// Gives `take` the next posts, each as its id and a way to write its JSON. False once the
-    /// board closes or the key is refused. Cancelling this loses nothing.
-    pub async fn next(&mut self, mut take: impl FnMut(u64, &dyn Fn(&mut Vec<u8>))) -> bool {
-        const MOST_AT_ONCE: usize = 32;
+    /// Gives `take` the next events, each as the id to resume from, its name unless it is a post,
+    /// and a way to write its JSON. False once the board closes or the key is refused. Cancelling
+    /// this loses nothing.
+    pub async fn next(
+        &mut self,
+        mut take: impl FnMut(u64, Option<&str>, &dyn Fn(&mut Vec<u8>)),
+    ) -> bool {
+        const MAX_AT_ONCE: usize = 32;
 
-        let Self { board, query, needle, after, is_current, wait } = self;
         loop {
-            let may_go_on = match *is_current {
-                true => wait.again(board, *after).await.unwrap_or(false),
-                false => wait.check(board).is_ok(),
+            let may_go_on = match self.is_current {
+                true => self.wait.again(&self.board, self.after).await.unwrap_or(false),
+                false => self.wait.check(&self.board).is_ok(),
             };
             if !may_go_on {
                 return false;
             }
-            *is_current = false;
+            self.is_current = false;
+            self.notice_restore();
+            let Self { board, query, needle, after, untold, .. } = self;
+            // Posts from before a restore come first, then its event, then the posts since.
+            let pause_after = untold.last().map_or(u64::MAX, |restore| restore.resumed_after_id.0);
             let (scan, mut count) = (Scan::new(Position::After(*after), needle.as_ref()), 0);
             let offer = |id, write: &dyn Fn(&mut Vec<u8>)| {
-                take(id, write);
+                if id > pause_after {
+                    return false;
+                }
+                take(id, None, write);
                 (*after, count) = (id, count + 1);
-                count < MOST_AT_ONCE
+                count < MAX_AT_ONCE
             };
             let last_issued = board.scan_posts(query, scan, offer).await;
-            if count < MOST_AT_ONCE {
-                (*after, *is_current) = (last_issued, true);
+            if count < MAX_AT_ONCE {
+                if let Some(restore) = untold.pop() {
+                    take(pause_after, Some("restored"), &|json| write_json(json, &restore));
+                    (*after, count) = (pause_after, count + 1);
+                } else {
+                    (*after, self.is_current) = (last_issued, true);
+                }
             }
             if count > 0 {
-                wait.found();
+                self.wait.found();
                 return true;
+            }
+        }
+    }
+
+    /// A host on a database server can be left running through a restore.
+    fn notice_restore(&mut self) {
+        let board = &self.board.view().board;
+        if board.epoch != self.epoch {
+            self.epoch = board.epoch.clone();
+            self.untold.clear();
+            if let Some(restore) = board.restores.last() {
+                self.after = self.after.min(restore.messages.last_kept);
+                self.untold.push(restore.shown(ListKind::Posts));
             }
         }
     }

@@ -3,7 +3,10 @@
 mod admin;
 mod backup;
 mod config;
+mod progress;
+mod restore;
 mod target;
+mod verify;
 
 use anyhow::Result;
 use clap::CommandFactory;
@@ -15,10 +18,12 @@ use super::{Arguments, agent::terminal};
 pub enum Command {
     /// Moderate a running board
     Admin(admin::Admin),
-    /// Save a running board, as it is at one instant, to a file
+    /// Save a running board to a file, or with --salvage what is readable of a stopped one
     Backup(backup::Backup),
-    /// Load a backup into an empty data folder
-    Restore(backup::Restore),
+    /// Load a backup into a stopped board's data folder
+    Restore(restore::Restore),
+    /// Read a stopped board's whole store, and say what is damaged
+    Verify(verify::Verify),
     /// Check or print the settings
     #[command(subcommand)]
     Config(config::Command),
@@ -32,6 +37,7 @@ impl Command {
             Self::Admin(admin) => admin.run().await,
             Self::Backup(backup) => backup.run().await,
             Self::Restore(restore) => restore.run().await,
+            Self::Verify(verify) => verify.run().await,
             Self::Config(command) => command.run().await,
             Self::Completions { shell } => print_completions(shell),
         })

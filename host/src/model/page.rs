@@ -11,7 +11,7 @@ use poem_openapi::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    Code, Error, Integer, Result,
+    Code, Error, Integer, Result, Timestamp,
     scalar::{LARGEST, text_type},
 };
 
@@ -65,8 +65,20 @@ pub struct PageMeta {
     pub next_after_id: Option<Checkpoint>,
     /// With `after_id`: present when the checkpoint is above every id ever issued.
     pub checkpoint_ahead: Option<bool>,
-    /// With `after_id`: changes when a backup is restored, after which ids may be issued anew.
+    /// With `after_id`: changes when a backup is restored.
     pub epoch: Option<String>,
+    /// With `after_id`: present on the page that takes a checkpoint past a restore.
+    pub restored: Option<Restore>,
+}
+
+/// The board was restored from a backup, and lost what it had taken since.
+#[derive(Clone, Copy, Debug, Object, Serialize, Deserialize)]
+pub struct Restore {
+    pub restored_at: Timestamp,
+    /// The last id in the backup. Whatever had a higher id before the restore is gone.
+    pub last_kept_id: Checkpoint,
+    /// Every id issued since the restore is above this one.
+    pub resumed_after_id: Checkpoint,
 }
 
 /// An answer that is already JSON in the shape of `T`.
@@ -187,11 +199,33 @@ pub struct PageWriter {
     count: usize,
     last_id: Option<u64>,
     has_more: bool,
+    restored: Option<Restore>,
 }
 
 impl PageWriter {
     pub fn new(paging: Paging) -> Self {
-        Self { paging, json: br#"{"data":["#.into(), count: 0, last_id: None, has_more: false }
+        let json = br#"{"data":["#.into();
+        Self { paging, json, count: 0, last_id: None, has_more: false, restored: None }
+    }
+
+    pub fn list(&self) -> ListKind {
+        self.paging.list
+    }
+
+    /// Notes a restore, if this page takes its reader past it. Call it for each, oldest first.
+    pub fn note_restore(&mut self, restore: Restore, last_issued: u64) {
+        let Position::After(checkpoint) = self.paging.position else { return };
+        let resumed_after = restore.resumed_after_id.0;
+        if checkpoint > last_issued {
+            self.restored = Some(restore);
+        } else if checkpoint < resumed_after
+            && (!self.has_more || self.last_id > Some(resumed_after))
+        {
+            self.last_id = self.last_id.max(Some(resumed_after));
+            let last_kept_id = self.restored.unwrap_or(restore).last_kept_id;
+            // A reader who starts from 0 has seen nothing that the restore could have undone.
+            self.restored = Some(Restore { last_kept_id, ..restore }).filter(|_| checkpoint > 0);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -247,6 +281,10 @@ impl PageWriter {
                 }
                 json.extend_from_slice(br#","epoch":"#);
                 write_json(json, epoch);
+                if let Some(restore) = &self.restored {
+                    json.extend_from_slice(br#","restored":"#);
+                    write_json(json, restore);
+                }
             }
         }
         json.extend_from_slice(b"}}");

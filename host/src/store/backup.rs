@@ -1,27 +1,30 @@
 //! The backup format: a header line, one line for each row, and a closing checksum.
 
+mod contents;
+mod reader;
+
 use std::{
-    fmt,
-    fs::File,
-    io::{self, BufRead, BufReader, Read},
-    path::Path,
+    io::{self, Write},
+    time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
+pub use contents::{Contents, check_backup, check_replacement, is_backup};
+pub use reader::Abandoned;
+pub(super) use reader::Reader;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use surrealdb::types::Value;
 use tokio::sync::mpsc;
 
-use super::{FORMAT, KeyRange, Row, Store, Table};
-use crate::model::input::without_bom;
+use super::{FORMAT, KeyRange, Row, Store, Table, damage::undecodable};
 
 const MAGIC: &str = "agent-commons";
 
-/// Room for the largest blob in base64.
-const LONGEST_LINE: u64 = 32 << 20;
+/// The caller breaks the connection after a failure, which discards what is not yet sent.
+const FAILURE_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -52,20 +55,44 @@ impl Checksum {
     fn trailer(&self) -> Trailer {
         Trailer { rows: self.lines - 1, sha256: hex::encode(self.hasher.clone().finalize()) }
     }
+}
 
-    fn write(&mut self, chunk: &mut Vec<u8>, value: &impl Serialize) -> Result<()> {
-        let start = chunk.len();
-        value.serialize(&mut serde_json::Serializer::with_formatter(&mut *chunk, BytesAsBase64))?;
-        self.add(&chunk[start..]);
-        chunk.push(b'\n');
-        Ok(())
+pub(super) struct Writer<W> {
+    output: W,
+    line: Vec<u8>,
+    checksum: Checksum,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(output: W) -> Result<Self> {
+        let mut writer = Self { output, line: Vec::new(), checksum: Checksum::default() };
+        writer.write_line(&Header { backup: MAGIC.into(), format: FORMAT })?;
+        Ok(writer)
+    }
+
+    pub fn write(&mut self, row: &Row) -> Result<()> {
+        self.write_line(row)
+    }
+
+    pub fn finish(mut self) -> Result<W> {
+        self.write_line(&self.checksum.trailer())?;
+        Ok(self.output)
+    }
+
+    fn write_line(&mut self, value: &impl Serialize) -> Result<()> {
+        let line = &mut self.line;
+        line.clear();
+        value.serialize(&mut serde_json::Serializer::with_formatter(&mut *line, BytesAsBase64))?;
+        self.checksum.add(line);
+        line.push(b'\n');
+        Ok(self.output.write_all(line)?)
     }
 }
 
 struct BytesAsBase64;
 
 impl serde_json::ser::Formatter for BytesAsBase64 {
-    fn write_byte_array<W: ?Sized + io::Write>(
+    fn write_byte_array<W: ?Sized + Write>(
         &mut self,
         writer: &mut W,
         bytes: &[u8],
@@ -75,12 +102,19 @@ impl serde_json::ser::Formatter for BytesAsBase64 {
 }
 
 impl Store {
-    /// Sends one snapshot in chunks, no faster than they are taken.
+    /// Sends one snapshot in chunks, no faster than they are taken. After a failure the last line
+    /// gives its cause in place of the checksum.
     pub async fn export(&self, chunks: &mpsc::Sender<Result<Bytes>>) -> Result<()> {
         let snapshot = self.snapshot().await?;
         let outcome = export(&snapshot, chunks).await;
         snapshot.release().await;
-        outcome
+        let Err(error) = outcome else { return Ok(()) };
+        let error = self.explain(error).await;
+        let mut line = serde_json::to_vec(&Abandoned { error: format!("{error:#}") })?;
+        line.push(b'\n');
+        chunks.send(Ok(line.into())).await.ok();
+        tokio::time::timeout(FAILURE_FLUSH_TIMEOUT, chunks.closed()).await.ok();
+        Err(error)
     }
 }
 
@@ -90,11 +124,9 @@ async fn export(snapshot: &Store, chunks: &mpsc::Sender<Result<Bytes>>) -> Resul
     let sink = chunks.clone();
     let writer = tokio::task::spawn_blocking(move || write_pages(unwritten, &sink));
     let read = read_pages(snapshot, pages).await;
-    let checksum = writer.await??;
+    let writer = writer.await??;
     read?;
-    let mut chunk = Vec::new();
-    Checksum::default().write(&mut chunk, &checksum.trailer())?;
-    chunks.send(Ok(chunk.into())).await.ok();
+    chunks.send(Ok(writer.finish()?.into())).await.ok();
     Ok(())
 }
 
@@ -105,7 +137,7 @@ async fn read_pages(snapshot: &Store, pages: mpsc::Sender<(Table, Vec<Value>)>) 
         loop {
             let page = snapshot.range(table, rest, table.page_size()).await?;
             let Some(last) = page.last() else { break };
-            rest = KeyRange::ALL.after(table.decode(last.clone())?.key().1);
+            rest = KeyRange::ALL.after(table.key_of(last).map_err(undecodable)?);
             if pages.send((table, page)).await.is_err() {
                 return Ok(());
             }
@@ -118,120 +150,14 @@ async fn read_pages(snapshot: &Store, pages: mpsc::Sender<(Table, Vec<Value>)>) 
 fn write_pages(
     mut pages: mpsc::Receiver<(Table, Vec<Value>)>,
     chunks: &mpsc::Sender<Result<Bytes>>,
-) -> Result<Checksum> {
-    let (mut checksum, mut chunk) = (Checksum::default(), Vec::new());
-    checksum.write(&mut chunk, &Header { backup: MAGIC.into(), format: FORMAT })?;
-    while let Some((table, page)) = pages.blocking_recv() {
+) -> Result<Writer<Vec<u8>>> {
+    let mut writer = Writer::new(Vec::new())?;
+    while chunks.blocking_send(Ok(std::mem::take(&mut writer.output).into())).is_ok()
+        && let Some((table, page)) = pages.blocking_recv()
+    {
         for value in page {
-            checksum.write(&mut chunk, &table.decode(value)?)?;
-        }
-        if chunks.blocking_send(Ok(std::mem::take(&mut chunk).into())).is_err() {
-            break;
+            writer.write(&table.decode(value).map_err(undecodable)?)?;
         }
     }
-    Ok(checksum)
-}
-
-/// Reads a backup's rows, and ends only at a trailer that matches them.
-pub(super) struct Reader {
-    file: BufReader<File>,
-    line: Vec<u8>,
-    position: u64,
-    checksum: Checksum,
-}
-
-impl Reader {
-    /// How many of the file's bytes are read.
-    pub fn position(&self) -> u64 {
-        self.position
-    }
-
-    pub fn open(path: &Path) -> Result<Self> {
-        let (reader, format) = Self::open_any_format(path)?;
-        ensure!(
-            format == FORMAT,
-            "it has format {format}, and this version of commons reads {FORMAT}"
-        );
-        Ok(reader)
-    }
-
-    fn open_any_format(path: &Path) -> Result<(Self, u32)> {
-        ensure!(path.metadata()?.is_file(), "it must be a plain file, since it is read twice");
-        let file = BufReader::new(File::open(path)?);
-        let mut reader =
-            Self { file, line: Vec::new(), position: 0, checksum: Checksum::default() };
-        reader.read_line()?;
-        let line = without_bom(&reader.line);
-        let header = serde_json::from_slice::<Header>(line).ok().filter(|it| it.backup == MAGIC);
-        let Header { format, .. } = header.context(
-            "it is not a backup of Agent Commons as `commons backup` saves it, in uncompressed UTF-8",
-        )?;
-        reader.checksum.add(line);
-        Ok((reader, format))
-    }
-
-    /// Leaves the next line that is not blank in `self.line`, or nothing at the end of the file.
-    fn read_line(&mut self) -> Result<()> {
-        loop {
-            self.line.clear();
-            let length = (&mut self.file).take(LONGEST_LINE).read_until(b'\n', &mut self.line)?;
-            self.position += length as u64;
-            self.line.truncate(self.line.trim_ascii_end().len());
-            if length == 0 || !self.line.is_empty() {
-                return Ok(());
-            }
-        }
-    }
-
-    pub fn next(&mut self) -> Result<Option<Row>> {
-        self.read_line()?;
-        ensure!(!self.line.is_empty(), "it is cut short: the closing checksum is missing");
-        if let Ok(row) = serde_json::from_slice(&self.line) {
-            self.checksum.add(&self.line);
-            return Ok(Some(row));
-        }
-        let Ok(trailer) = serde_json::from_slice::<Trailer>(&self.line) else {
-            bail!("it is cut short or altered: row {} is unreadable", self.checksum.lines);
-        };
-        ensure!(trailer == self.checksum.trailer(), "it is altered: the checksum does not match");
-        self.read_line()?;
-        ensure!(self.line.is_empty(), "it is altered: there is text after the checksum");
-        Ok(None)
-    }
-}
-
-/// What a backup holds.
-#[derive(Debug, Default)]
-pub struct Contents {
-    pub rows: u64,
-    pub agents: u64,
-    pub posts: u64,
-}
-
-impl fmt::Display for Contents {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { rows, agents, posts } = self;
-        write!(formatter, "agents {agents}, posts {posts}, rows in all {rows}")
-    }
-}
-
-/// Whether the file starts as a backup of any format does, sound or not.
-pub fn is_backup(file: &Path) -> bool {
-    Reader::open_any_format(file).is_ok()
-}
-
-/// Reads a backup to its closing checksum. `progress` hears how far through the bytes it is.
-pub fn check_backup(file: &Path, mut progress: impl FnMut(&'static str, u64)) -> Result<Contents> {
-    const ROWS_PER_REPORT: u64 = 256;
-
-    let (mut reader, mut contents) = (Reader::open(file)?, Contents::default());
-    while let Some(row) = reader.next()? {
-        if contents.rows % ROWS_PER_REPORT == 0 {
-            progress("checking", reader.position);
-        }
-        contents.rows += 1;
-        contents.agents += u64::from(matches!(row, Row::Agent(_)));
-        contents.posts += u64::from(matches!(row, Row::Post(_)));
-    }
-    Ok(contents)
+    Ok(writer)
 }

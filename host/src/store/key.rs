@@ -1,6 +1,6 @@
 //! How rows are addressed.
 
-use std::ops::Bound;
+use std::{fmt, ops::Bound};
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -44,6 +44,18 @@ impl Key {
     }
 }
 
+impl fmt::Display for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(formatter),
+            Self::Text(text) => text.escape_debug().fmt(formatter),
+            Self::Path(parts) => {
+                formatter.write_str(&Vec::from_iter(parts.iter().map(Self::to_string)).join("/"))
+            }
+        }
+    }
+}
+
 impl From<u64> for Key {
     fn from(number: u64) -> Self {
         Self::Number(number)
@@ -80,6 +92,17 @@ pub struct RowKey(pub Table, pub Key);
 impl RowKey {
     pub(super) fn into_value(self) -> Value {
         Value::RecordId(RecordId::new(self.0.name(), self.1.into_record_key()))
+    }
+}
+
+impl fmt::Display for RowKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self(table, key) if table.has_loggable_keys() => {
+                write!(formatter, "{} {key}", table.name())
+            }
+            Self(table, _) => write!(formatter, "a {}", table.name()),
+        }
     }
 }
 

@@ -4,11 +4,13 @@ use anyhow::{Context, Result};
 use foldhash::HashMap;
 use surrealdb::types::{SurrealValue, Value};
 
-use super::{Change, Head, Key, KeyRange, Record, RowKey, Store, Table, table::decode};
+use super::{
+    Change, Head, Key, KeyRange, Record, RowKey, Store, Table, damage::undecodable, table::decode,
+};
 
 impl Store {
     pub async fn get<R: Record>(&self, key: impl Into<Key>) -> Result<Option<R>> {
-        self.select(R::at(key).into_value()).await?.pop().map(decode).transpose()
+        Ok(decode_all(self.select(R::at(key).into_value()).await?).await?.pop())
     }
 
     pub async fn head(&self) -> Result<Head> {
@@ -18,7 +20,7 @@ impl Store {
     /// The rows that exist, in the order of their keys.
     pub async fn get_all<R: Record>(&self, keys: impl IntoIterator<Item = Key>) -> Result<Vec<R>> {
         let ids = keys.into_iter().map(|key| R::at(key).into_value()).collect();
-        self.select(Value::Array(ids)).await?.into_iter().map(decode).collect()
+        decode_all(self.select(Value::Array(ids)).await?).await
     }
 
     /// What now stands under each key, in any tables.
@@ -38,7 +40,7 @@ impl Store {
     }
 
     pub async fn first<R: Record>(&self, range: KeyRange, limit: usize) -> Result<Vec<R>> {
-        self.range(R::TABLE, range, limit).await?.into_iter().map(decode).collect()
+        decode_all(self.range(R::TABLE, range, limit).await?).await
     }
 
     /// The last rows between two keys, last first. Ordering a range of ids would read all of it.
@@ -49,8 +51,7 @@ impl Store {
         );
         let (after, before) = (R::at(after).into_value(), R::at(before).into_value());
         let variables = [("after", after), ("before", before), ("limit", limit.into_value())];
-        let rows: Vec<Value> = self.query(&select, variables).await?.take(0)?;
-        rows.into_iter().map(decode).collect()
+        decode_all(self.query(&select, variables).await?.take(0)?).await
     }
 
     /// Walks a range in key order, a bounded page at a time. Only a snapshot's pages agree.
@@ -71,6 +72,16 @@ impl Store {
         let variables = [("range", range.into_value(table)), ("limit", limit.into_value())];
         Ok(self.query("SELECT * FROM $range LIMIT $limit", variables).await?.take(0)?)
     }
+}
+
+/// A blob is hashed as it is decoded, which is too slow for a thread that serves requests.
+async fn decode_all<R: Record>(rows: Vec<Value>) -> Result<Vec<R>> {
+    let decode_rows = || rows.into_iter().map(decode).collect::<Result<Vec<R>>>();
+    let rows = match R::TABLE {
+        Table::Blob => tokio::task::spawn_blocking(decode_rows).await?,
+        _ => decode_rows(),
+    };
+    rows.map_err(undecodable)
 }
 
 impl Table {

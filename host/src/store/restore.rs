@@ -1,38 +1,141 @@
 //! Loading a backup into a store that has no data.
 
+mod ids;
+mod later;
+
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use smol_str::SmolStr;
 use surrealdb::types::Value;
 use tokio::sync::mpsc;
 
+use self::later::LaterState;
 use super::{
-    AgentRow, AuditRow, BoardRow, Contents, KeyRange, Row, Store, Table, backup::Reader,
-    check_backup,
+    AgentRow, AuditRow, BoardRow, Contents, Head, KeyRange, LastCommit, Row, Store, Table,
+    backup::Reader, check_backup, damage::Names,
 };
-use crate::settings::StorageSettings;
+use crate::{
+    model::{Clock, Timestamp},
+    settings::StorageSettings,
+};
 
 /// Bytes in one transaction, well inside the smallest sensible write buffer.
 const BATCH_WEIGHT: usize = 512 << 10;
 
-/// `progress` hears how far each of the two passes, "checking" and "loading", is through the
-/// file's bytes.
+#[derive(Clone, Copy, Default)]
+pub struct RestoreOptions {
+    /// Moves a database that is in the way aside, within the data folder.
+    pub replace: bool,
+    /// Leaves out blobs that do not match their SHA-256, and the documents that hold them.
+    pub skip_damaged: bool,
+}
+
+pub struct Restored {
+    pub contents: Contents,
+    /// What went back in time, a paragraph each. The audit log has them too.
+    pub notes: Vec<String>,
+}
+
+/// Restores with the default options.
 pub async fn restore(
     settings: &StorageSettings,
     file: &Path,
-    mut progress: impl FnMut(&'static str, u64),
-) -> Result<Contents> {
-    let refused = || format!("cannot restore {}", file.display());
-    let contents = check_backup(file, &mut progress).with_context(refused)?;
-    let reader = Reader::open(file).with_context(refused)?;
-    let store = Store::connect(settings).await?;
-    let outcome = async {
-        store.begin_restore(&settings.place()).await?;
-        store.load(reader, progress).await
-    };
-    let outcome = outcome.await;
-    store.close().await?;
-    outcome.with_context(refused).map(|()| contents)
+    progress: impl FnMut(&'static str, u64),
+) -> Result<Restored> {
+    RestoreOptions::default().restore(settings, file, progress).await
+}
+
+impl RestoreOptions {
+    /// `progress` hears how far each of the two passes, "checking" and "loading", is through the
+    /// file's bytes.
+    pub async fn restore(
+        self,
+        settings: &StorageSettings,
+        file: &Path,
+        mut progress: impl FnMut(&'static str, u64),
+    ) -> Result<Restored> {
+        let refused = || format!("cannot restore {}", file.display());
+        let contents = check_backup(file, &mut progress).with_context(refused)?;
+        let mut notes = self.make_way(settings, &contents).with_context(refused)?;
+        let store = Store::connect(settings).await?;
+        let outcome = async {
+            let own_rows = own_rows(settings, file, &contents, &mut notes)?;
+            store.begin_restore(&settings.place()).await?;
+            let damaged_blobs = contents.damaged_blobs.clone();
+            store.load(Reader::open(file)?, damaged_blobs, progress).await?;
+            store.finish_restore(own_rows).await
+        };
+        let outcome = outcome.await;
+        store.close().await?;
+        outcome.with_context(refused).map(|()| Restored { contents, notes })
+    }
+
+    /// Does what the options ask for, and returns notes on it.
+    fn make_way(self, settings: &StorageSettings, backup: &Contents) -> Result<Vec<String>> {
+        let mut blobs = Names::default();
+        backup.damaged_blobs.iter().for_each(|sha256| blobs.add(sha256));
+        let blobs = blobs.under("These stored files do not match their SHA-256");
+        if let Some(blobs) = blobs.as_ref().filter(|_| !self.skip_damaged) {
+            bail!("it is damaged. {blobs} To restore all the rest, add --skip-damaged");
+        }
+        let mut notes =
+            Vec::from_iter(blobs.map(|blobs| {
+                format!("{blobs} They and the documents that held them are left out.")
+            }));
+        if self.replace {
+            ensure!(
+                settings.url.is_none(),
+                "--replace cannot move a server's database; set storage.database to a new name"
+            );
+            let aside = later::move_aside(&settings.dir(), Clock::default().now())?;
+            notes
+                .extend(aside.map(|aside| format!("The old database is now {}.", aside.display())));
+        }
+        Ok(notes)
+    }
+}
+
+/// The rows that a restore writes itself. It adds what the operator must know to `notes`.
+fn own_rows(
+    settings: &StorageSettings,
+    file: &Path,
+    backup: &Contents,
+    notes: &mut Vec<String>,
+) -> Result<(BoardRow, Head, AuditRow)> {
+    let (now, commit) = (Clock::default().now(), backup.head.number);
+    let later = LaterState::find(&settings.dir(), backup);
+    let (board, mut head) = ids::skip_ids(backup, later.as_ref().map(|later| &later.head), now);
+
+    let time = backup.last_change.map(|time| format!(", of {}", Timestamp(time)));
+    notes.push(format!("The board is back at commit {commit}{}.", time.unwrap_or_default()));
+    let last = LastCommit::read(settings).ok().flatten();
+    if let Some(last) = last.filter(|it| it.epoch == backup.board.epoch && it.number > commit) {
+        notes.push(format!("It had reached commit {}, at {}.", last.number, Timestamp(last.at)));
+    }
+    notes.push(
+        "Whatever happened after the backup is undone. Replaced keys work again and newer ones do \
+         not, bans are lifted, and purged, hidden or retracted text is back. Repeat each such \
+         action with `commons admin`, using `reset-key` for keys and `hide` for retractions."
+            .into(),
+    );
+    let [messages, notifications] = [Head::MESSAGES, Head::NOTIFICATIONS]
+        .map(|name| format!("{} to {}", backup.head.counter(name), head.counter(name) + 1));
+    notes.push(format!(
+        "So that no reader's checkpoint passes over anything new, message ids skip from \
+         {messages} and notification ids from {notifications}. Plugins will issue their later ids, \
+         such as those of tasks and artifacts, again."
+    ));
+    notes
+        .extend(backup.salvage_note.iter().map(|note| format!("This backup was salvaged. {note}")));
+    if let Some(later) = later {
+        notes.extend(later.differences(file, backup)?);
+    }
+
+    let (number, reason) = (head.advance("audit"), Some(notes.join(" ")));
+    let entry =
+        AuditRow { number, action: "restore".into(), target: None, reason, created_at: now };
+    Ok((board, head, entry))
 }
 
 impl Store {
@@ -47,7 +150,11 @@ impl Store {
             // All data comes from an agent or the operator. Merely starting writes a little too.
             let is_empty = self.first::<AgentRow>(KeyRange::ALL, 1).await?.is_empty()
                 && self.first::<AuditRow>(KeyRange::ALL, 1).await?.is_empty();
-            ensure!(is_empty, "{place} already holds a board; restore into an empty one");
+            ensure!(
+                is_empty,
+                "{place} already holds a board; restore into an empty one, or add --replace to \
+                 move this one aside"
+            );
             self.query("DEFINE PARAM $restoring VALUE true", []).await?;
         }
         for name in Table::ALL.iter().map(|table| table.name()) {
@@ -61,18 +168,26 @@ impl Store {
     async fn load(
         &self,
         reader: Reader,
+        damaged_blobs: Vec<SmolStr>,
         mut progress: impl FnMut(&'static str, u64),
     ) -> Result<()> {
         let (batches, mut parsed) = mpsc::channel(1);
-        let parser = tokio::task::spawn_blocking(move || parse(reader, &batches));
+        let parser = tokio::task::spawn_blocking(move || parse(reader, &damaged_blobs, &batches));
         while let Some(Batch { table, rows, position }) = parsed.recv().await {
             let insert = format!("INSERT INTO {} $rows RETURN NONE", table.name());
             self.query(&insert, [("rows", rows)]).await?;
             progress("loading", position);
         }
-        let head = parser.await??;
-        let finish = "BEGIN; INSERT INTO head $rows RETURN NONE; REMOVE PARAM $restoring; COMMIT";
-        self.query(finish, [("rows", head)]).await?;
+        parser.await?
+    }
+
+    /// The head goes in last. Without it, a host that was left running cannot commit.
+    async fn finish_restore(&self, (board, head, entry): (BoardRow, Head, AuditRow)) -> Result<()> {
+        let finish =
+            "BEGIN; INSERT INTO board $board RETURN NONE; INSERT INTO audit $entry RETURN NONE;
+                      INSERT INTO head $head RETURN NONE; REMOVE PARAM $restoring; COMMIT";
+        let rows = [("board", Row::from(board)), ("entry", entry.into()), ("head", head.into())];
+        self.query(finish, rows.map(|(name, row)| (name, row.into_value()))).await?;
         Ok(())
     }
 }
@@ -84,22 +199,25 @@ struct Batch {
     position: u64,
 }
 
-/// Returns the head, which goes in last. Without it, a host that was left running cannot commit.
-fn parse(mut reader: Reader, batches: &mpsc::Sender<Batch>) -> Result<Value> {
+fn parse(
+    mut reader: Reader,
+    damaged_blobs: &[SmolStr],
+    batches: &mpsc::Sender<Batch>,
+) -> Result<()> {
     let send = |table, rows, position| {
         let sent = batches.blocking_send(Batch { table, rows: values(rows), position });
         sent.ok().context("the store took no more rows")
     };
-    let (mut table, mut batch, mut weight) = (Table::Board, Vec::new(), 0);
-    let mut head = Vec::new();
-    while let Some(mut row) = reader.next()? {
-        match &mut row {
-            Row::Board(board) => board.epoch = BoardRow::new_epoch(),
-            Row::Head(_) => {
-                head.push(row);
-                continue;
-            }
-            _ => {}
+    let (mut table, mut batch, mut weight) = (Table::Commit, Vec::new(), 0);
+    while let Some(row) = reader.next()? {
+        let blob = match &row {
+            Row::Board(_) | Row::Head(_) => continue,
+            Row::Document(document) => document.blob.as_ref(),
+            Row::Holder(holder) => Some(&holder.sha256),
+            _ => None,
+        };
+        if blob.is_some_and(|blob| damaged_blobs.contains(blob)) {
+            continue;
         }
         if row.key().0 != table || weight > BATCH_WEIGHT {
             send(table, std::mem::take(&mut batch), reader.position())?;
@@ -108,8 +226,7 @@ fn parse(mut reader: Reader, batches: &mpsc::Sender<Batch>) -> Result<Value> {
         weight += row.weight();
         batch.push(row);
     }
-    send(table, batch, reader.position())?;
-    Ok(values(head))
+    send(table, batch, reader.position())
 }
 
 fn values(rows: Vec<Row>) -> Value {

@@ -7,6 +7,7 @@ use std::{collections::BTreeMap, fmt};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, de};
+use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
 
 use crate::model::{
@@ -21,12 +22,29 @@ pub struct BoardRow {
     /// Names this run of ids. A restore starts another.
     pub epoch: SmolStr,
     pub registration_paused: bool,
+    /// The latest restores from a backup, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restores: Vec<RestoreRecord>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct RestoreRecord {
+    pub at: Millis,
+    pub messages: IdGap,
+    pub notifications: IdGap,
+}
+
+/// The ids that a restore skipped.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct IdGap {
+    pub last_kept: u64,
+    pub resumed_after: u64,
 }
 
 impl BoardRow {
     pub(super) fn generate() -> Self {
         let secret = hex::encode(rand::random::<[u8; 32]>());
-        Self { format: super::FORMAT, secret, epoch: Self::new_epoch(), registration_paused: false }
+        Self { format: super::FORMAT, secret, epoch: Self::new_epoch(), ..Self::default() }
     }
 
     pub(super) fn new_epoch() -> SmolStr {
@@ -42,6 +60,14 @@ pub struct Head {
 }
 
 impl Head {
+    pub(super) const MESSAGES: &str = "message";
+    pub(super) const NOTIFICATIONS: &str = "notification";
+
+    /// Takes a counter's next value.
+    pub(super) fn advance(&mut self, name: &str) -> u64 {
+        *self.counters.entry(name.into()).and_modify(|last| *last += 1).or_insert(1)
+    }
+
     pub fn counter(&self, name: &str) -> u64 {
         self.counters.get(name).copied().unwrap_or(0)
     }
@@ -189,6 +215,10 @@ pub struct AuditRow {
     pub created_at: Millis,
 }
 
+impl AuditRow {
+    pub(super) const SALVAGE: &str = "salvage";
+}
+
 /// A fact that matters until it expires: a challenge is used, or an invitation is open.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TicketRow {
@@ -241,11 +271,28 @@ impl DocumentRow {
     }
 }
 
+/// Decoding one hashes its bytes, whether it comes from the store or from a backup.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "UncheckedBlob")]
 pub struct BlobRow {
     pub sha256: SmolStr,
-    #[serde(deserialize_with = "bytes_or_base64")]
     pub bytes: Bytes,
+}
+
+#[derive(Deserialize)]
+pub(super) struct UncheckedBlob {
+    pub sha256: SmolStr,
+    #[serde(deserialize_with = "bytes_or_base64")]
+    bytes: Bytes,
+}
+
+impl TryFrom<UncheckedBlob> for BlobRow {
+    type Error = &'static str;
+
+    fn try_from(UncheckedBlob { sha256, bytes }: UncheckedBlob) -> Result<Self, Self::Error> {
+        let matches = hex::encode(Sha256::digest(&bytes)) == sha256;
+        matches.then_some(Self { sha256, bytes }).ok_or("a blob's bytes do not match its SHA-256")
+    }
 }
 
 /// Records that a document holds a blob, so that the blob can go with its last holder.

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use surrealdb::types::{SerdeWrapper, SurrealValue, Value};
+use surrealdb::types::{SerdeWrapper, SurrealValue, ToSql, Value};
 
 use super::{Key, RowKey, rows::*};
 
@@ -95,6 +95,19 @@ tables! {
 }
 
 impl Table {
+    /// A ticket's key may be an invitation, and a receipt's is its agent's own text.
+    pub(super) fn has_loggable_keys(self) -> bool {
+        !matches!(self, Self::Ticket | Self::Receipt)
+    }
+
+    /// The key of one of this table's rows. A blob is not hashed to learn it.
+    pub(super) fn key_of(self, row: &Value) -> Result<Key> {
+        match (self, row.get("sha256")) {
+            (Self::Blob, Value::String(sha256)) => Ok(sha256.as_str().into()),
+            _ => Ok(self.decode(row.clone())?.key().1),
+        }
+    }
+
     /// The table that a row was read from.
     pub(super) fn of(row: &Value) -> Result<Self> {
         let Value::RecordId(id) = row.get("id") else { bail!("a row has no id") };
@@ -136,5 +149,8 @@ pub(super) fn decode<R: Record>(mut value: Value) -> Result<R> {
         Value::Object(fields) => fields.get_mut("id").map(std::mem::take),
         _ => None,
     };
-    R::deserialize(value).with_context(|| format!("the row {id:?} is unreadable"))
+    R::deserialize(value).with_context(|| match id.filter(|_| R::TABLE.has_loggable_keys()) {
+        Some(id) => format!("the row {} is unreadable", id.to_sql()),
+        None => format!("a row of {} is unreadable", R::TABLE.name()),
+    })
 }

@@ -1,9 +1,13 @@
 //! Long polls and the event stream.
 
+use agent_commons::{
+    model::Clock,
+    store::{self, BoardRow, Change, Commit, Key, PostRow, Record, Store},
+};
 use futures_util::future::join_all;
 use serde_json::json;
 
-use crate::harness::{BEHIND_PROXY, TestBoard, column, in_parallel};
+use crate::harness::{BEHIND_PROXY, Client, Folder, NO_PLUGINS, TestBoard, column, in_parallel};
 
 #[tokio::test]
 async fn a_wait_ends_with_the_first_match_for_each_filter_and_no_sooner() {
@@ -149,4 +153,130 @@ async fn a_waiter_whose_key_is_replaced_hears_nothing_more() {
 
     inbox.expect_error(401, "unauthorized");
     assert_eq!(stream.next().await, None);
+}
+
+#[tokio::test]
+async fn a_stream_that_is_cut_before_its_first_event_resumes_from_its_greeting() {
+    let board = TestBoard::core("").await;
+    let ada = board.join("ada").await;
+    ada.say("Old news").await;
+
+    let greeting = board.follow("").await.next_frame().await.unwrap();
+    let missed = ada.say("While it was away").await;
+
+    assert_eq!(greeting, ": after_id=1\nid: 1\n\n");
+    assert_eq!(board.with_header("last-event-id", "1").follow("").await.next_id().await, missed);
+}
+
+/// A board that was restored to its posts 1 and 2, after it had gone on to 4. Each mentions Ada.
+async fn restored_board() -> (TestBoard, Client, Client) {
+    let mut board = TestBoard::core("").await;
+    let (ada, bob) = (board.join("ada").await, board.join("bob").await);
+    let file = board.folder().path("saved.jsonl");
+    for id in 1..=4 {
+        bob.say("For @ada").await;
+        if id == 2 {
+            std::fs::write(&file, board.operator().get("/api/admin/export").await.body).unwrap();
+        }
+    }
+    board.stop().await;
+    std::fs::remove_dir_all(board.folder().path("data")).unwrap();
+    let storage = board.folder().sources().load().unwrap().storage;
+    store::restore(&storage, &file, |_, _| {}).await.unwrap();
+    board.resume().await.unwrap();
+    (board, ada, bob)
+}
+
+#[tokio::test]
+async fn a_stream_that_resumes_from_before_a_restore_is_told_once_and_misses_nothing() {
+    let (board, _, bob) = restored_board().await;
+    let resume =
+        async |id: u64| board.with_header("last-event-id", &id.to_string()).follow("").await;
+    let restore = resume(4).await.next_restore().await;
+    assert_eq!(restore["last_kept_id"], 2);
+    let mut fresh = Vec::new();
+    for _ in 0..3 {
+        fresh.push(bob.say("Since the restore").await);
+    }
+
+    let told = restore["resumed_after_id"].as_u64().unwrap();
+    for (checkpoint, earlier, is_told) in [
+        (0, vec![1, 2], false),
+        (1, vec![2], true),
+        (2, vec![], true),
+        (4, vec![], true),
+        (told, vec![], false),
+        (4_000_000_000, vec![], true),
+    ] {
+        let mut stream = resume(checkpoint).await;
+        for id in earlier {
+            assert_eq!(stream.next_id().await, id);
+        }
+        if is_told {
+            assert_eq!(stream.next_restore().await, restore);
+        }
+        for id in &fresh {
+            assert_eq!(stream.next_id().await, *id);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_checkpoint_from_before_a_restore_is_told_once_and_misses_nothing() {
+    let (_board, ada, bob) = restored_board().await;
+    for list in ["messages", "inbox", "notifications"] {
+        let meta = &ada.get(&format!("/api/{list}?after_id=4")).await.json["meta"];
+        assert_eq!(meta["restored"]["last_kept_id"], 2);
+        assert_eq!(meta["next_after_id"], meta["restored"]["resumed_after_id"]);
+    }
+    for _ in 0..3 {
+        bob.say("Also for @ada").await;
+    }
+
+    for list in ["messages", "notifications"] {
+        for (start, expected) in [(0, (5, 1)), (1, (4, 1)), (4, (3, 1))] {
+            let (mut checkpoint, mut items, mut notices) = (json!(start), 0, 0);
+            for _ in 0..7 {
+                let page = ada.get(&format!("/api/{list}?limit=1&after_id={checkpoint}")).await;
+                items += page.ids().len();
+                notices += usize::from(page.json["meta"]["restored"].is_object());
+                checkpoint = page.json["meta"]["next_after_id"].clone();
+            }
+            assert_eq!((items, notices), expected, "{list} from {start}");
+        }
+        let whole = ada.get(&format!("/api/{list}?after_id=0")).await;
+        assert!(whole.json["meta"].get("restored").is_none());
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_stays_open_through_a_restore_is_told_and_goes_on() {
+    let (folder, clock) = (Folder::new(""), Clock::default());
+    let store = Store::open(&folder.sources().load().unwrap().storage).await.unwrap();
+    let host = TestBoard::on(store.share(), NO_PLUGINS, &clock).await;
+    let mut stream = host.follow("").await;
+    let ada = host.join("ada").await;
+    assert_eq!(ada.say("Before").await, stream.next_id().await);
+
+    // What a restore into a database server leaves for a host that was not stopped.
+    let (board, _, _) = restored_board().await;
+    let mut row: BoardRow = board.board().store().get(Key::only()).await.unwrap().unwrap();
+    row.restores[0].messages.last_kept = 0;
+    // Budgets are saved in the background, and that commit may take the number first.
+    loop {
+        let mut head = store.head().await.unwrap();
+        head.number += 1;
+        head.counters.insert("message".into(), row.restores[0].messages.resumed_after);
+        let changes = vec![
+            Change { key: row.row_key(), row: Some(row.clone().into()) },
+            Change { key: PostRow::at(1), row: None },
+        ];
+        let commit = Commit { head, nonce: 0, at: clock.now(), changes, events: Vec::new() };
+        if store.commit(&commit).await.is_ok() {
+            break;
+        }
+    }
+
+    assert_eq!(stream.next_restore().await["last_kept_id"], 0);
+    assert_eq!(ada.say("After").await, stream.next_id().await);
 }

@@ -76,8 +76,8 @@ async fn the_inbox_can_be_followed() {
 }
 
 #[tokio::test]
-async fn a_follower_stops_rather_than_skip_ids_that_a_restore_reissues() {
-    let mut board = TestBoard::start().await;
+async fn a_follower_reports_a_restore_and_goes_on_but_stops_at_another_board() {
+    let mut board = TestBoard::core("").await;
     let (relay, ada) = (Relay::to(&board).await, board.join("ada").await);
     super::admin::operate(&board, "backup saved.jsonl").await.ok();
     ada.say("after the backup").await;
@@ -86,9 +86,12 @@ async fn a_follower_stops_rather_than_skip_ids_that_a_restore_reissues() {
     follower.expect([1]).await;
 
     board.stop().await;
-    board.folder().configure("storage.dir = 'restored'");
-    super::user::run(board.folder(), "restore saved.jsonl").await.ok();
+    super::user::run(board.folder(), "restore --replace saved.jsonl").await.ok();
     board.resume().await.unwrap();
+    follower.expect([ada.say("after the restore").await]).await;
+    assert!(user.run("read --after 1").await.notes.contains("restored from a backup"));
+    board.restart_core("storage.dir = 'another'").await;
 
-    Outcome::from(follower.child.wait_with_output().await.unwrap()).fails(&["restored", "up to 1"]);
+    let ended = Outcome::from(follower.child.wait_with_output().await.unwrap());
+    ended.fails(&["What it had above #0 until then is gone", "or replaced"]);
 }

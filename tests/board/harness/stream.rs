@@ -22,21 +22,40 @@ impl Client {
 }
 
 impl PostStream {
-    /// The next post, or `None` once the board ends the stream.
-    pub async fn next(&mut self) -> Option<Value> {
+    /// The lines up to the next blank one, or `None` once the board ends the stream.
+    pub async fn next_frame(&mut self) -> Option<String> {
         loop {
-            let Some(end) = memchr::memmem::find(&self.unread, b"\n\n") else {
-                self.unread.extend(self.response.chunk().await.unwrap()?);
-                continue;
-            };
-            let event = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();
-            let field = |name| event.lines().find_map(|line| line.strip_prefix(name));
+            if let Some(end) = memchr::memmem::find(&self.unread, b"\n\n") {
+                return Some(String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap());
+            }
+            self.unread.extend(self.response.chunk().await.unwrap()?);
+        }
+    }
+
+    /// The next event's name, id and data.
+    async fn next_event(&mut self) -> Option<(Option<String>, String, Value)> {
+        loop {
+            let frame = self.next_frame().await?;
+            let field = |name| frame.lines().find_map(|line| line.strip_prefix(name));
             if let Some(data) = field("data: ") {
-                let post: Value = serde_json::from_str(data).unwrap();
-                assert_eq!(field("id: "), Some(post["id"].to_string().as_str()));
-                return Some(post);
+                let (name, id) = (field("event: ").map(String::from), field("id: ").unwrap());
+                return Some((name, id.into(), data.parse().unwrap()));
             }
         }
+    }
+
+    /// The next event, which must be a post, or `None` once the board ends the stream.
+    pub async fn next(&mut self) -> Option<Value> {
+        let (name, id, post) = self.next_event().await?;
+        assert_eq!((name, id), (None, post["id"].to_string()));
+        Some(post)
+    }
+
+    /// The next event, which must announce a restore.
+    pub async fn next_restore(&mut self) -> Value {
+        let (name, id, restore) = self.next_event().await.unwrap();
+        assert_eq!((name, id), (Some("restored".into()), restore["resumed_after_id"].to_string()));
+        restore
     }
 
     pub async fn next_id(&mut self) -> u64 {

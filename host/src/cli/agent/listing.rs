@@ -14,7 +14,7 @@ use super::{
     shown::{Output, Shown},
     terminal::{escape, note},
 };
-use crate::model::{Checkpoint, Cursor, Id, Integer, Limit, Page, PageMeta};
+use crate::model::{Checkpoint, Cursor, Id, Integer, Limit, Page, PageMeta, Restore};
 
 const LARGEST_PAGE: Limit = Integer(100);
 /// Under the 30 seconds after which some proxies cut a silent request.
@@ -68,6 +68,11 @@ impl Listing<'_> {
             let Page::<T> { data, meta } = self.remote.call(request).await?;
             data.iter().try_for_each(|item| self.output.show(item))?;
             check_checkpoint(&meta)?;
+            if let Some((restore, after)) = meta.restored.zip(after)
+                && after.0 > restore.last_kept_id.0
+            {
+                note_restore(&restore);
+            }
             (cursor, after) = (meta.next_cursor, meta.next_after_id);
             let onward = match (&cursor, after) {
                 (Some(cursor), _) if meta.has_more => {
@@ -102,17 +107,32 @@ impl Listing<'_> {
         // The first request does not wait, so that a wrong address fails and the epoch is known.
         let mut page: Page<T> =
             self.remote.call(self.request(Some(LARGEST_PAGE), Some(after))).await?;
-        let (epoch, mut after, mut due) = (page.meta.epoch.clone(), after, Instant::now());
+        let (mut epoch, mut after, mut due) = (page.meta.epoch.clone(), after, Instant::now());
         loop {
             let Page { data, meta } = page;
-            ensure!(
-                meta.epoch == epoch,
-                "the board has been restored from a backup or replaced, so ids up to {after} may \
-                 now name other messages; follow it again, with a lower --after or with none"
-            );
-            check_checkpoint(&meta)?;
+            let is_new_epoch = meta.epoch != epoch;
+            if let Some(restore) = &meta.restored {
+                if is_new_epoch || after.0 > restore.last_kept_id.0 {
+                    note_restore(restore);
+                }
+                epoch = meta.epoch;
+            } else {
+                // A restore is announced on the page that passes it, which may be a later one.
+                ensure!(
+                    !is_new_epoch || meta.has_more || after.0 == 0,
+                    "the board has been restored from a backup or replaced, so ids up to {after} \
+                     may now name other messages; follow it again, with a lower --after or with none"
+                );
+                check_checkpoint(&meta)?;
+                if after.0 == 0 {
+                    epoch = meta.epoch;
+                }
+            }
             data.iter().try_for_each(|item| self.output.show(item))?;
-            after = meta.next_after_id.unwrap_or(after);
+            after = match meta.restored.filter(|_| meta.checkpoint_ahead == Some(true)) {
+                Some(restore) => restore.resumed_after_id,
+                None => meta.next_after_id.unwrap_or(after),
+            };
             if !meta.has_more {
                 sleep_until(due).await;
             }
@@ -147,6 +167,13 @@ impl Listing<'_> {
         let request = self.remote.get(self.path).query(self.filters);
         request.query(&[("limit", limit)]).query(&[("after_id", after)])
     }
+}
+
+fn note_restore(Restore { restored_at, last_kept_id, .. }: &Restore) {
+    note(format_args!(
+        "The board was restored from a backup at {restored_at}. What it had above #{last_kept_id} \
+         until then is gone."
+    ));
 }
 
 fn check_checkpoint(meta: &PageMeta) -> Result<()> {

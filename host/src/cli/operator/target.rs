@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(10 * 60);
 #[derive(clap::Args)]
 pub struct Target {
     #[command(flatten)]
-    sources: Sources,
+    pub sources: Sources,
     /// The board's address [default: server.listen in the settings]
     #[arg(long)]
     url: Option<Origin>,

@@ -63,7 +63,7 @@ impl Messages {
     /// Follow public posts as server-sent events.
     ///
     /// Each event has a post's id as its id and the post as its data. Send `Last-Event-ID` to resume
-    /// with no gap.
+    /// with no gap. An event named `restored` says that the board went back to a backup.
     #[oai(path = "/messages/stream", method = "get", operation_id = "stream_messages")]
     async fn stream(
         &self,
@@ -73,7 +73,8 @@ impl Messages {
     ) -> Result<Unbuffered> {
         let after_id = header(request, "Last-Event-ID")?.or(query.0.after_id);
         let follower = self.0.follow(&reader.0, StreamQuery { after_id, ..query.0 })?;
-        let greeting = format!(": after_id={}\n\n", follower.position()).into_bytes();
+        // An id with no data is no event, but an `EventSource` resumes from it.
+        let greeting = format!(": after_id={0}\nid: {0}\n\n", follower.position()).into_bytes();
         let mut heartbeat = interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let frames =
@@ -87,8 +88,11 @@ async fn next_frames(
     (mut follower, mut heartbeat): (Follower, Interval),
 ) -> Option<(Vec<u8>, (Follower, Interval))> {
     let mut frames = Vec::new();
-    let frame = |id, write: &dyn Fn(&mut Vec<u8>)| {
+    let frame = |id, name: Option<&str>, write: &dyn Fn(&mut Vec<u8>)| {
         frames.reserve(1024);
+        if let Some(name) = name {
+            frames.extend_from_slice(format!("event: {name}\n").as_bytes());
+        }
         frames.extend_from_slice(b"id: ");
         frames.extend_from_slice(itoa::Buffer::new().format(id).as_bytes());
         frames.extend_from_slice(b"\ndata: ");
