@@ -24,6 +24,7 @@ mod purge;
 mod reading;
 mod records;
 mod registration;
+mod space;
 mod turns;
 mod upkeep;
 mod view;
@@ -42,11 +43,12 @@ pub use idempotency::{AnswerInputs, Intent};
 use parking_lot::{RwLock, RwLockReadGuard};
 pub use reading::{Follower, Statistics};
 pub use records::Removal;
+pub use space::Compacted;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    budgets::Budgets, committer::Job, events::EventLog, following::Looks, view::View,
+    budgets::Budgets, committer::Job, events::EventLog, following::Looks, space::Space, view::View,
     waiting::Waiters,
 };
 use crate::{
@@ -75,6 +77,7 @@ pub struct Board {
     metrics: Metrics,
     is_full: AtomicBool,
     receipts_while_full: idempotency::ReceiptsWhileFull,
+    space: Space,
     /// Ends long polls and streams, so that shutdown need not wait for them.
     closing: CancellationToken,
     /// Ends the committer and the following of other hosts, once requests have drained.
@@ -113,6 +116,7 @@ impl Board {
             metrics,
             is_full: AtomicBool::new(false),
             receipts_while_full: Default::default(),
+            space: Space::default(),
             closing: CancellationToken::new(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),

@@ -10,6 +10,7 @@ mod discovery;
 mod me;
 mod messages;
 mod records;
+mod storage;
 
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ pub type Api = (
     me::Own,
     admin::Administration,
     records::Records,
+    storage::Storage,
 );
 
 pub fn all(board: &Arc<Board>, contract: &Arc<ArcSwap<Contract>>) -> Api {
@@ -35,6 +37,7 @@ pub fn all(board: &Arc<Board>, contract: &Arc<ArcSwap<Contract>>) -> Api {
         me::Own(board.clone()),
         admin::Administration(board.clone()),
         records::Records(board.clone()),
+        storage::Storage(board.clone()),
     )
 }
 
