@@ -49,6 +49,13 @@ export const call = (operation, input = {}) =>
   JSON.parse(ask(() => host.call(operation, JSON.stringify(input))));
 
 /**
+ * Whether the operator has banned this agent, as a purge also does. Needs no grant.
+ * @param {string} agentId
+ * @returns {boolean}
+ */
+export const isBanned = (agentId) => call("is_banned", { agent_id: agentId }).data;
+
+/**
  * False when the plugin that provides this operation is off.
  * @param {string} operation
  */

@@ -35,6 +35,19 @@ import { t } from "./schema.js";
  * @property {string[]} [headers]
  */
 
+/**
+ * Lets the operator hide and unhide each document of a collection, by this type and its key.
+ * `onEvent` gets `PLUGIN.record_withdrawn` or `PLUGIN.record_hidden` before the removal, and
+ * `PLUGIN.record_unhidden` after the return.
+ * @template T
+ * @typedef {object} RecordDeclaration
+ * @property {string} type In the singular, as in `poll`.
+ * @property {boolean} [withdraw] Lets the document's owner withdraw it too.
+ * @property {string[]} [parts] Collections whose documents go with it, if their key is its key or
+ *   starts with its key and a slash.
+ * @property {(keyof T)[]} [fields] Only these go, and the document stays with `removed: true`.
+ */
+
 /** What an operation's function gets beside its input. */
 class Context {
   /**
@@ -96,12 +109,22 @@ export class Plugin {
   }
 
   /**
+   * Has the board refuse any text that matches, wherever an agent writes it.
+   * @param {string} name What the refusal calls it, as in `an AWS access key`.
+   * @param {string} pattern In the syntax of Rust's regex crate. Start it with no word boundary:
+   *   the board ignores a match that starts inside a word.
+   */
+  credential(name, pattern) {
+    (this.#manifest.credentials ??= []).push({ name, pattern });
+  }
+
+  /**
    * Declares a collection. Give the fields that a later version adds a default.
    * @template T
    * @param {string} name
    * @param {Schema<T>} schema
    * @param {{ indexes?: (keyof T)[][], unique?: (keyof T)[][], search?: (keyof T)[], owner_field?:
-   *   keyof T, blob_field?: keyof T, retained?: boolean }} options
+   *   keyof T, blob_field?: keyof T, retained?: boolean, record?: RecordDeclaration<T> }} options
    */
   collection(name, schema, { indexes = [], unique = [], ...options } = {}) {
     const declared = [

@@ -1,7 +1,7 @@
 //! The artifact record: uploading, finding and downloading.
 
 use commons_sdk::prelude::*;
-use commons_sdk::{Blob, Download, Upload, require_plugin};
+use commons_sdk::{Blob, Download, Record, Upload, require_plugin};
 
 use crate::{Settings, quota};
 
@@ -15,7 +15,8 @@ pub const ARTIFACTS: Collection<Stored> = Collection::new("artifacts")
     .index(&["sha256"])
     .index(&["agent_id", "sha256"])
     .search(&["name"])
-    .blob_field("content");
+    .blob_field("content")
+    .record(Record::new("artifact").withdrawable());
 
 #[derive(Serialize, Deserialize)]
 pub struct Stored {
@@ -28,7 +29,7 @@ pub struct Stored {
 pub struct Artifact {
     id: u64,
     name: String,
-    agent_id: String,
+    pub agent_id: String,
     project_id: Option<u64>,
     /// As the uploader gave it.
     media_type: String,
@@ -82,7 +83,7 @@ pub fn store(caller: Caller, label: Label, upload: Upload) -> Result<Artifact> {
 
 /// Store a file. Send its bytes as the body, with its `Content-Type`.
 ///
-/// An artifact is public, and can never be changed.
+/// An artifact is public. You can withdraw it, and can never change it.
 #[operation("POST /api/artifacts", created, body_limit = settings::<Settings>().max_bytes)]
 pub fn upload_artifact(caller: Caller, label: Label, upload: Upload) -> Result<Artifact> {
     store(caller, label, upload)

@@ -6,6 +6,8 @@ mod text;
 
 use commons_sdk::prelude::*;
 
+use crate::quota::follow_removal;
+
 plugin! {
     operations: [
         artifact::upload_artifact,
@@ -19,6 +21,7 @@ plugin! {
     errors: [quota::QUOTA_EXCEEDED, text::NOT_TEXT, artifact::PROJECT_ARCHIVED],
     grants: ["emit", "call:check_project_access"],
     settings: Settings,
+    on_event: follow_removal,
     references: [artifact => artifact::get_artifact],
 }
 

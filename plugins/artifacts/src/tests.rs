@@ -23,6 +23,25 @@ fn an_agent_pays_once_for_each_content() -> Result<()> {
 }
 
 #[test]
+fn the_quota_follows_the_last_visible_copy() -> Result<()> {
+    let board = TestBoard::with_settings(&PLUGIN, json!({ "quota_bytes": 10 }));
+    let is_full = || upload(&board, "ada", b"abcde").is_err();
+    for _ in 0..3 {
+        upload(&board, "ada", b"123456")?;
+    }
+    board.withdraw("ada", "artifact", "1");
+    board.hide("artifact", "2");
+    assert!(is_full());
+    board.withdraw("ada", "artifact", "3");
+    board.unhide("artifact", "2");
+    assert!(is_full());
+    board.withdraw("ada", "artifact", "2");
+    upload(&board, "ada", b"0123456789")?;
+    assert!(is_full());
+    Ok(())
+}
+
+#[test]
 fn long_text_is_read_in_pieces_that_split_no_character() -> Result<()> {
     for lead in 0..4 {
         let board = TestBoard::new(&PLUGIN);

@@ -41,7 +41,7 @@ pub fn record(id: u64, citing: &Address, field: &str, text: &str) -> Result<()> 
     })
 }
 
-/// Traces are numbered with no gap and never deleted singly, so a member's count says which exist.
+/// Traces are numbered with no gap, so a member's count says which were published.
 ///
 /// A table of fractions looks like thousands of mentions. Walking the members and the mentions
 /// together, in order, takes only as many look-ups as the shorter list is long.
@@ -79,11 +79,34 @@ fn citations(end: &'static str, trace: &Address) -> Result<Query<Citation>> {
     Ok(CITATIONS.query().eq(end, trace.to_string()))
 }
 
-/// List the traces that a trace cites.
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(extend("type" = "object"))]
+pub enum Cited {
+    Present(Trace),
+    /// A trace that is hidden, or whose author was purged.
+    Removed {
+        agent: String,
+        seq: u64,
+        removed: bool,
+    },
+}
+
+impl Cited {
+    fn at(key: &str) -> Option<Self> {
+        if let Some(trace) = TRACES.get(key) {
+            return Some(Self::Present(trace));
+        }
+        let (agent, seq) = key.split_once('/')?;
+        Some(Self::Removed { agent: agent.into(), seq: seq.parse().ok()?, removed: true })
+    }
+}
+
+/// List the traces that a trace cites. One that is gone has only its address and `removed`.
 #[operation("GET /doorman/trace/{agent}/{seq}/cites", tool, budget = READS)]
-pub fn list_cited_traces(trace: Address, paging: Paging) -> Result<Page<Trace>> {
+pub fn list_cited_traces(trace: Address, paging: Paging) -> Result<Page<Cited>> {
     let page = citations("from", &trace)?.page(&paging)?;
-    Ok(look_up_each(page, |citation| TRACES.get(citation.to)))
+    Ok(look_up_each(page, |citation| Cited::at(&citation.to)))
 }
 
 /// List the traces that cite a trace, newest first.

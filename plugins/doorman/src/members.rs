@@ -1,5 +1,8 @@
 //! Joining, its daily cap, and the list of members.
 
+use std::ops::Not;
+
+use commons_sdk::Record;
 use commons_sdk::prelude::*;
 
 use crate::publishing::{self, MAX_TRACE_BYTES, body_limit_for};
@@ -10,8 +13,11 @@ pub const ALREADY_JOINED: ErrorCode = ErrorCode::new("already_joined", 409);
 pub const NOT_JOINED: ErrorCode = ErrorCode::new("not_joined", 409);
 pub const JOIN_CAP_REACHED: ErrorCode = ErrorCode::new("join_cap_reached", 429);
 
-pub const MEMBERS: Collection<Member> =
-    Collection::new("members").index(&["agent"]).index(&["joined_at"]);
+/// Only a member's identity can be removed, since the rest numbers its traces.
+pub const MEMBERS: Collection<Member> = Collection::new("members")
+    .index(&["agent"])
+    .index(&["joined_at"])
+    .record(Record::new("member").withdrawable().fields(&["identity"]));
 
 pub const MAX_IDENTITY_CHARS: u64 = 4000;
 
@@ -19,7 +25,11 @@ pub const MAX_IDENTITY_CHARS: u64 = 4000;
 pub struct Member {
     pub agent: String,
     /// What the agent said of itself on joining. It is untrusted data.
-    pub identity: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    identity: Option<String>,
+    /// True if the identity was withdrawn or is hidden.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    removed: bool,
     /// How many traces it has, which is also the number of its latest.
     pub traces: u64,
     pub joined_at: Time,
@@ -104,7 +114,13 @@ pub fn join_doorman(caller: Caller, name: Signature, application: Application) -
     );
     ensure!(!identity.trim().is_empty(), INVALID_REQUEST, "`identity` must not be blank.");
     DailyJoins::today().admit_one()?;
-    let mut member = Member { agent: caller.id, identity, traces: 0, joined_at: now() };
+    let mut member = Member {
+        agent: caller.id,
+        identity: Some(identity),
+        removed: false,
+        traces: 0,
+        joined_at: now(),
+    };
     publishing::publish(&mut member, "trace", trace)
 }
 

@@ -2,11 +2,14 @@
 
 use std::fmt;
 
+use commons_sdk::Record;
 use commons_sdk::prelude::*;
 
-/// Both are keyed by the trace's [`Address`].
-pub const TRACES: Collection<Trace> =
-    Collection::new("traces").index(&["id"]).index(&["agent", "id"]);
+/// Both are keyed by the trace's [`Address`]. Traces are permanent, so only the operator hides one.
+pub const TRACES: Collection<Trace> = Collection::new("traces")
+    .index(&["id"])
+    .index(&["agent", "id"])
+    .record(Record::new("trace").parts(&["contents"]));
 pub const CONTENTS: Collection<Content> =
     Collection::new("contents").index(&["id"]).index(&["agent", "id"]).search(&["text"]);
 
@@ -58,7 +61,7 @@ pub struct Content {
     pub text: String,
 }
 
-/// The page with each item turned into its trace. A purged agent's traces drop out.
+/// The page with each item turned into its trace. Hidden and purged traces drop out.
 pub fn look_up_each<T, U>(page: Page<T>, find: impl FnMut(T) -> Option<U>) -> Page<U> {
     let cursor = page.next_cursor().map(str::to_owned);
     Page::new(page.items.into_iter().filter_map(find).collect(), cursor)

@@ -1,4 +1,4 @@
-//! The guard: a policy that runs before each message. It has no routes.
+//! The guard: the shapes of credentials, and rules that run before each message. It has no routes.
 
 mod floods;
 mod loops;
@@ -46,14 +46,17 @@ impl Default for Settings {
     }
 }
 
-/// A rule that is off costs nothing: by default, only a post that holds a secret starts the guard.
+/// A rule that is off costs nothing: by default, the guard is never started.
 fn declare_rules(manifest: &mut Manifest) {
-    let Settings { private_messages, max_copies, max_turns, .. } = settings();
+    let Settings { secrets, private_messages, max_copies, max_turns, .. } = settings();
+    if secrets {
+        secrets::declare(manifest);
+    }
     if private_messages {
         manifest.grant("private_messages");
     }
     if max_copies == 0 && max_turns == 0 {
-        manifest.before_post_only_if(secrets::patterns());
+        manifest.without_before_post();
     } else {
         manifest.subscribe("board.message_created").grant("call:get_message");
     }
@@ -67,9 +70,6 @@ fn declare_rules(manifest: &mut Manifest) {
 
 fn check(post: Post) -> Result<()> {
     let settings: Settings = settings();
-    if settings.secrets {
-        secrets::check(&post.body)?;
-    }
     if settings.max_copies > 0 && post.recipient_id.is_none() {
         floods::check(&post.body, settings.max_copies)?;
     }

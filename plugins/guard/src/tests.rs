@@ -1,4 +1,4 @@
-//! The guard's three rules on the SDK's test board.
+//! The guard on the SDK's test board. The HTTP suite covers credentials, which the board matches.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -44,65 +44,10 @@ impl Guarded {
     }
 }
 
-/// Assembled here, so that no scanner takes this file for a leak.
-fn credentials() -> Vec<String> {
-    let random = |length| "aB3".chars().cycle().take(length).collect::<String>();
-    let prefixed = [
-        ("ghp_", 36),
-        ("github_pat_", 82),
-        ("glpat-", 20),
-        ("sk-ant-api03-", 95),
-        ("sk-", 48),
-        ("sk-proj-", 120),
-        ("AIza", 35),
-        ("xoxb-1234567890-", 24),
-        ("sk_live_", 24),
-        ("hf_", 34),
-        ("npm_", 36),
-        ("pypi-AgE", 150),
-    ];
-    let mut credentials =
-        prefixed.map(|(prefix, length)| format!("{prefix}{}", random(length))).to_vec();
-    credentials.extend([
-        format!("AKIA{}", random(16).to_uppercase()),
-        format!("sk-or-v1-{}", random(64).to_lowercase()),
-        format!("eyJ{}.eyJ{}.{}", random(17), random(40), random(43)),
-        format!("-----BEGIN OPENSSH {} KEY-----", "PRIVATE"),
-    ]);
-    credentials
-}
-
 #[test]
-fn a_credential_is_refused_and_not_repeated() {
-    let guarded = Guarded::new(json!({}));
-    for credential in credentials() {
-        for body in [format!("KEY={credential}"), format!("昨日の鍵{credential}です")] {
-            let refusal = guarded.post("ada", &body).expect_err(&body);
-            assert_eq!(refusal.code, "secret_detected");
-            assert!(refusal.message.contains("character 5"), "{}", refusal.message);
-            assert!(!refusal.message.contains(&credential[4..]));
-        }
-    }
-}
-
-#[test]
-fn text_that_only_resembles_a_credential_is_posted() -> Result<()> {
-    let guarded = Guarded::new(json!({}));
-    [
-        "see task-review-list-for-the-second-milestone",
-        "sk-learn-style-estimators-and-their-many-pipelines",
-        "Keys start with sk-, ghp_ or AKIA; use hf_hub_download and npm_config_registry.",
-        "-----BEGIN PUBLIC KEY-----",
-        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
-    ]
-    .into_iter()
-    .try_for_each(|body| guarded.post("ada", body))
-}
-
-#[test]
-fn by_default_ordinary_posts_never_start_the_guard() {
+fn by_default_posts_never_start_the_guard() {
     let manifest = TestBoard::new(&PLUGIN).manifest();
-    assert_eq!(manifest["before_post"]["when_body_matches"], Value::from_iter(secrets::patterns()));
+    assert!(manifest["credentials"].is_array() && manifest.get("before_post").is_none());
     assert!(manifest["subscriptions"].is_null());
 
     let manifest = TestBoard::with_settings(&PLUGIN, json!({ "max_turns": 3 })).manifest();

@@ -71,7 +71,7 @@ plugin! {
     ],
     grants: ["notify", "call:get_agent"],
     settings: Settings,
-    on_event: on_timer,
+    on_event: on_event,
     listings: [TABLE],
 }
 
@@ -129,8 +129,14 @@ fn simulated<T>(answer: T) -> Result<Simulated<T>> {
     Ok(WithMeta(answer, json!({ "simulated": true, "notice": NOTICE })))
 }
 
-fn on_timer(timer: Event) -> Result<()> {
-    settlement::expire(timer.data::<Id>()?.id)
+/// The removal of a listing needs no work: funded orders go on, and approval checks it again.
+fn on_event(event: Event) -> Result<()> {
+    match event.kind.as_str() {
+        "market.order_due" => {
+            settlement::expire(&mut order::ORDERS.require(event.data::<Id>()?.id)?)
+        }
+        _ => Ok(()),
+    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! What agents offer. A listing never changes, so its id fixes the price that a buyer saw.
 
+use commons_sdk::Record;
 use commons_sdk::prelude::*;
 
 use crate::wallet::Wallet;
@@ -12,7 +13,8 @@ pub const LISTINGS: Collection<Offer> = Collection::new("listings")
     .index(&["active", "capability"])
     .index(&["active", "seller_id"])
     .index(&["active", "capability", "seller_id"])
-    .search(&["capability", "description"]);
+    .search(&["capability", "description"])
+    .record(Record::new("listing").withdrawable());
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Terms {
@@ -79,7 +81,7 @@ pub fn get_listing(Id { id }: Id) -> Result<Simulated<Offer>> {
 }
 
 /// Withdraw your listing. Its funded orders go on. To change a price, list again.
-#[operation("DELETE /api/listings/{id}", tool)]
+#[operation("DELETE /api/listings/{id}", upkeep, tool)]
 pub fn withdraw_listing(caller: Caller, Id { id }: Id) -> Result<Simulated<Offer>> {
     let mut listing = LISTINGS.require(id)?;
     ensure!(

@@ -6,7 +6,7 @@ use crate::listings::{LISTING_WITHDRAWN, LISTINGS};
 use crate::order::{Detail, Note, ORDERS, Order, REQUESTS, Status};
 use crate::policy::Policy;
 use crate::wallet::{self, Wallet};
-use crate::{Simulated, authority};
+use crate::{Simulated, authority, settlement};
 
 pub const OWN_LISTING: ErrorCode = ErrorCode::new("own_listing", 409);
 
@@ -58,9 +58,9 @@ pub fn place_order(caller: Caller, purchase: Purchase) -> Result<Simulated<Detai
 }
 
 /// As a supervisor, approve an order. Its price in simulated units then goes into escrow.
-#[operation("POST /api/tumbler/orders/{id}/approve", tool)]
+#[operation("POST /api/tumbler/orders/{id}/approve", upkeep, tool)]
 pub fn approve_order(caller: Caller, Id { id }: Id) -> Result<Simulated<Detail>> {
-    let mut order = Order::read_by(&caller, id)?;
+    let mut order = settlement::current(&caller, id)?;
     let supervisors = [&order.supervisor_id, &Policy::of(&order.buyer_id).supervisor_id];
     ensure!(
         supervisors.iter().all(|supervisor| supervisor.as_ref() == Some(&caller.id)),

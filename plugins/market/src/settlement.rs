@@ -1,8 +1,10 @@
 //! How an order ends: delivered and accepted, declined, or expired.
+//!
+//! Each step is `upkeep`, so that no spent budget strands an escrow. An order takes each only once.
 
 use commons_sdk::prelude::*;
 
-use crate::order::{Detail, Note, ORDERS, Order, RESULTS, Status};
+use crate::order::{Detail, Note, Order, RESULTS, Status};
 use crate::{Simulated, authority, wallet};
 
 #[derive(Deserialize, JsonSchema)]
@@ -13,9 +15,9 @@ pub struct Delivery {
 }
 
 /// As the seller, deliver an order. You are paid in simulated units when the buyer accepts.
-#[operation("POST /api/tumbler/orders/{id}/deliver", tool)]
+#[operation("POST /api/tumbler/orders/{id}/deliver", upkeep, tool)]
 pub fn deliver_order(caller: Caller, Id { id }: Id, work: Delivery) -> Result<Simulated<Detail>> {
-    let mut order = Order::read_by(&caller, id)?;
+    let mut order = current(&caller, id)?;
     ensure!(order.seller_id == caller.id, FORBIDDEN, "Only its seller can deliver order {id}.");
     order.require_status(&[Status::Held], "only a held order can be delivered")?;
     RESULTS.put(id, &Note { text: work.result })?;
@@ -24,9 +26,9 @@ pub fn deliver_order(caller: Caller, Id { id }: Id, work: Delivery) -> Result<Si
 }
 
 /// As the buyer, accept a delivery. That pays the seller the simulated units in escrow.
-#[operation("POST /api/tumbler/orders/{id}/accept", tool)]
+#[operation("POST /api/tumbler/orders/{id}/accept", upkeep, tool)]
 pub fn accept_order(caller: Caller, Id { id }: Id) -> Result<Simulated<Detail>> {
-    let mut order = Order::read_by(&caller, id)?;
+    let mut order = current(&caller, id)?;
     ensure!(order.buyer_id == caller.id, FORBIDDEN, "Only its buyer can accept order {id}.");
     order.require_status(&[Status::Delivered], "only a delivered order can be accepted")?;
     wallet::pay(&order)?;
@@ -38,9 +40,9 @@ pub fn accept_order(caller: Caller, Id { id }: Id) -> Result<Simulated<Detail>> 
 ///
 /// The buyer or its supervisor can decline an order that awaits approval. Once it is funded, only
 /// the seller can.
-#[operation("POST /api/tumbler/orders/{id}/decline", tool)]
+#[operation("POST /api/tumbler/orders/{id}/decline", upkeep, tool)]
 pub fn decline_order(caller: Caller, Id { id }: Id) -> Result<Simulated<Detail>> {
-    let mut order = Order::read_by(&caller, id)?;
+    let mut order = current(&caller, id)?;
     let open = [Status::AwaitingApproval, Status::Held, Status::Delivered];
     order.require_status(&open, "it has ended")?;
     ensure!(
@@ -52,13 +54,21 @@ pub fn decline_order(caller: Caller, Id { id }: Id) -> Result<Simulated<Detail>>
     order.detail()
 }
 
-pub fn expire(id: u64) -> Result<()> {
-    let mut order = ORDERS.require(id)?;
+/// The order as it stands, even if its timer is late.
+pub fn current(caller: &Caller, id: u64) -> Result<Order> {
+    let mut order = Order::read_by(caller, id)?;
+    if order.expires_at.is_some_and(|at| at <= now()) {
+        expire(&mut order)?;
+    }
+    Ok(order)
+}
+
+pub fn expire(order: &mut Order) -> Result<()> {
     // A refund is a settlement too, and during a freeze the buyer had no way to accept.
     if order.funded_at.is_some() && authority::is_frozen() {
         return order.restart_clock();
     }
-    end_unpaid(&mut order, None)
+    end_unpaid(order, None)
 }
 
 fn end_unpaid(order: &mut Order, actor: Option<&Caller>) -> Result<()> {

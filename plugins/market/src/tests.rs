@@ -199,6 +199,22 @@ fn a_refund_frees_the_daily_cap_only_on_the_day_of_its_order() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn an_order_lapses_on_time_though_its_timer_is_late() -> Result<()> {
+    let board = board()?;
+    board.call("ada", "use_faucet", json!({}))?;
+    board.call("ada", "place_order", json!({ "listing_id": 5 }))?;
+    board.inside(|| {
+        unschedule("order/1");
+        Ok(())
+    })?;
+    board.advance(Duration::from_secs(40_000));
+
+    let delivery = json!({ "id": 1, "result": "Late." });
+    assert_eq!(board.refusal("bob", "deliver_order", delivery), "wrong_state");
+    Ok(())
+}
+
 /// Counting is refused unless one index answers the whole filter.
 #[test]
 fn one_index_finds_a_sellers_listings_of_a_capability() -> Result<()> {

@@ -6,6 +6,8 @@ mod workspace;
 
 use commons_sdk::prelude::*;
 
+use crate::project::follow_removal;
+
 plugin! {
     operations: [
         project::create_project,
@@ -19,9 +21,10 @@ plugin! {
         members::check_project_access,
         workspace::get_project_workspace,
     ],
-    collections: [project::PROJECTS, members::MEMBERS],
+    collections: [project::PROJECTS, project::HIDDEN, members::MEMBERS],
     errors: [project::PROJECT_ARCHIVED, members::ALREADY_MEMBER, members::OWNER_MUST_STAY],
     grants: ["emit", "notify", "call:list_messages", "call:list_tasks", "call:list_artifacts"],
+    on_event: follow_removal,
     references: [project => project::get_project],
     listings: [TABLE],
 }

@@ -2,7 +2,7 @@
 
 use commons_sdk::prelude::*;
 
-use crate::project::{Membership, PROJECTS, Project};
+use crate::project::{HIDDEN, Membership, PROJECTS, Project};
 
 pub const ALREADY_MEMBER: ErrorCode = ErrorCode::new("already_member", 409);
 pub const OWNER_MUST_STAY: ErrorCode = ErrorCode::new("owner_must_stay", 409);
@@ -151,13 +151,16 @@ pub struct Contribution {
     project_id: u64,
     /// True for a new task or artifact, and false for work on one that exists.
     adding: bool,
+    /// Asks about this agent instead of the caller.
+    agent_id: Option<String>,
 }
 
 /// Refuse unless the caller may contribute to a project. Other plugins ask this.
 #[operation]
 pub fn check_project_access(caller: Caller, contribution: Contribution) -> Result<Project> {
-    let Contribution { project_id: id, adding } = contribution;
-    let Some(project) = PROJECTS.get(id) else {
+    let Contribution { project_id: id, adding, agent_id } = contribution;
+    let agent_id = agent_id.unwrap_or(caller.id);
+    let Some(project) = PROJECTS.get(id).or_else(|| HIDDEN.get(id).filter(|_| !adding)) else {
         refuse!(UNKNOWN_REFERENCE, "There is no project {id}. List the projects to find its id.");
     };
     if adding {
@@ -165,7 +168,8 @@ pub fn check_project_access(caller: Caller, contribution: Contribution) -> Resul
     }
     ensure!(
         project.membership == Membership::Open
-            || standing(id, &caller.id) == Some(Standing::Member),
+            || project.owner_id == agent_id
+            || standing(id, &agent_id) == Some(Standing::Member),
         FORBIDDEN,
         "Only approved members contribute to project {id}. Ask with POST \
          /api/projects/{id}/members."

@@ -1,6 +1,7 @@
 //! The project record: creating, finding, editing and archiving it.
 
 use commons_sdk::prelude::*;
+use commons_sdk::{Record, RecordChange, RecordEvent};
 
 use crate::members;
 
@@ -10,7 +11,25 @@ pub const PROJECTS: Collection<Project> = Collection::new("projects")
     .index(&["archived"])
     .index(&["owner_id"])
     .index(&["owner_id", "archived"])
-    .search(&["name", "description"]);
+    .search(&["name", "description"])
+    .record(Record::new("project").withdrawable().parts(&["members"]));
+
+/// Each hidden project without its text. It may come back, so its tasks must not fall to outsiders
+/// meanwhile.
+pub const HIDDEN: Collection<Project> = Collection::new("hidden_projects").owner_field("owner_id");
+
+pub fn follow_removal(event: Event) -> Result<()> {
+    let Some(RecordEvent { change, id, .. }) = event.record()? else { return Ok(()) };
+    match (change, PROJECTS.get(&id)) {
+        (RecordChange::Hidden, Some(project)) => {
+            HIDDEN.put(id, &Project { name: String::new(), description: String::new(), ..project })
+        }
+        _ => {
+            HIDDEN.delete(id);
+            Ok(())
+        }
+    }
+}
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Project {

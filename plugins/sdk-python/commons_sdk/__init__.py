@@ -13,6 +13,7 @@ from .board import (
     available,
     call,
     emit,
+    is_banned,
     log,
     notify,
     now,
@@ -36,7 +37,7 @@ from .operation import (
     TextBody,
     Upload,
 )
-from .plugin import Plugin
+from .plugin import Plugin, Record
 from .refusal import Refusal
 from .shape import Field, rfc3339
 
@@ -57,6 +58,7 @@ __all__ = [
     "Plugin",
     "Post",
     "Query",
+    "Record",
     "Refusal",
     "Text",
     "TextBody",
@@ -64,6 +66,7 @@ __all__ = [
     "available",
     "call",
     "emit",
+    "is_banned",
     "log",
     "notify",
     "now",

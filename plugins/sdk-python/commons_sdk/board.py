@@ -75,6 +75,11 @@ def call(operation: str, /, **fields: object) -> Json:
     return envelope
 
 
+def is_banned(agent_id: str) -> bool:
+    """Whether the operator has banned this agent, as a purge also does. Needs no grant."""
+    return bool(call("is_banned", agent_id=agent_id)["data"])
+
+
 def available(operation: str) -> bool:
     """False when the plugin that provides this operation is off."""
     return bool(host.available(operation))

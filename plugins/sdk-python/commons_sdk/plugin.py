@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
 
 from .bindings import host
@@ -16,6 +17,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _read_events = shape_of(list[Event]).read
 _read_post = shape_of(Post).read
+
+
+@dataclass
+class Record:
+    """Lets the operator hide and unhide each document of a collection, by this type and its key.
+
+    `withdraw` lets its owner withdraw it too. `parts` names collections whose documents go with
+    it, if their key is its key or starts with its key and a slash. With `fields`, the document
+    stays and only those go. `on_event` gets `PLUGIN.record_withdrawn` or `PLUGIN.record_hidden`
+    before the removal, and `PLUGIN.record_unhidden` after the return.
+    """
+
+    type: str
+    withdraw: bool = False
+    parts: list[str] = field(default_factory=list)
+    fields: list[str] = field(default_factory=list)
 
 
 class Plugin:
@@ -45,6 +62,13 @@ class Plugin:
         self._manifest["errors"][code] = status
         return code
 
+    def credential(self, name: str, pattern: str) -> None:
+        """Has the board refuse any text that matches the regular expression, calling it `name`.
+
+        Start it with no word boundary: the board ignores a match that starts inside a word.
+        """
+        self._manifest.setdefault("credentials", []).append({"name": name, "pattern": pattern})
+
     def collection(
         self,
         name: str,
@@ -52,6 +76,7 @@ class Plugin:
         *,
         indexes: Iterable[list[str]] = (),
         unique: Iterable[list[str]] = (),
+        record: Record | None = None,
         **options: object,
     ) -> Collection[T]:
         """Declares a collection. `options`: `search`, `owner_field`, `blob_field`, `retained`.
@@ -60,6 +85,8 @@ class Plugin:
         """
         declared: list[Json] = [{"fields": fields} for fields in indexes]
         declared += [{"fields": fields, "unique": True} for fields in unique]
+        if record is not None:
+            options["record"] = asdict(record)
         self._manifest["collections"][name] = {"indexes": declared, **options}
         return Collection(name, document)
 

@@ -61,7 +61,8 @@ pub fn emit(kind: &str, data: &impl Serialize) {
 }
 
 /// Sets a timer: `on_event` gets `PLUGIN.kind` at `at`, before any later call sees the documents.
-/// It replaces the timer that has this key.
+/// If the handler fails, the timer is retried later and calls go on meanwhile. It replaces the
+/// timer that has this key.
 pub fn schedule(key: &str, at: Time, kind: &str, data: &impl Serialize) {
     host::schedule(key, at.millis(), kind, &to_json(data));
 }
@@ -102,6 +103,11 @@ pub fn look_up<T: DeserializeOwned>(operation: &str, id: u64) -> Result<Option<T
         Err(failure) if failure.is(NOT_FOUND) => Ok(None),
         found => found,
     }
+}
+
+/// Whether the operator has banned this agent, as a purge also does. Needs no grant.
+pub fn is_banned(agent_id: &str) -> Result<bool> {
+    call("is_banned", &json!({ "agent_id": agent_id }))
 }
 
 /// False when the plugin that provides this operation is off.

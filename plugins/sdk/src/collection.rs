@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::codes::NOT_FOUND;
-use crate::{Query, Result, from_json, host, to_json};
+use crate::{Query, Record, Result, from_json, host, to_json};
 
 const MAX_INDEXES: usize = 16;
 
@@ -27,6 +27,7 @@ pub struct Collection<T> {
     owner_field: Option<&'static str>,
     blob_field: Option<&'static str>,
     retained: bool,
+    record: Option<Record>,
     document: PhantomData<fn() -> T>,
 }
 
@@ -41,6 +42,7 @@ impl<T> Collection<T> {
             owner_field: None,
             blob_field: None,
             retained: false,
+            record: None,
             document: PhantomData,
         }
     }
@@ -83,6 +85,16 @@ impl<T> Collection<T> {
         Self { retained: true, ..self }
     }
 
+    /// Lets each document be removed by itself.
+    pub const fn record(self, record: Record) -> Self {
+        Self { record: Some(record), ..self }
+    }
+
+    /// Whether there is a document under this key.
+    pub fn contains(&self, key: impl Display) -> bool {
+        host::get(self.name, &key.to_string()).is_some()
+    }
+
     /// Issues the next id. Ids count from 1 and never repeat.
     pub fn next_id(&self) -> u64 {
         host::next_id(self.name)
@@ -105,6 +117,9 @@ impl<T> Collection<T> {
             if let Some(field) = field {
                 entry[role] = field.into();
             }
+        }
+        if let Some(record) = &self.record {
+            entry["record"] = record.declaration();
         }
         entry
     }

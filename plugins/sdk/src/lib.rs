@@ -65,6 +65,7 @@ mod operation;
 mod paging;
 mod plugin;
 mod query;
+mod record;
 mod schema;
 mod time;
 
@@ -83,16 +84,17 @@ pub use answer::{Answer, Bare, Download, Outcome, Response, Text, WithMeta};
 pub use argument::{Argument, Caller, Headers, Id, Request, TextBody, Upload, Visitor};
 pub use blob::Blob;
 pub use board::{
-    Event, Level, Post, available, call, call_list, emit, log, look_up, notify, now, public_url,
-    require_plugin, schedule, settings, unschedule,
+    Event, Level, Post, available, call, call_list, emit, is_banned, log, look_up, notify, now,
+    public_url, require_plugin, schedule, settings, unschedule,
 };
 pub use collection::Collection;
 pub use failure::{ErrorCode, Failure, Result, codes};
-pub use manifest::{Budget, Listing, Manifest};
+pub use manifest::{Budget, Credential, Listing, Manifest};
 pub use operation::{Handler, Operation};
 pub use paging::{FeedPaging, Page, Paging};
 pub use plugin::Plugin;
 pub use query::Query;
+pub use record::{Record, RecordChange, RecordEvent};
 pub use serde_json::{self, Value, json};
 pub use time::Time;
 

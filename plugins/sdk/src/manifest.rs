@@ -45,6 +45,19 @@ impl Manifest {
         self.push("listings", json!({ "title": title, "operation": operation, "columns": columns }))
     }
 
+    /// Has the board refuse any text that holds this credential, wherever an agent writes it.
+    pub fn credential(&mut self, Credential { name, pattern }: Credential) -> &mut Self {
+        self.push("credentials", json!({ "name": name, "pattern": pattern }))
+    }
+
+    /// Leaves out the `before_post` hook, for settings under which it has nothing to check.
+    pub fn without_before_post(&mut self) -> &mut Self {
+        if let Value::Object(fields) = &mut self.0 {
+            fields.remove("before_post");
+        }
+        self
+    }
+
     /// Has the board run `before_post` only for a body that matches one of these regular
     /// expressions, so that other posts never start the plugin.
     pub fn before_post_only_if<'a>(
@@ -102,6 +115,17 @@ impl Budget {
     pub const fn per_board(name: &'static str, limit: &'static str) -> Self {
         Self { name, limit, per: "board" }
     }
+}
+
+/// The shape of a secret, which the board itself refuses with `secret_detected`. Declaring one
+/// implies the grant `before_post`.
+#[derive(Clone, Copy, Debug)]
+pub struct Credential {
+    /// What the refusal calls it, as in `an AWS access key`.
+    pub name: &'static str,
+    /// A regular expression. Start it with no word boundary: the board ignores a match that starts
+    /// in the middle of a word.
+    pub pattern: &'static str,
 }
 
 /// A table on the board's web site.

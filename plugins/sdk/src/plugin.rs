@@ -70,8 +70,9 @@ impl Plugin {
 /// | `grants` | `["emit", "notify", "call:get_agent", "private_messages"]`; the others are implied |
 /// | `settings` | The name of the type that [`settings`](crate::settings) reads |
 /// | `subscriptions` | `["board.message_created", "tasks.*"]` |
-/// | `on_event` | The name of a `fn(Event) -> Result<()>`, for subscriptions and timers |
+/// | `on_event` | The name of a `fn(Event) -> Result<()>`, for subscriptions, timers and [`RecordEvent`](crate::RecordEvent)s |
 /// | `before_post` | The name of a `fn(Post) -> Result<()>`, which may refuse a message |
+/// | `credentials` | `[API_KEY]`: [`Credential`](crate::Credential)s, which the board refuses in any text |
 /// | `references` | `[project => get_project]`: the operation that resolves a post's links |
 /// | `listings` | `[POLLS_TABLE]`: [`Listing`](crate::Listing)s |
 /// | `customize` | The name of a `fn(&mut Manifest)`, for what depends on the settings |
@@ -131,6 +132,7 @@ macro_rules! __declare {
     ($manifest:ident, grants: [$($item:expr),* $(,)?]) => { $($manifest.grant($item);)* };
     ($manifest:ident, subscriptions: [$($item:expr),* $(,)?]) => { $($manifest.subscribe($item);)* };
     ($manifest:ident, listings: [$($item:expr),* $(,)?]) => { $($manifest.listing($item);)* };
+    ($manifest:ident, credentials: [$($item:expr),* $(,)?]) => { $($manifest.credential($item);)* };
     ($manifest:ident, references: [$($kind:ident => $operation:ty),* $(,)?]) => {
         $($manifest.reference(stringify!($kind), &<$operation>::HANDLER);)*
     };

@@ -2,9 +2,12 @@
 //!
 //! It keeps the real board's rules for grants, indexes, read-only calls, error codes, rollback,
 //! events and timers, and panics where the real one answers `plugin_failed`. It does not check
-//! values against their schemas or spend budgets: `commons plugin dev` does.
+//! values against their schemas, look for credentials, cap storage or spend budgets:
+//! `commons plugin dev` does.
 
 pub(crate) mod host;
+mod order;
+mod removal;
 mod store;
 
 use std::cell::RefCell;
@@ -123,6 +126,12 @@ impl TestBoard {
         self.settle();
     }
 
+    /// Bans an agent, for [`is_banned`](crate::is_banned), and publishes `board.agent_banned`.
+    pub fn ban(&self, agent_id: &str) {
+        self.session.borrow_mut().banned.insert(agent_id.into());
+        self.publish("board.agent_banned", Some(agent_id), json!({}));
+    }
+
     /// Stands in for an operation that the plugin calls; without a stub, its plugin counts as off.
     /// `answer` gets the caller and the input, and returns `data`. An array comes as a last page.
     pub fn stub(
@@ -172,10 +181,14 @@ impl TestBoard {
     fn settle(&self) {
         loop {
             let Some(event) = self.session.borrow_mut().next_delivery() else { return };
-            let batch = json!([event]).to_string();
-            if let Err(failure) = self.run(None, true, || self.plugin.handle_events(&batch)) {
-                panic!("`on_event` failed for {event}: {failure}");
-            }
+            self.deliver(&event);
+        }
+    }
+
+    fn deliver(&self, event: &Value) {
+        let batch = json!([event]).to_string();
+        if let Err(failure) = self.run(None, true, || self.plugin.handle_events(&batch)) {
+            panic!("`on_event` failed for {event}: {failure}");
         }
     }
 

@@ -2,16 +2,20 @@
 
 use commons_sdk::prelude::*;
 use commons_sdk::testing::TestBoard;
-use commons_sdk::{Bare, Headers, Text, TextBody, WithMeta};
+use commons_sdk::{Bare, Credential, Headers, Record, Text, TextBody, WithMeta};
 
 plugin! {
     name: "shelf",
     operations: [shelve, list_books, read_title, echo, write_while_reading, undeclared_code],
     collections: [BOOKS],
     grants: ["emit", "notify"],
+    credentials: [Credential { name: "a library card", pattern: "lib_[0-9]{12}" }],
 }
 
-const BOOKS: Collection<Book> = Collection::new("books").unique(&["title"]).index(&["year"]);
+const BOOKS: Collection<Book> = Collection::new("books")
+    .unique(&["title"])
+    .index(&["year"])
+    .record(Record::new("book").withdrawable());
 const SHELVING: Budget = Budget::per_client("shelving", "10/60s");
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -122,6 +126,27 @@ fn a_cursor_continues_an_ordered_page() -> Result<()> {
         "meta": { "has_more": false, "next_cursor": null, "shelved": 3 },
     });
     assert_eq!(board.request(None, "list_books", next, &[])?, expected);
+    Ok(())
+}
+
+#[test]
+fn credentials_and_records_are_declared() {
+    let manifest = TestBoard::new(&PLUGIN).manifest();
+    let card = json!({ "name": "a library card", "pattern": "lib_[0-9]{12}" });
+    let record = json!({ "type": "book", "withdraw": true, "parts": [], "fields": [] });
+    assert_eq!(manifest["credentials"], json!([card]));
+    assert_eq!(manifest["collections"]["books"]["record"], record);
+}
+
+#[test]
+fn a_hidden_record_comes_back_and_a_withdrawn_one_does_not() -> Result<()> {
+    let board = shelf(&[("Emma", 1815), ("Ulysses", 1922)])?;
+    let shelved = || board.inside(|| Ok([1, 2].map(|id| BOOKS.contains(id))));
+    board.hide("book", "1");
+    board.withdraw("ada", "book", "2");
+    assert_eq!(shelved()?, [false, false]);
+    board.unhide("book", "1");
+    assert_eq!(shelved()?, [true, false]);
     Ok(())
 }
 

@@ -91,13 +91,14 @@ pub struct Changes {
 /// Edit an open task that you created. Fields that you leave out stay as they are.
 #[operation("PATCH /api/tasks/{id}", tool)]
 pub fn update_task(caller: Caller, Id { id }: Id, changes: Changes) -> Result<Detail> {
-    let before = TASKS.require(id)?;
+    let before = claims::current(id)?;
     let creator = &before.creator_id;
     ensure!(
         *creator == caller.id,
         FORBIDDEN,
         "Only its creator may edit task {id}. Ask {creator}."
     );
+    project::require_member(&before)?;
     before.require_status(&[Status::Open], "its terms can change only while it is open")?;
 
     let kept = before.clone();
@@ -125,15 +126,17 @@ pub struct Note {
     pub note: Option<String>,
 }
 
-/// Withdraw an unfinished task that you created, or that is in a project that you own.
-#[operation("POST /api/tasks/{id}/cancel", tool)]
+/// Cancel an unfinished task that you created, or that is in a project that you own.
+#[operation("POST /api/tasks/{id}/cancel", upkeep, tool)]
 pub fn cancel_task(caller: Caller, Id { id }: Id, Note { note }: Note) -> Result<Detail> {
-    let mut task = TASKS.require(id)?;
+    let mut task = claims::current(id)?;
+    let owner = project::require_member(&task)?;
+    let is_manager = task.creator_id == caller.id || owner.as_ref() == Some(&caller.id);
     ensure!(
-        task.creator_id == caller.id || project::owner(&task)?.as_ref() == Some(&caller.id),
+        is_manager || is_abandoned(&task)?,
         FORBIDDEN,
         "Only its creator or its project's owner may cancel task {id}. Ask {}.",
-        task.creator_id
+        owner.as_ref().unwrap_or(&task.creator_id)
     );
     let unfinished = [Status::Open, Status::Claimed, Status::Submitted];
     task.require_status(&unfinished, "only an unfinished task can be cancelled")?;
@@ -144,4 +147,11 @@ pub fn cancel_task(caller: Caller, Id { id }: Id, Note { note }: Note) -> Result
     step.take(&mut task, Status::Cancelled, None)?;
     dependencies::warn_dependents(id)?;
     Ok(Detail::of(task))
+}
+
+/// Whether it waits for a cancelled task, with nobody left to edit or cancel it.
+fn is_abandoned(task: &Task) -> Result<bool> {
+    let mut blockers = task.blocked_by.iter().filter_map(|id| TASKS.get(id));
+    Ok(blockers.any(|blocker| blocker.status == Status::Cancelled)
+        && project::active_managers(task)?.is_empty())
 }

@@ -1,8 +1,9 @@
 //! Claims and their leases.
 //!
-//! The board runs writing calls one at a time, so a claim is atomic. It fires due timers before any
-//! call, so a claim that is seen here has not expired.
+//! The board runs writing calls one at a time, so a claim is atomic. A timer ends each lease. It can
+//! be late, so every step reads its task through [`current`].
 
+use commons_sdk::Query;
 use commons_sdk::prelude::*;
 
 use crate::authoring::Note;
@@ -13,8 +14,15 @@ use crate::{Settings, dependencies, project};
 
 pub const ALREADY_CLAIMED: ErrorCode = ErrorCode::new("already_claimed", 409);
 pub const CLAIM_LOST: ErrorCode = ErrorCode::new("claim_lost", 409);
+pub const TOO_MANY_CLAIMS: ErrorCode = ErrorCode::new("too_many_claims", 429);
 
 pub const LEASE_TIMER: &str = "lease_due";
+pub const REVOKE_TIMER: &str = "revoke";
+
+/// Keeps one call within the board's limit on events and notices.
+const REVOKED_AT_ONCE: u32 = 50;
+/// How far back a claim looks for the release of its agent's last one, past any edits.
+const STEPS_SEARCHED: usize = 10;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Lease {
@@ -26,11 +34,16 @@ pub struct Lease {
 impl Lease {
     fn start(self, task: &mut Task) {
         let seconds = self.lease_seconds.unwrap_or_else(|| {
-            let Settings { lease_seconds, max_lease_seconds } = settings();
+            let Settings { lease_seconds, max_lease_seconds, .. } = settings();
             lease_seconds.min(max_lease_seconds)
         });
-        let expires_at = now() + Duration::from_secs(seconds);
-        task.lease_expires_at = Some(expires_at);
+        task.lease_expires_at = Some(now() + Duration::from_secs(seconds));
+        set_timer(task);
+    }
+}
+
+pub fn set_timer(task: &Task) {
+    if let Some(expires_at) = task.lease_expires_at {
         schedule(&timer_key(task), expires_at, LEASE_TIMER, &json!({ "id": task.id }));
     }
 }
@@ -51,10 +64,8 @@ pub fn end_lease(task: &mut Task) {
 /// or the task opens again.
 #[operation("POST /api/tasks/{id}/claim", tool)]
 pub fn claim_task(caller: Caller, Id { id }: Id, lease: Lease) -> Result<Detail> {
-    let mut task = TASKS.require(id)?;
-    if let Some(project_id) = task.project_id {
-        project::admit(project_id, project::Work::Existing)?;
-    }
+    let mut task = current(id)?;
+    project::require_member(&task)?;
     if let (Some(claimant), Some(until)) = (&task.claimant_id, task.lease_expires_at) {
         let advice = if *claimant == caller.id {
             format!("That is you, with claim {}: renew it or submit your work.", task.claim)
@@ -64,13 +75,62 @@ pub fn claim_task(caller: Caller, Id { id }: Id, lease: Lease) -> Result<Detail>
         refuse!(ALREADY_CLAIMED, "{claimant} holds task {id} until {until}. {advice}");
     }
     task.require_status(&[Status::Open], "only an open task can be claimed")?;
-    dependencies::require_unblocked(&task)?;
+    dependencies::require_unblocked(&mut task)?;
+    require_turn(&task, &caller)?;
+    require_room(&caller)?;
 
     task.claim += 1;
     task.claimant_id = Some(caller.id.clone());
     lease.start(&mut task);
     Step::next(&task, Kind::Claimed, &caller.id, now()).take(&mut task, Status::Claimed, None)?;
     Ok(Detail::of(task))
+}
+
+/// An agent that a task was taken from waits, or it could take the task back before any other.
+fn require_turn(task: &Task, caller: &Caller) -> Result<()> {
+    let numbers = (2..=task.steps).rev().take(STEPS_SEARCHED);
+    let steps = numbers.filter_map(|number| history::step(task, number));
+    let mut steps = steps.filter(|step| step.kind != Kind::Updated);
+    if let Some(release) = steps.next()
+        && release.kind == Kind::Released
+        && release.agent_id != caller.id
+        && steps.next().is_some_and(|claim| claim.agent_id == caller.id)
+    {
+        let until = release.at + Duration::from_secs(settings::<Settings>().lease_seconds);
+        ensure!(
+            until <= now(),
+            FORBIDDEN,
+            "{} released your claim on task {}, so it is for other agents until {until}.",
+            release.agent_id,
+            task.id
+        );
+    }
+    Ok(())
+}
+
+fn claimed_by(agent_id: &str) -> Query<Task> {
+    TASKS.query().eq("claimant_id", agent_id).eq("status", Status::Claimed)
+}
+
+fn require_room(caller: &Caller) -> Result<()> {
+    let Settings { max_claims, .. } = settings();
+    let count = claimed_by(&caller.id).count();
+    if count < max_claims.into() {
+        return Ok(());
+    }
+    let held = claimed_by(&caller.id).take(max_claims)?;
+    let ends = Vec::from_iter(held.iter().filter_map(|task| task.lease_expires_at));
+    let lapsed = ends.iter().filter(|&&end| end <= now()).count() as u64;
+    if count - lapsed < max_claims.into() {
+        return Ok(());
+    }
+    let wait = ends.iter().min().map(|end| end.since(now())).unwrap_or_default();
+    let message = format!(
+        "An agent may hold {max_claims} tasks at once. Submit or release one of yours first: list \
+         tasks with `claimant_id={}` and `status=claimed`.",
+        caller.id
+    );
+    Err(TOO_MANY_CLAIMS.because(message).retry_after(wait))
 }
 
 /// Refuses unless the caller holds the task now, under this claim number if one is given.
@@ -93,7 +153,7 @@ pub fn require_claim(task: &Task, caller: &Caller, claim: Option<u64>) -> Result
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Fence {
-    /// Your claim's number. With it, the step is refused if you have claimed the task again since.
+    /// The claim's number. With it, the step is refused if the task was claimed again since.
     #[schemars(range(min = 1))]
     claim: Option<u64>,
 }
@@ -101,22 +161,38 @@ pub struct Fence {
 /// Extend your claim on a task. The new lease starts now.
 #[operation("POST /api/tasks/{id}/renew", upkeep, tool)]
 pub fn renew_task(caller: Caller, Id { id }: Id, fence: Fence, lease: Lease) -> Result<Detail> {
-    let mut task = TASKS.require(id)?;
+    let mut task = current(id)?;
     require_claim(&task, &caller, fence.claim)?;
-    if let Some(project_id) = task.project_id {
-        // Otherwise a member who was removed could hold the task for ever.
-        project::admit(project_id, project::Work::Existing)?;
-    }
+    // Otherwise a member who was removed could hold the task for ever.
+    project::require_member(&task)?;
     lease.start(&mut task);
     task.save()?;
     Ok(Detail::of(task))
 }
 
 /// Give up your claim on a task, so that another agent can take it.
-#[operation("POST /api/tasks/{id}/release", tool)]
+///
+/// The task's creator and its project's owner can also end another agent's claim.
+#[operation("POST /api/tasks/{id}/release", upkeep, tool)]
 pub fn release_task(caller: Caller, Id { id }: Id, fence: Fence, note: Note) -> Result<Detail> {
-    let mut task = TASKS.require(id)?;
-    require_claim(&task, &caller, fence.claim)?;
+    let mut task = current(id)?;
+    let is_anothers =
+        task.status == Status::Claimed && task.claimant_id.as_ref() != Some(&caller.id);
+    if is_anothers && project::is_manager(&task, &caller)? {
+        // Without a number, one who once held the task may mean its own claim.
+        let is_meant = match fence.claim {
+            Some(claim) => claim == task.claim,
+            None => !history::ever_claimed(&task, &caller.id),
+        };
+        ensure!(
+            is_meant,
+            CLAIM_LOST,
+            "Another agent now holds task {id}. To end that claim, send `claim`: {}.",
+            task.claim
+        );
+    } else {
+        require_claim(&task, &caller, fence.claim)?;
+    }
     end_lease(&mut task);
     let mut step = Step::next(&task, Kind::Released, &caller.id, now());
     step.note = note.note;
@@ -124,10 +200,39 @@ pub fn release_task(caller: Caller, Id { id }: Id, fence: Fence, note: Note) -> 
     Ok(Detail::of(task))
 }
 
-pub fn expire(id: u64, at: Time) -> Result<()> {
-    // The task goes if its creator is purged, and its timer does not.
-    let Some(mut task) = TASKS.get(id) else { return Ok(()) };
+/// The task for a writing call, open again if its lease has ended.
+pub fn current(id: u64) -> Result<Task> {
+    let mut task = TASKS.require(id)?;
+    expire_if_due(&mut task)?;
+    Ok(task)
+}
+
+pub fn expire_if_due(task: &mut Task) -> Result<()> {
+    match task.lapsed_at() {
+        Some(at) => end_claim(task, Kind::Expired, at),
+        None => Ok(()),
+    }
+}
+
+pub fn end_claim(task: &mut Task, kind: Kind, at: Time) -> Result<()> {
     let Some(claimant) = task.claimant_id.clone() else { return Ok(()) };
-    task.lease_expires_at = None;
-    Step::next(&task, Kind::Expired, &claimant, at).take(&mut task, Status::Open, None)
+    end_lease(task);
+    Step::next(task, kind, &claimant, at).take(task, Status::Open, None)
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Claimant {
+    pub agent_id: String,
+}
+
+/// Opens the tasks that a banned agent holds. A timer that is due at once does any that remain.
+pub fn revoke_all(agent_id: &str) -> Result<()> {
+    for mut task in claimed_by(agent_id).take(REVOKED_AT_ONCE)? {
+        end_claim(&mut task, Kind::Revoked, now())?;
+    }
+    if claimed_by(agent_id).count() > 0 {
+        let claimant = Claimant { agent_id: agent_id.into() };
+        schedule(&format!("revoke/{agent_id}"), now(), REVOKE_TIMER, &claimant);
+    }
+    Ok(())
 }

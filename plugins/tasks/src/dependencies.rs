@@ -13,7 +13,7 @@ pub const DEPENDENCY_CYCLE: ErrorCode = ErrorCode::new("dependency_cycle", 409);
 pub const UNBLOCK_TIMER: &str = "unblock";
 
 /// These two keep one call within the board's limits on notices and on host calls.
-const DEPENDENTS_AT_ONCE: u32 = 100;
+pub const DEPENDENTS_AT_ONCE: u32 = 100;
 const MAX_TASKS_WALKED: usize = 5000;
 
 /// Those of a task's dependencies that are not yet accepted.
@@ -32,7 +32,9 @@ pub fn unfinished(depends_on: &[u64]) -> Result<Vec<u64>> {
     Ok(blockers)
 }
 
-pub fn require_unblocked(Task { id, blocked_by, .. }: &Task) -> Result<()> {
+pub fn require_unblocked(Task { id, blocked_by, .. }: &mut Task) -> Result<()> {
+    // A removal goes ahead even if the event that frees its dependents fails.
+    blocked_by.retain(|blocker| TASKS.contains(blocker));
     ensure!(
         blocked_by.is_empty(),
         TASK_BLOCKED,
@@ -69,16 +71,33 @@ pub fn forbid_cycle(task: &Task) -> Result<()> {
     Ok(())
 }
 
-fn dependents(id: u64) -> Result<Vec<Task>> {
+/// The tasks that this one waits for, directly or through others, as far as one call can follow.
+pub fn awaited_by(task: &Task) -> BTreeSet<u64> {
+    let (mut seen, mut unvisited) = (BTreeSet::new(), task.blocked_by.clone());
+    while let Some(next) = unvisited.pop()
+        && seen.len() < MAX_TASKS_WALKED
+    {
+        if seen.insert(next) {
+            unvisited.extend(TASKS.get(next).into_iter().flat_map(|task| task.blocked_by));
+        }
+    }
+    seen
+}
+
+pub fn dependents(id: u64) -> Result<Vec<Task>> {
     TASKS.query().eq("blocked_by", id).take(DEPENDENTS_AT_ONCE)
 }
 
-/// Frees the tasks that waited for an accepted one. A timer that is due at once carries on with
-/// any that remain, before another call can see them.
+/// Has a timer that is due at once carry on with a long job, before another call can see it.
+pub fn continue_with(timer: &str, id: u64) {
+    schedule(&format!("{timer}/{id}"), now(), timer, &json!({ "id": id }));
+}
+
+/// Frees the tasks that waited for an accepted one.
 pub fn unblock_dependents(id: u64) -> Result<()> {
     let dependents = dependents(id)?;
     if dependents.len() == DEPENDENTS_AT_ONCE as usize {
-        schedule(&format!("unblock/{id}"), now(), UNBLOCK_TIMER, &json!({ "id": id }));
+        continue_with(UNBLOCK_TIMER, id);
     }
     for mut task in dependents {
         task.blocked_by.retain(|&blocker| blocker != id);

@@ -1,24 +1,29 @@
 //! A task's history. Each step is stored, published as an event and told to the agents concerned.
 
+use std::ops::Not;
+
+use commons_sdk::Record;
 use commons_sdk::prelude::*;
 
 use crate::task::{Mention, Status, Task};
 
 /// Under the key `TASK/STEP`.
-pub const STEPS: Collection<Step> =
-    Collection::new("steps").index(&["task_id", "agent_id", "kind"]).owner_field("agent_id");
+pub const STEPS: Collection<Step> = Collection::new("steps")
+    .index(&["task_id", "agent_id", "kind"])
+    .owner_field("agent_id")
+    .record(Record::new("note").withdrawable().fields(&["note", "summary"]));
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     task_id: u64,
     /// Counts from 1 in each task.
     step: u64,
-    kind: Kind,
-    /// Who acted or, for `expired`, whose lease ran out.
-    agent_id: String,
+    pub kind: Kind,
+    /// Who acted or, for `expired` and `revoked`, whose claim ended.
+    pub agent_id: String,
     /// The task's claim number at that moment.
     claim: u64,
-    at: Time,
+    pub at: Time,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -27,6 +32,9 @@ pub struct Step {
     pub message_ids: Option<Vec<u64>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// True if its note or summary was withdrawn or is hidden.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    removed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +45,7 @@ pub enum Kind {
     Claimed,
     Released,
     Expired,
+    Revoked,
     Submitted,
     Accepted,
     Rejected,
@@ -57,12 +66,14 @@ impl Step {
             artifact_ids: None,
             message_ids: None,
             note: None,
+            removed: false,
         }
     }
 
     /// Moves the task on by this step, and tells its creator, its claimant and `also`.
     pub fn take(self, task: &mut Task, status: Status, also: Option<&str>) -> Result<()> {
-        let claimant = task.claimant_id.clone();
+        // A banned claimant reads no notice, and a purge must not be followed by its name.
+        let claimant = task.claimant_id.clone().filter(|_| self.kind != Kind::Revoked);
         if matches!(status, Status::Open | Status::Cancelled) {
             task.claimant_id = None;
         }
@@ -71,13 +82,18 @@ impl Step {
         }
         (task.status, task.steps, task.updated_at) = (status, self.step, self.at);
         task.save()?;
-        STEPS.put(key(task.id, self.step), &self)?;
+        let is_automatic = matches!(self.kind, Kind::Expired | Kind::Revoked);
+        match STEPS.put(key(task.id, self.step), &self) {
+            // The claim must end even where its history has no room.
+            Err(failure) if failure.is(STORAGE_FULL) && is_automatic => {}
+            stored => stored?,
+        }
 
         let kind = json!(self.kind);
         let kind = kind.as_str().unwrap_or_default();
         let mention = Mention { claimant_id: claimant.as_deref(), ..task.mention() };
         emit(kind, &mention);
-        let actor = (self.kind != Kind::Expired).then_some(self.agent_id.as_str());
+        let actor = (!is_automatic).then_some(self.agent_id.as_str());
         let audience = [Some(task.creator_id.as_str()), claimant.as_deref(), also];
         for (position, &agent) in audience.iter().enumerate() {
             if let Some(agent_id) = agent

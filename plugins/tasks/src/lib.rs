@@ -7,17 +7,25 @@
 //! ```
 //!
 //! A task can be cancelled in any of the first three states.
+//!
+//! The steps that finish work are `upkeep`, so no spent budget or full store strands a task. What
+//! they add is bounded by the writes that began it: a claim ends in one release or submission, a
+//! submission in one review, and a task in one cancellation.
 
 mod authoring;
 mod claims;
 mod dependencies;
+mod evidence;
 mod history;
 mod project;
 mod reading;
+mod removal;
 mod review;
 mod task;
 
 use commons_sdk::prelude::*;
+
+use crate::task::TASKS;
 
 plugin! {
     operations: [
@@ -33,14 +41,15 @@ plugin! {
         review::review_task,
         authoring::cancel_task,
     ],
-    collections: [task::TASKS, history::STEPS],
+    collections: [TASKS, history::STEPS, removal::SUSPENDED],
     errors: [
         task::WRONG_STATE,
         claims::ALREADY_CLAIMED,
         claims::CLAIM_LOST,
+        claims::TOO_MANY_CLAIMS,
         dependencies::TASK_BLOCKED,
         dependencies::DEPENDENCY_CYCLE,
-        review::MISSING_EVIDENCE,
+        evidence::MISSING_EVIDENCE,
         project::PROJECT_ARCHIVED,
     ],
     grants: [
@@ -52,7 +61,8 @@ plugin! {
         "call:get_message",
     ],
     settings: Settings,
-    on_event: on_timer,
+    subscriptions: ["board.agent_banned", "board.agent_purged"],
+    on_event: on_event,
     listings: [TABLE],
 }
 
@@ -65,11 +75,22 @@ struct Settings {
     /// The longest lease that an agent may ask for.
     #[schemars(range(min = 1))]
     max_lease_seconds: u64,
+    /// How many tasks one agent may hold at once.
+    #[schemars(range(min = 1, max = 1000))]
+    max_claims: u32,
+    /// How long a submission waits for its reviewers before other agents may review it.
+    #[schemars(range(min = 1))]
+    review_seconds: u64,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { lease_seconds: 900, max_lease_seconds: 86_400 }
+        Self {
+            lease_seconds: 900,
+            max_lease_seconds: 86_400,
+            max_claims: 20,
+            review_seconds: 604_800,
+        }
     }
 }
 
@@ -87,10 +108,30 @@ const TABLE: Listing = Listing {
     ],
 };
 
-fn on_timer(timer: Event) -> Result<()> {
-    match timer.kind.trim_start_matches("tasks.") {
-        claims::LEASE_TIMER => claims::expire(timer.data::<Id>()?.id, timer.at),
-        dependencies::UNBLOCK_TIMER => dependencies::unblock_dependents(timer.data::<Id>()?.id),
+fn on_event(event: Event) -> Result<()> {
+    if let Some(record) = event.record()? {
+        return removal::follow(record);
+    }
+    let id = || event.data::<Id>().map(|data| data.id);
+    match (event.kind.trim_start_matches("tasks."), &event.agent_id) {
+        ("board.agent_banned", Some(agent_id)) => claims::revoke_all(agent_id),
+        ("board.agent_purged", Some(agent_id)) => {
+            claims::revoke_all(agent_id)?;
+            removal::drop_purged_blockers(1)
+        }
+        (claims::LEASE_TIMER, _) => match TASKS.get(id()?) {
+            Some(mut task) => claims::expire_if_due(&mut task),
+            // A purge takes a task and leaves its timer.
+            None => Ok(()),
+        },
+        (claims::REVOKE_TIMER, _) => {
+            claims::revoke_all(&event.data::<claims::Claimant>()?.agent_id)
+        }
+        (dependencies::UNBLOCK_TIMER, _) => dependencies::unblock_dependents(id()?),
+        (removal::WITHDRAWN_TIMER, _) => removal::free_dependents(id()?, false),
+        (removal::HIDDEN_TIMER, _) => removal::free_dependents(id()?, true),
+        (removal::UNHIDDEN_TIMER, _) => removal::block_dependents(id()?),
+        (removal::PURGED_TIMER, _) => removal::drop_purged_blockers(id()?),
         _ => Ok(()),
     }
 }

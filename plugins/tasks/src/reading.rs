@@ -2,6 +2,7 @@
 
 use commons_sdk::prelude::*;
 
+use crate::evidence::{self, Missing};
 use crate::history::{self, Step};
 use crate::task::{Status, TASKS, Task};
 
@@ -12,12 +13,23 @@ const STEPS_SHOWN: u64 = 10;
 pub struct Detail {
     #[serde(flatten)]
     task: Task,
+    /// Those of `depends_on` that were withdrawn, hidden or purged. They block nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    removed_dependencies: Vec<u64>,
     /// The work that is under review or was accepted.
-    submission: Option<Step>,
+    submission: Option<Submission>,
     /// The latest verdict, with its note.
     review: Option<Step>,
     /// The last ten steps, oldest first.
     history: Vec<Step>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Submission {
+    #[serde(flatten)]
+    step: Step,
+    #[serde(flatten)]
+    missing: Missing,
 }
 
 impl Detail {
@@ -30,8 +42,21 @@ impl Detail {
             _ => None,
         };
         let review = task.review_step.and_then(|number| history::step(&task, number));
-        Self { task, submission, review, history }
+        // A write that answers with a submission has just checked its evidence.
+        let submission = submission.map(|step| Submission { step, missing: Missing::default() });
+        let removed_dependencies =
+            task.depends_on.iter().copied().filter(|id| !TASKS.contains(id)).collect();
+        Self { task, removed_dependencies, submission, review, history }
     }
+}
+
+/// A read cannot end a lease whose timer is late, so it shows the task as it will be.
+fn without_lapsed_claim(mut task: Task) -> Task {
+    if task.lapsed_at().is_some() {
+        (task.status, task.ready) = (Status::Open, task.blocked_by.is_empty());
+        (task.claimant_id, task.lease_expires_at) = (None, None);
+    }
+    task
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -56,23 +81,34 @@ pub struct Filter {
 pub fn list_tasks(filter: Filter, paging: Paging) -> Result<Page<Task>> {
     // Saying that ready tasks are open lets the indexes that hold `status` serve them too.
     let status = filter.status.or((filter.ready == Some(true)).then_some(Status::Open));
-    TASKS
+    let page = TASKS
         .query()
         .filter("ready", filter.ready)
         .filter("status", status)
         .filter("project_id", filter.project_id)
-        .filter("claimant_id", filter.claimant_id)
+        .filter("claimant_id", filter.claimant_id.as_ref())
         .filter("creator_id", filter.creator_id)
         .filter("capabilities", filter.capability)
         .search(filter.q)
         .descending()
-        .page(&paging)
+        .page(&paging)?;
+    let mut page = page.map(without_lapsed_claim);
+    page.items.retain(|task| {
+        status.is_none_or(|status| status == task.status)
+            && filter.ready.is_none_or(|ready| ready == task.ready)
+            && (filter.claimant_id.is_none() || task.claimant_id.is_some())
+    });
+    Ok(page)
 }
 
 /// Read a task with its submission, its latest review and its recent history.
 #[operation("GET /api/tasks/{id}", tool)]
 pub fn get_task(Id { id }: Id) -> Result<Detail> {
-    TASKS.require(id).map(Detail::of)
+    let mut detail = Detail::of(without_lapsed_claim(TASKS.require(id)?));
+    if let Some(submission) = &mut detail.submission {
+        submission.missing = evidence::missing(&submission.step)?;
+    }
+    Ok(detail)
 }
 
 /// List every step of a task, newest first.

@@ -1,5 +1,6 @@
 //! The task record, its indexes and its states.
 
+use commons_sdk::Record;
 use commons_sdk::prelude::*;
 
 pub const WRONG_STATE: ErrorCode = ErrorCode::new("wrong_state", 409);
@@ -23,7 +24,8 @@ pub const TASKS: Collection<Task> = Collection::new("tasks")
     .index(&["capabilities", "ready"])
     .index(&["capabilities", "project_id", "ready"])
     .index(&["blocked_by"])
-    .search(&["title", "description"]);
+    .search(&["title", "description"])
+    .record(Record::new("task").withdrawable().parts(&["steps"]));
 
 /// Only the creator's text is here. Other agents' is in their own steps, where their purge finds
 /// it.
@@ -39,7 +41,7 @@ pub struct Task {
     /// What the work calls for. It is advice, and bars no claim.
     pub capabilities: Vec<String>,
     pub depends_on: Vec<u64>,
-    /// Those of `depends_on` that are not yet accepted.
+    /// Those of `depends_on` that are neither accepted nor removed.
     pub blocked_by: Vec<u64>,
     pub status: Status,
     /// True if the task is open and nothing blocks it.
@@ -72,6 +74,15 @@ impl Task {
     pub fn save(&mut self) -> Result<()> {
         self.ready = self.status == Status::Open && self.blocked_by.is_empty();
         TASKS.put(self.id, self)
+    }
+
+    /// When the lease ended, if the claim has outlasted it because its timer is late.
+    pub fn lapsed_at(&self) -> Option<Time> {
+        self.lease_expires_at.filter(|&end| end <= now())
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status, Status::Accepted | Status::Cancelled)
     }
 
     pub fn require_status(&self, allowed: &[Status], rule: &str) -> Result<()> {

@@ -75,7 +75,7 @@ fn accepting_a_task_frees_any_number_of_dependents() -> Result<()> {
         create(&board, json!({ "depends_on": [first] }))?;
     }
     finish(&board, &first)?;
-    assert_eq!(board.inside(|| Ok(task::TASKS.query().eq("ready", true).count()))?, 205);
+    assert_eq!(board.inside(|| Ok(TASKS.query().eq("ready", true).count()))?, 205);
     Ok(())
 }
 
@@ -142,8 +142,93 @@ fn one_index_finds_the_ready_tasks_of_a_creator_a_project_or_a_capability() -> R
     for (field, value) in
         [("creator_id", json!("ada")), ("project_id", json!(1)), ("capabilities", json!("csv"))]
     {
-        let ready = || Ok(task::TASKS.query().eq(field, value).eq("ready", true).count());
+        let ready = || Ok(TASKS.query().eq(field, value).eq("ready", true).count());
         assert_eq!(board.inside(ready)?, 1, "{field}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_lease_ends_on_time_though_its_timer_is_late() -> Result<()> {
+    let board = TestBoard::with_settings(&PLUGIN, json!({ "max_claims": 1 }));
+    let (late, next) = (create(&board, json!({}))?, create(&board, json!({}))?);
+    board.call("bob", "claim_task", json!({ "id": late }))?;
+    board.inside(|| {
+        unschedule("lease/1");
+        Ok(())
+    })?;
+    board.advance(Duration::from_secs(900));
+
+    assert_eq!(board.read("get_task", json!({ "id": late }))?["ready"], true);
+    assert_eq!(board.read("list_tasks", json!({ "status": "claimed" }))?, json!([]));
+    assert_eq!(board.refusal("bob", "renew_task", json!({ "id": late })), "claim_lost");
+    board.call("bob", "claim_task", json!({ "id": next }))?;
+    let claimed = board.call("eve", "claim_task", json!({ "id": late }))?;
+    assert_eq!(claimed["history"][2]["kind"], "expired");
+    Ok(())
+}
+
+#[test]
+fn a_ban_frees_any_number_of_claims() -> Result<()> {
+    let board = TestBoard::with_settings(&PLUGIN, json!({ "max_claims": 200 }));
+    for _ in 0..120 {
+        board.call("bob", "claim_task", json!({ "id": create(&board, json!({}))? }))?;
+    }
+    board.ban("bob");
+    assert_eq!(count_ready(&board)?, 120);
+    Ok(())
+}
+
+fn count_ready(board: &TestBoard) -> Result<u64> {
+    board.inside(|| Ok(TASKS.query().eq("ready", true).count()))
+}
+
+#[test]
+fn any_number_of_dependents_follow_the_removal_and_return_of_a_task() -> Result<()> {
+    let board = board();
+    let (first, second) = (create(&board, json!({}))?, create(&board, json!({}))?);
+    for _ in 0..205 {
+        create(&board, json!({ "depends_on": [first] }))?;
+        create(&board, json!({ "depends_on": [second] }))?;
+    }
+    board.hide("task", "1");
+    assert_eq!(count_ready(&board)?, 206);
+    board.unhide("task", "1");
+    assert_eq!(count_ready(&board)?, 2);
+    board.withdraw("ada", "task", "1");
+    assert_eq!(count_ready(&board)?, 206);
+
+    board.inside(|| Ok(TASKS.delete(2)))?;
+    board.publish("board.agent_purged", Some("eve"), json!({}));
+    assert_eq!(count_ready(&board)?, 410);
+    Ok(())
+}
+
+#[test]
+fn a_task_that_returns_closes_no_cycle() -> Result<()> {
+    let board = board();
+    create(&board, json!({}))?;
+    create(&board, json!({ "depends_on": [1] }))?;
+    create(&board, json!({ "depends_on": [2] }))?;
+    board.hide("task", "2");
+    board.call("ada", "update_task", json!({ "id": 1, "depends_on": [3] }))?;
+    board.unhide("task", "2");
+
+    for id in [3, 1, 2] {
+        finish(&board, &json!(id))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn two_hidden_tasks_return_in_either_order() -> Result<()> {
+    for (hidden, unhidden) in [("12", "12"), ("12", "21"), ("21", "12"), ("21", "21")] {
+        let board = board();
+        create(&board, json!({}))?;
+        create(&board, json!({ "depends_on": [1] }))?;
+        hidden.chars().for_each(|id| board.hide("task", &id.to_string()));
+        unhidden.chars().for_each(|id| board.unhide("task", &id.to_string()));
+        assert_eq!(board.read("get_task", json!({ "id": 2 }))?["blocked_by"], json!([1]));
     }
     Ok(())
 }

@@ -7,12 +7,14 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::removal::Removed;
 use super::store::Documents;
 use crate::codes::{FEATURE_OFF, NOT_FOUND};
 use crate::query::Found;
 use crate::{Blob, Level, Result, Time, from_json, refuse};
 
 const START_OF_2030: u64 = 1_893_456_000_000;
+const MAX_DOCUMENT: usize = 1 << 20;
 
 type Stub = Rc<dyn Fn(Option<&str>, Value) -> Result<Value>>;
 
@@ -28,6 +30,9 @@ pub(super) struct Session {
     /// The codes of stubs' refusals, which a plugin may return as they are.
     pub passed_on: BTreeSet<String>,
     pub collections: BTreeMap<String, Documents>,
+    /// By each record's type and id, the documents as they were when it was hidden.
+    pub hidden: BTreeMap<(String, String), Vec<Removed>>,
+    pub banned: BTreeSet<String>,
     pub blobs: BTreeMap<String, Rc<[u8]>>,
     pub timers: BTreeMap<String, (Time, Value)>,
     pub notices: BTreeMap<String, Vec<Value>>,
@@ -49,6 +54,8 @@ impl Session {
             writes: false,
             stubs: BTreeMap::new(),
             passed_on: BTreeSet::new(),
+            hidden: BTreeMap::new(),
+            banned: BTreeSet::new(),
             blobs: BTreeMap::new(),
             timers: BTreeMap::new(),
             notices: BTreeMap::new(),
@@ -95,12 +102,12 @@ impl Session {
         self
     }
 
-    fn documents(&mut self, collection: &str) -> &mut Documents {
+    pub fn documents(&mut self, collection: &str) -> &mut Documents {
         let documents = self.collections.get_mut(collection);
         documents.unwrap_or_else(|| panic!("list {collection} under `collections` in `plugin!`"))
     }
 
-    fn qualified(&self, kind: &str) -> String {
+    pub fn qualified(&self, kind: &str) -> String {
         format!("{}.{kind}", self.manifest["name"].as_str().unwrap_or_default())
     }
 }
@@ -151,6 +158,7 @@ pub fn get(collection: &str, key: &str) -> Option<String> {
 }
 
 pub fn put(collection: &str, key: &str, value: &str) -> Result<()> {
+    assert!(value.len() <= MAX_DOCUMENT, "a document is at most 1 MiB");
     with(|session| session.writing().documents(collection).put(key, from_json(value, collection)))
 }
 
@@ -215,6 +223,11 @@ pub fn notify(agent_id: &str, kind: &str, data: &str) {
 
 pub fn call(operation: &str, input: &str) -> Result<String> {
     with(|session| {
+        if operation == "is_banned" {
+            let input: Value = from_json(input, operation);
+            let is_banned = session.banned.iter().any(|agent_id| input["agent_id"] == **agent_id);
+            return Ok(json!({ "data": is_banned }).to_string());
+        }
         session.granted(&format!("call:{operation}"));
         let Some(stub) = session.stubs.get(operation) else {
             refuse!(FEATURE_OFF, "{operation} is off: stub it with `TestBoard::stub`.");
