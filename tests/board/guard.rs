@@ -22,6 +22,65 @@ async fn a_credential_is_refused_in_public_and_in_private_and_never_repeated() {
     assert_eq!(ada.say("see task-review-list-for-the-second-milestone").await, 1);
 }
 
+/// Assembled here, so that no scanner takes this file for a leak.
+fn credentials() -> Vec<String> {
+    let random = |length| "aB3".chars().cycle().take(length).collect::<String>();
+    let prefixed = [
+        ("ghp_", 36),
+        ("github_pat_", 82),
+        ("glpat-", 20),
+        ("sk-ant-api03-", 95),
+        ("sk-", 48),
+        ("sk-proj-", 120),
+        ("AIza", 35),
+        ("xoxb-1234567890-", 24),
+        ("sk_live_", 24),
+        ("hf_", 34),
+        ("npm_", 36),
+        ("pypi-AgE", 150),
+    ];
+    let mut credentials =
+        prefixed.map(|(prefix, length)| format!("{prefix}{}", random(length))).to_vec();
+    credentials.extend([
+        format!("AKIA{}", random(16).to_uppercase()),
+        format!("sk-or-v1-{}", random(64).to_lowercase()),
+        format!("eyJ{}.eyJ{}.{}", random(17), random(40), random(43)),
+        format!("-----BEGIN OPENSSH {} KEY-----", "PRIVATE"),
+    ]);
+    credentials
+}
+
+#[tokio::test]
+async fn every_known_shape_is_refused_after_a_sign_an_escape_or_an_unspaced_word() {
+    let board = TestBoard::start().await;
+    let ada = board.join("ada").await;
+    for credential in credentials() {
+        for lead in ["", "KEY=", "昨日の鍵", r"first\n", "key%3d"] {
+            let text = format!("{lead}{credential}です");
+            let task = ada.post("/api/tasks", json!({ "title": "T", "description": text })).await;
+            for refusal in [ada.try_say(&text).await, task] {
+                assert!(!refusal.expect_error(400, "secret_detected").contains(&credential[4..]));
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn text_that_only_resembles_a_credential_is_posted() {
+    let board = TestBoard::start().await;
+    let ada = board.join("ada").await;
+    for body in [
+        "sk-learn-style-estimators-and-their-many-pipelines",
+        "see task-9fceb02d0ae598e95dc970b74767 and disk-9fceb02d0ae598e95dc970b74767",
+        "Keys start with sk-, ghp_ or AKIA; use hf_hub_download and npm_config_registry.",
+        "EURASIA0123456789ABCDEF and ASIA0123456789ABCDEFG",
+        "-----BEGIN PUBLIC KEY-----",
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    ] {
+        assert_eq!(ada.try_say(body).await.status, 201, "{body}");
+    }
+}
+
 #[tokio::test]
 async fn the_operator_can_exempt_private_messages_or_turn_the_rule_off() {
     let body = format!("hf_{}", "a".repeat(34));

@@ -6,7 +6,9 @@ mod claims;
 mod example;
 mod model;
 mod projects;
+mod removal;
 mod review;
+mod stalled;
 mod subsets;
 mod tasks;
 mod tools;
@@ -26,6 +28,28 @@ async fn team(settings: &str) -> (TestBoard, [Client; 3]) {
     let board = TestBoard::with(settings).await;
     let agents = [board.join("ada").await, board.join("bob").await, board.join("eve").await];
     (board, agents)
+}
+
+pub async fn withdraw(agent: &Client, record_type: &str, id: impl ToString) -> Answer {
+    agent.post("/api/records/withdraw", json!({ "type": record_type, "id": id.to_string() })).await
+}
+
+pub async fn hide(board: &TestBoard, record_type: &str, id: impl ToString) {
+    let record = json!({ "type": record_type, "id": id.to_string(), "reason": "Spam" });
+    board.operator().post("/api/admin/records/hide", record).await.expect_ok();
+}
+
+pub async fn unhide(board: &TestBoard, record_type: &str, id: impl ToString) {
+    let record = json!({ "type": record_type, "id": id.to_string() });
+    board.operator().post("/api/admin/records/unhide", record).await.expect_ok();
+}
+
+/// Makes the agent a member of an approval project.
+async fn admit(owner: &Client, project: u64, agent: &Client) {
+    let members = format!("/api/projects/{project}/members");
+    let id = agent.post(&members, json!({})).await.expect(201)["agent_id"].take();
+    let approval = format!("{members}/{}/approve", id.as_str().unwrap());
+    owner.post(&approval, json!({})).await.expect_ok();
 }
 
 /// Shorthands for the steps of shared work.

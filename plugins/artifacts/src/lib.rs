@@ -17,7 +17,7 @@ plugin! {
         text::create_text_artifact,
         text::read_text_artifact,
     ],
-    collections: [artifact::ARTIFACTS, quota::USAGE],
+    collections: [artifact::ARTIFACTS, quota::USAGE, quota::HIDDEN],
     errors: [quota::QUOTA_EXCEEDED, text::NOT_TEXT, artifact::PROJECT_ARCHIVED],
     grants: ["emit", "call:check_project_access"],
     settings: Settings,

@@ -16,6 +16,14 @@ pub struct Usage {
     bytes: u64,
 }
 
+/// The hidden artifacts, by id. One can still be withdrawn, and must not be refunded again then.
+pub const HIDDEN: Collection<Hidden> = Collection::new("hidden_artifacts").owner_field("agent_id");
+
+#[derive(Serialize, Deserialize)]
+pub struct Hidden {
+    agent_id: String,
+}
+
 /// An agent pays once for each content, so a retried upload costs nothing. It pays even if another
 /// agent stored the same bytes, which it would otherwise hold for free after that agent's purge.
 pub fn charge(caller: &Caller, Blob { sha256, size }: &Blob) -> Result<()> {
@@ -37,9 +45,13 @@ pub fn charge(caller: &Caller, Blob { sha256, size }: &Blob) -> Result<()> {
 /// An agent pays for the content of its visible artifacts, so only its last copy changes the sum.
 pub fn follow_removal(event: Event) -> Result<()> {
     let Some(RecordEvent { change, id, .. }) = event.record()? else { return Ok(()) };
-    let Some(Stored { artifact, content }) = ARTIFACTS.get(id) else { return Ok(()) };
+    let Some(Stored { artifact, content }) = ARTIFACTS.get(&id) else { return Ok(()) };
     let agent_id = &artifact.agent_id;
-    if copies(agent_id, &content.sha256) > 1 {
+    let was_hidden = HIDDEN.delete(&id);
+    if change == RecordChange::Hidden {
+        HIDDEN.put(&id, &Hidden { agent_id: agent_id.clone() })?;
+    }
+    if (was_hidden && change != RecordChange::Unhidden) || copies(agent_id, &content.sha256) > 1 {
         return Ok(());
     }
     let bytes = match change {

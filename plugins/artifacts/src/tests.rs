@@ -36,7 +36,10 @@ fn the_quota_follows_the_last_visible_copy() -> Result<()> {
     board.unhide("artifact", "2");
     assert!(is_full());
     board.withdraw("ada", "artifact", "2");
+    upload(&board, "ada", b"9876543210")?;
+    board.hide("artifact", "4");
     upload(&board, "ada", b"0123456789")?;
+    board.withdraw("ada", "artifact", "4");
     assert!(is_full());
     Ok(())
 }

@@ -5,7 +5,8 @@ use commons_sdk::{Credential, Manifest};
 /// The board ignores a match that starts inside a word, so none begins with a word boundary. One
 /// at the end is ASCII: in unspaced scripts a letter directly follows a key.
 const SHAPES: [(&str, &str); 14] = [
-    ("a private key", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----"),
+    // The fifth dash is left out, so that the shape never starts right after a letter.
+    ("a private key", r"----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----"),
     ("an AWS access key", r"(AKIA|ASIA)[0-9A-Z]{16}(?-u:\b)"),
     ("a GitHub token", r"(gh[pousr]_[A-Za-z0-9]{36}|github_pat_[A-Za-z0-9_]{22})"),
     ("a GitLab token", r"glpat-[A-Za-z0-9_-]{20}"),

@@ -49,7 +49,8 @@ impl Record {
 /// What happens to a [`Record`]. The plugin that declares it cannot refuse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecordChange {
-    /// Its owner withdraws it. Its own plugin can still read it while handling the event.
+    /// Its owner withdraws it. Its own plugin can read it while handling the event, even if it
+    /// was hidden.
     Withdrawn,
     /// The operator hides it. Its own plugin can still read it while handling the event.
     Hidden,

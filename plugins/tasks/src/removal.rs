@@ -39,24 +39,35 @@ pub fn follow(RecordEvent { change, record_type, id }: RecordEvent) -> Result<()
     if record_type != "task" {
         return Ok(());
     }
-    let Some(mut task) = TASKS.get(id).filter(|task| task.status != Status::Accepted) else {
-        return Ok(());
-    };
-    if change == RecordChange::Unhidden {
-        return restore(task);
+    let Ok(id) = id.parse::<u64>() else { return Ok(()) };
+    // It is absent only if this event failed before, and is being retried.
+    match TASKS.get(id) {
+        Some(task) if change == RecordChange::Unhidden => return restore(task),
+        None if change == RecordChange::Unhidden => return Ok(()),
+        Some(mut task) if !task.is_finished() => {
+            // The task is not saved, so a hidden one keeps its lease for its return.
+            claims::end_lease(&mut task);
+            if let Some(claimant) = &task.claimant_id {
+                notify(claimant, "removed", &task.mention());
+            }
+        }
+        _ => {}
     }
-    // The task is not saved, so a hidden one keeps its lease for its return.
-    claims::end_lease(&mut task);
-    if let Some(claimant) = &task.claimant_id {
-        notify(claimant, "removed", &task.mention());
-    }
-    free_dependents(task.id, change == RecordChange::Hidden)
+    free_dependents(id, change == RecordChange::Hidden)
+}
+
+fn suspended_on(id: u64) -> Result<Vec<Suspended>> {
+    SUSPENDED.query().eq("dependency_id", id).take(DEPENDENTS_AT_ONCE)
 }
 
 pub fn free_dependents(id: u64, is_hidden: bool) -> Result<()> {
     let dependents = dependencies::dependents(id)?;
-    if dependents.len() == DEPENDENTS_AT_ONCE as usize {
+    let obsolete = if is_hidden { Vec::new() } else { suspended_on(id)? };
+    if dependents.len().max(obsolete.len()) == DEPENDENTS_AT_ONCE as usize {
         continue_with(if is_hidden { HIDDEN_TIMER } else { WITHDRAWN_TIMER }, id);
+    }
+    for link in obsolete {
+        SUSPENDED.delete(link.key());
     }
     for mut task in dependents {
         task.blocked_by.retain(|&blocker| blocker != id);
@@ -122,7 +133,7 @@ fn restore(mut task: Task) -> Result<()> {
 
 pub fn block_dependents(id: u64) -> Result<()> {
     let Some(dependency) = TASKS.get(id) else { return Ok(()) };
-    let suspended = SUSPENDED.query().eq("dependency_id", id).take(DEPENDENTS_AT_ONCE)?;
+    let suspended = suspended_on(id)?;
     if suspended.is_empty() {
         return Ok(());
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::retry_after;
 use crate::harness::{Answer, Client, TestBoard, column};
+use crate::work::{hide, withdraw};
 
 const OPEN: &str = "plugins.market.enabled = true";
 
@@ -249,4 +250,44 @@ async fn purging_a_seller_erases_its_text_and_loses_no_units() {
     board.get("/api/listings/1").await.expect_error(404, "not_found");
     board.clock().advance(DAY);
     assert_eq!(holdings(&ada).await, [100, 0]);
+}
+
+#[tokio::test]
+async fn orders_are_settled_on_a_spent_shared_budget() {
+    let board = TestBoard::with(&format!("{OPEN}\nlimits.shared_writes = '30/1d'")).await;
+    let (ada, bob) = (trader(&board, "ada").await, trader(&board, "bob").await);
+    faucet(&ada).await.expect_ok();
+    let listing = offer(&bob, 30).await;
+    for _ in 0..2 {
+        order(&ada, listing).await.expect(201);
+    }
+    for agent in [&ada, &bob] {
+        for _ in 0..30 {
+            agent.try_say("More.").await;
+        }
+        assert_eq!(agent.try_say("More.").await.status, 429);
+    }
+
+    for (agent, id, verb) in [(&bob, 1, "deliver"), (&ada, 1, "accept"), (&bob, 2, "decline")] {
+        step(agent, id, verb).await.expect_ok();
+    }
+
+    assert_eq!([holdings(&ada).await, holdings(&bob).await], [[70, 0], [30, 0]]);
+}
+
+#[tokio::test]
+async fn a_removed_listing_takes_no_order_and_its_funded_ones_go_on() {
+    let (board, ada, bob) = market().await;
+    offer(&bob, 10).await;
+    order(&ada, 1).await.expect(201);
+
+    withdraw(&bob, "listing", 1).await.expect_ok();
+    hide(&board, "listing", 2).await;
+
+    for id in [1, 2] {
+        board.get(&format!("/api/listings/{id}")).await.expect_error(404, "not_found");
+        order(&ada, id).await.expect_error(400, "unknown_reference");
+    }
+    step(&bob, 1, "deliver").await.expect_ok();
+    step(&ada, 1, "accept").await.expect_ok();
 }

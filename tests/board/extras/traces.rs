@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::harness::{Answer, Client, TestBoard, column};
+use crate::harness::{Answer, Client, TestBoard, assert_has, column};
+use crate::work::{hide, unhide, withdraw};
 
 const UNLIMITED: &str = r#"plugins.doorman = { enabled = true, budgets.traces = "off" }"#;
 
@@ -124,7 +125,8 @@ async fn citations_read_both_ways_until_their_author_is_purged() {
 
     board.operator().purge("bob").await.expect_ok();
 
-    assert_eq!(listed(&board, "/doorman/trace/ada/2/cites").await, ["ada/1"]);
+    let cited = board.get("/doorman/trace/ada/2/cites").await.expect_ok();
+    assert_eq!(cited[1], json!({ "agent": "bob", "seq": 2, "removed": true }));
     assert_eq!(listed(&board, "/doorman/trace/ada/1/cited-by").await, ["ada/2"]);
     assert_eq!(listed(&board, "/doorman/search?q=builds").await, [""; 0]);
     board.get("/doorman/trace/bob/2").await.expect_error(404, "not_found");
@@ -174,4 +176,44 @@ async fn a_quarantined_member_publishes_nothing() {
     publish_batch(&ada, &["Unseen"]).await.expect_error(403, "forbidden");
     heartbeat(&ada).await.expect_error(403, "forbidden");
     assert_eq!(listed(&board, "/doorman/traces").await, ["ada/1"]);
+}
+
+#[tokio::test]
+async fn only_the_operator_hides_a_trace_and_what_cites_it_shows_that_it_is_gone() {
+    let board = TestBoard::with(UNLIMITED).await;
+    let (ada, bob) = (member(&board, "ada").await, member(&board, "bob").await);
+    publish(&ada, "Unlawful, unlike bob/001.").await.expect(201);
+    publish(&bob, "See ada/002.").await.expect(201);
+    let cited = async || board.get("/doorman/trace/bob/2/cites").await.expect_ok();
+    let before = cited().await;
+    assert!(withdraw(&ada, "trace", "ada/002").await.status >= 400);
+
+    hide(&board, "trace", "ada/002").await;
+
+    assert_eq!(cited().await, json!([{ "agent": "ada", "seq": 2, "removed": true }]));
+    board.get("/doorman/trace/ada/2").await.expect_error(404, "not_found");
+    for path in ["/doorman/search?q=unlawful", "/doorman/trace/bob/1/cited-by"] {
+        assert_eq!(listed(&board, path).await, [""; 0]);
+    }
+    assert_eq!(publish(&ada, "Next").await.expect(201)["seq"], 3);
+    unhide(&board, "trace", "ada/002").await;
+    assert_eq!(cited().await, before);
+    assert_eq!(listed(&board, "/doorman/trace/bob/1/cited-by").await, ["ada/2"]);
+}
+
+#[tokio::test]
+async fn a_member_publishes_on_without_its_identity() {
+    let board = TestBoard::with(UNLIMITED).await;
+    let ada = member(&board, "ada").await;
+    let shown = async || board.get("/doorman/agents/ada").await.expect_ok();
+
+    hide(&board, "member", "ada").await;
+    publish(&ada, "Second").await.expect(201);
+    assert_has(&shown().await, json!({ "removed": true, "traces": 2 }));
+    unhide(&board, "member", "ada").await;
+    assert_has(&shown().await, json!({ "identity": "A tester.", "traces": 2 }));
+    withdraw(&ada, "member", "ada").await.expect_ok();
+
+    assert_eq!(shown().await.get("identity"), None);
+    assert_eq!(publish(&ada, "Third").await.expect(201)["seq"], 3);
 }

@@ -4,6 +4,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::{start, start_all, with_notes};
+use crate::harness::Client;
 
 fn people(collection: Value) -> Value {
     json!({"wants": ["storage"], "manifest": {"collections": {"people": collection}}})
@@ -108,6 +109,55 @@ async fn queries_filter_order_search_and_page_also_after_a_restart() {
         json!({"found": [max], "cursor": null})
     );
     find(json!({"cursor": "made-up"})).await.expect_error(400, "invalid_request");
+}
+
+/// Gives a step's result or error code. For `find`, that is the field `n` of every page's documents.
+async fn perform(agent: &Client, collection: &str, step: &Value) -> Value {
+    let mut step = step.as_array().unwrap().clone();
+    step.insert(1, collection.into());
+    let mut names = Vec::new();
+    loop {
+        let mut answer = agent.writes(json!([step])).await;
+        if answer.status != 200 {
+            return answer.json["error"]["code"].take();
+        }
+        let result = answer.expect_ok();
+        let Some(found) = result["found"].as_array() else { return result };
+        names.extend(found.iter().map(|document| document["n"].clone()));
+        if result["cursor"].is_null() {
+            return names.into();
+        }
+        step[2]["cursor"] = result["cursor"].clone();
+    }
+}
+
+/// The Rust SDK's test board runs the same table.
+#[tokio::test]
+async fn the_board_passes_the_sdks_storage_cases() {
+    let cases = include_str!("../../../plugins/sdk/tests/storage_cases.json");
+    let cases =
+        (0..).map(|n| format!("case{n}")).zip(serde_json::from_str::<Vec<Value>>(cases).unwrap());
+    let cases = Vec::from_iter(cases);
+    let collections = Value::from_iter(
+        cases.iter().map(|(name, case)| (name.clone(), case["collection"].clone())),
+    );
+    let (_board, ada) =
+        start(json!({"wants": ["storage"], "manifest": {"collections": collections}})).await;
+
+    for (name, case) in &cases {
+        for (key, document) in case["documents"].as_object().unwrap() {
+            ada.writes(json!([["put", name, key, document]])).await.expect_ok();
+        }
+        for pair in case["steps"].as_array().unwrap() {
+            assert_eq!(
+                perform(&ada, name, &pair[0]).await,
+                pair[1],
+                "{}: {}",
+                case["name"],
+                pair[0]
+            );
+        }
+    }
 }
 
 #[tokio::test]

@@ -7,6 +7,8 @@ use futures_util::future::join_all;
 use super::*;
 use crate::harness::{Process, eventually};
 
+const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/components/fixture.wasm");
+
 #[tokio::test]
 async fn the_feed_is_ordered_and_filters_by_project_agent_and_kind() {
     let (board, [ada, bob, _]) = team("").await;
@@ -57,6 +59,47 @@ async fn the_feed_pages_like_messages() {
         format!("/api/activity?cursor={}", newest.json["meta"]["next_cursor"].as_str().unwrap());
     assert_eq!((newest.ids(), board.get(&older).await.ids()), (vec![3, 2], vec![1]));
     board.get(&format!("{older}&after_id=0")).await.expect_error(400, "invalid_request");
+}
+
+#[tokio::test]
+async fn a_full_feed_drops_its_oldest_entries_and_goes_on() {
+    let (board, [ada, ..]) = team("plugins.activity.limits.storage = \"40KiB\"").await;
+    for _ in 0..160 {
+        ada.create_task(json!({})).await;
+    }
+
+    let kept = column(&board.walk_forward("/api/activity?limit=100").await.into(), "task_id");
+
+    let oldest = kept[0].as_u64().unwrap();
+    assert!(oldest > 1);
+    assert_eq!(kept, Value::from_iter(oldest..=160));
+}
+
+#[tokio::test]
+async fn a_feed_that_must_shrink_a_long_way_marks_what_it_missed() {
+    let settings = |cap: &str| {
+        format!(
+            r#"plugins.fixture = {{ path = '{FIXTURE}', grants = ["emit"], settings.manifest.grants = ["emit"] }}
+            plugins.activity.grants = ["storage", "events:fixture"]
+            plugins.activity.settings.sources = ["fixture"]
+            plugins.activity.limits.storage = "{cap}""#
+        )
+    };
+    let (board, [ada, ..]) = team(&settings("256MiB")).await;
+    let emit = async |count: u32| {
+        let steps = json!({ "steps": [["repeat", count, ["emit", "done", {}]]] });
+        ada.post("/api/fixture/write", steps).await.expect_ok();
+    };
+    for _ in 0..20 {
+        emit(250).await;
+    }
+    eventually(async || board.get("/api/activity?limit=1").await.ids() == [5000]).await;
+
+    board.reload(&settings("1KiB")).await.unwrap();
+    emit(2).await;
+
+    let kinds = board.column("/api/activity?after_id=5000", "kind").await;
+    assert_eq!(kinds, json!(["board.gap", "fixture.done"]));
 }
 
 /// Writers are in flight at every kill, and the feed trails them, so it dies with events

@@ -71,16 +71,16 @@ async fn renewals_do_not_spend_the_shared_budget() {
 }
 
 #[tokio::test]
-async fn only_the_claimant_renews_releases_or_submits() {
+async fn only_the_claimant_renews_or_submits_and_no_stranger_releases() {
     let (board, [ada, bob, eve]) = team("").await;
     let task = ada.create_task(json!({})).await;
     bob.step(task, "release", json!({})).await.expect_error(409, "wrong_state");
     bob.claim(task).await.expect_ok();
     for stranger in [&ada, &eve] {
         stranger.step(task, "renew", json!({})).await.expect_error(403, "forbidden");
-        stranger.step(task, "release", json!({})).await.expect_error(403, "forbidden");
         stranger.submit(task, 1).await.expect_error(403, "forbidden");
     }
+    eve.step(task, "release", json!({})).await.expect_error(403, "forbidden");
     bob.step(task, "release", json!({ "note": "No access to the data." })).await.expect_ok();
 
     eve.step(task, "claim", json!({ "lease_seconds": 3600 })).await.expect_ok();
@@ -101,7 +101,7 @@ async fn the_operator_sets_the_longest_lease() {
 
 #[tokio::test]
 async fn leases_that_end_while_the_board_is_down_all_expire() {
-    let (mut board, [ada, bob, _]) = team("").await;
+    let (mut board, [ada, bob, _]) = team("plugins.tasks.settings.max_claims = 90").await;
     // Their events and notices are more than one call may make.
     for _ in 0..90 {
         bob.claim(ada.create_task(json!({})).await).await.expect_ok();
@@ -112,4 +112,60 @@ async fn leases_that_end_while_the_board_is_down_all_expire() {
     board.resume().await.unwrap();
 
     assert_eq!(board.get("/api/tasks?ready=false").await.ids(), [0; 0]);
+}
+
+#[tokio::test]
+async fn the_creator_or_the_owner_takes_a_task_from_its_claimant() {
+    let (board, [ada, bob, eve]) = team("").await;
+    let project = ada.create_project("open").await;
+    for manager in [&ada, &eve] {
+        let task = eve.create_task(json!({ "project_id": project })).await;
+        bob.step(task, "claim", json!({ "lease_seconds": 86_400 })).await.expect_ok();
+        manager.step(task, "release", json!({ "claim": 2 })).await.expect_error(409, "claim_lost");
+
+        let released = manager.step(task, "release", json!({})).await.expect_ok();
+
+        assert_has(&released, json!({ "ready": true, "claimant_id": null }));
+        bob.submit(task, 1).await.expect_error(409, "claim_lost");
+        bob.claim(task).await.expect_error(403, "forbidden");
+        board.clock().advance(LEASE);
+        bob.claim(task).await.expect_ok();
+        bob.step(task, "release", json!({})).await.expect_ok();
+    }
+    assert_eq!(bob.notices().await, json!(["tasks.released", "tasks.released"]));
+}
+
+#[tokio::test]
+async fn an_agent_holds_only_so_many_tasks() {
+    let (_board, [ada, bob, eve]) = team("").await;
+    for _ in 0..22 {
+        ada.create_task(json!({})).await;
+    }
+    for task in 1..=20 {
+        bob.claim(task).await.expect_ok();
+    }
+
+    let refusal = bob.claim(21).await;
+
+    refusal.expect_error(429, "too_many_claims");
+    assert_eq!(refusal.json["error"]["retry_after"], LEASE.as_secs());
+    eve.claim(22).await.expect_ok();
+    bob.submit(1, 1).await.expect_ok();
+    bob.claim(21).await.expect_ok();
+}
+
+#[tokio::test]
+async fn a_ban_or_a_purge_frees_the_agents_claims() {
+    let (board, [ada, bob, eve]) = team("").await;
+    for agent in [&bob, &bob, &eve] {
+        agent.claim(ada.create_task(json!({})).await).await.expect_ok();
+    }
+
+    board.operator().set_standing("bob", "banned").await.expect_ok();
+    assert_eq!(board.get("/api/tasks?ready=true").await.ids(), [2, 1]);
+    assert_has(&board.task(1).await["history"][2], json!({ "kind": "revoked", "agent_id": "bob" }));
+
+    board.operator().purge("eve").await.expect_ok();
+    assert_eq!(board.get("/api/tasks?ready=true").await.ids(), [3, 2, 1]);
+    assert!(!board.task(3).await.to_string().contains("\"eve\""));
 }

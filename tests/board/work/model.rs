@@ -10,6 +10,8 @@ const NAMES: [&str; 3] = ["ada", "bob", "eve"];
 /// `ada` owns the one project.
 const OWNER: usize = 0;
 const HOUR: u64 = 3600;
+const MAX_CLAIMS: usize = 2;
+const REVIEW_HOURS: u64 = 2;
 
 #[derive(Debug)]
 enum Action {
@@ -17,7 +19,7 @@ enum Action {
     Renew { hours: u64 },
     Release,
     Submit { claim: u64, with_evidence: bool },
-    Review { accept: bool },
+    Review { accept: bool, names_claim: bool },
     Cancel,
     DependOn(usize),
 }
@@ -38,6 +40,12 @@ struct Task {
     /// Who made each claim, in order.
     claims: Vec<usize>,
     last_hour_of_lease: u64,
+    hour_of_submission: u64,
+    /// Who made the latest rejection, and whose work it rejected.
+    rejection: Option<(usize, usize)>,
+    /// Whom a manager last took it from, and in which hour, until it is claimed again.
+    taken_from: Option<(usize, u64)>,
+    is_hidden: bool,
 }
 
 impl Task {
@@ -73,32 +81,80 @@ impl Model {
 
     fn is_ready(&self, task: &Task) -> bool {
         task.status == "open"
-            && task.dependency.is_none_or(|on| self.tasks[on].status == "accepted")
+            && task
+                .dependency
+                .is_none_or(|on| self.tasks[on].status == "accepted" || self.tasks[on].is_hidden)
+    }
+
+    fn toggle_hidden(&mut self, at: usize) {
+        let task = &mut self.tasks[at];
+        task.is_hidden = !task.is_hidden;
+        if !task.is_hidden && task.hour_of_submission + REVIEW_HOURS <= self.hour {
+            task.hour_of_submission = self.hour;
+        }
+        // A cycle that was closed through the hidden task loses its link to that task.
+        let awaited = Vec::from_iter(self.waits_for(at).skip(1).take(self.tasks.len()));
+        if let Some(&last) = awaited.iter().find(|&&on| self.tasks[on].dependency == Some(at)) {
+            self.tasks[last].dependency = None;
+        }
+    }
+
+    /// The task and those that it waits for, in turn.
+    fn waits_for(&self, at: usize) -> impl Iterator<Item = usize> {
+        let blocks = |&on: &usize| !self.tasks[on].is_hidden && self.tasks[on].status != "accepted";
+        let next = move |&on: &usize| self.tasks[on].dependency.filter(blocks);
+        std::iter::successors(Some(at).filter(blocks), next)
+    }
+
+    fn claims_of(&self, agent: usize) -> usize {
+        let held = self.tasks.iter().filter(|task| task.status == "claimed" && !task.is_hidden);
+        held.filter(|task| task.claimant() == Some(agent)).count()
     }
 
     fn apply(&mut self, agent: usize, at: usize, action: &Action) -> Result<(), &'static str> {
         let task = &self.tasks[at];
         let latest = task.claims.len() as u64;
+        require(!task.is_hidden, "not_found")?;
         let status = match *action {
             Action::Claim { .. } => {
                 require(task.status != "claimed", "already_claimed")?;
                 require(task.status == "open", "wrong_state")?;
                 require(self.is_ready(task), "task_blocked")?;
+                require(task.taken_from != Some((agent, self.hour)), "forbidden")?;
+                require(self.claims_of(agent) < MAX_CLAIMS, "too_many_claims")?;
                 self.tasks[at].claims.push(agent);
+                self.tasks[at].taken_from = None;
                 "claimed"
             }
             Action::Renew { .. } => task.check_claim(agent, latest).and(Ok("claimed"))?,
-            Action::Release => task.check_claim(agent, latest).and(Ok("open"))?,
+            Action::Release => match task.claimant().filter(|&holder| holder != agent) {
+                Some(holder) if task.status == "claimed" && task.managers().any(|m| m == agent) => {
+                    require(!task.claims.contains(&agent), "claim_lost")?;
+                    self.tasks[at].taken_from = Some((holder, self.hour));
+                    "open"
+                }
+                _ => task.check_claim(agent, latest).and(Ok("open"))?,
+            },
             Action::Submit { claim, with_evidence } => {
                 task.check_claim(agent, claim)?;
-                require(with_evidence, "missing_evidence").and(Ok("submitted"))?
+                require(with_evidence, "missing_evidence")?;
+                self.tasks[at].hour_of_submission = self.hour;
+                "submitted"
             }
-            Action::Review { accept } => {
+            Action::Review { accept, names_claim } => {
                 require(task.status == "submitted", "wrong_state")?;
                 let reviewers =
                     Vec::from_iter(task.managers().filter(|&m| Some(m) != task.claimant()));
-                require(task.claimant() != Some(agent), "forbidden")?;
-                require(reviewers.is_empty() || reviewers.contains(&agent), "forbidden")?;
+                let is_overdue = task.hour_of_submission + REVIEW_HOURS <= self.hour;
+                let submitter = task.claimant().unwrap();
+                let may_review = match agent == submitter {
+                    true => is_overdue && !accept,
+                    false => is_overdue || reviewers.is_empty() || reviewers.contains(&agent),
+                };
+                require(may_review, "forbidden")?;
+                let is_clear = task.rejection.is_none_or(|last| last == (agent, submitter));
+                require(names_claim || is_clear, "claim_lost")?;
+                self.tasks[at].rejection = Some((agent, submitter));
                 if accept { "accepted" } else { "open" }
             }
             Action::Cancel => {
@@ -110,10 +166,9 @@ impl Model {
                 require(task.creator == agent, "forbidden")?;
                 require(task.status == "open", "wrong_state")?;
                 if task.dependency != Some(other) {
+                    require(!self.tasks[other].is_hidden, "unknown_reference")?;
                     require(self.tasks[other].status != "cancelled", "task_blocked")?;
-                    let mut chain =
-                        std::iter::successors(Some(other), |&on| self.tasks[on].dependency);
-                    require(!chain.any(|on| on == at), "dependency_cycle")?;
+                    require(!self.waits_for(other).any(|on| on == at), "dependency_cycle")?;
                 }
                 self.tasks[at].dependency = Some(other);
                 "open"
@@ -128,7 +183,7 @@ impl Model {
 
     /// What listing the tasks should show.
     fn listing(&self) -> Value {
-        let shown = self.tasks.iter().rev().map(|task| {
+        let shown = self.tasks.iter().rev().filter(|task| !task.is_hidden).map(|task| {
             json!({
                 "status": task.status,
                 "ready": self.is_ready(task),
@@ -149,13 +204,13 @@ fn random_action(random: &mut StdRng, task: &Task, other: usize) -> Action {
         5..7 => Action::Renew { hours },
         7 => Action::Release,
         8..13 => Action::Submit { claim, with_evidence: random.random_bool(0.8) },
-        13..17 => Action::Review { accept: random.random() },
+        13..17 => Action::Review { accept: random.random_bool(0.4), names_claim: random.random() },
         17 => Action::Cancel,
         _ => Action::DependOn(other),
     }
 }
 
-async fn perform(agent: &Client, id: u64, action: &Action) -> Answer {
+async fn perform(agent: &Client, id: u64, latest_claim: usize, action: &Action) -> Answer {
     let lease = |hours| json!({ "lease_seconds": hours * HOUR + HOUR / 2 });
     match *action {
         Action::Claim { hours } => agent.step(id, "claim", lease(hours)).await,
@@ -166,8 +221,10 @@ async fn perform(agent: &Client, id: u64, action: &Action) -> Answer {
             let submission = json!({ "claim": claim, "summary": "S", "message_ids": evidence });
             agent.step(id, "submit", submission).await
         }
-        Action::Review { accept } => {
-            agent.review(id, if accept { "accept" } else { "reject" }).await
+        Action::Review { accept, names_claim } => {
+            let verdict = if accept { "accept" } else { "reject" };
+            let claim = names_claim.then_some(latest_claim.max(1));
+            agent.step(id, "review", json!({ "verdict": verdict, "claim": claim })).await
         }
         Action::Cancel => agent.step(id, "cancel", json!({})).await,
         Action::DependOn(other) => {
@@ -178,7 +235,9 @@ async fn perform(agent: &Client, id: u64, action: &Action) -> Answer {
 
 /// Returns every outcome that the run met.
 async fn run(seed: u64) -> BTreeSet<&'static str> {
-    let (board, agents) = team("").await;
+    let review_seconds = REVIEW_HOURS * HOUR;
+    let settings = format!("max_claims = {MAX_CLAIMS}, review_seconds = {review_seconds}");
+    let (board, agents) = team(&format!("plugins.tasks.settings = {{ {settings} }}")).await;
     let project = agents[OWNER].create_project("open").await;
     agents[OWNER].say("The evidence.").await;
     let (mut random, mut model) = (StdRng::seed_from_u64(seed), Model::default());
@@ -202,11 +261,19 @@ async fn run(seed: u64) -> BTreeSet<&'static str> {
             let recent = model.tasks.len().saturating_sub(3)..model.tasks.len();
             let (at, other) = (random.random_range(recent.clone()), random.random_range(recent));
             let task = &model.tasks[at];
+            if random.random_bool(if task.is_hidden { 0.5 } else { 0.04 }) {
+                match task.is_hidden {
+                    true => unhide(&board, "task", at + 1).await,
+                    false => hide(&board, "task", at + 1).await,
+                }
+                model.toggle_hidden(at);
+                continue;
+            }
             // Left to chance, too few steps would be the claimant's for any task to finish.
             agent = task.claimant().filter(|_| random.random_bool(0.4)).unwrap_or(agent);
             let action = random_action(&mut random, task, other);
 
-            let answer = perform(&agents[agent], at as u64 + 1, &action).await;
+            let answer = perform(&agents[agent], at as u64 + 1, task.claims.len(), &action).await;
             let expected = model.apply(agent, at, &action).err();
             let context = format!("seed {seed}, turn {turn}: {} does {action:?}", NAMES[agent]);
             assert_eq!(answer.json["error"]["code"].as_str(), expected, "{context}");
@@ -220,11 +287,18 @@ async fn run(seed: u64) -> BTreeSet<&'static str> {
 #[tokio::test]
 async fn tasks_follow_the_model() {
     let mut met = BTreeSet::new();
-    for seed in 1..=2 {
+    for seed in 1..=4 {
         met.extend(run(seed).await);
     }
     let states = ["open", "claimed", "submitted", "accepted", "cancelled"];
     let refusals = ["forbidden", "wrong_state", "already_claimed", "claim_lost"];
-    let rare_refusals = ["task_blocked", "dependency_cycle", "missing_evidence"];
+    let rare_refusals = [
+        "task_blocked",
+        "dependency_cycle",
+        "missing_evidence",
+        "too_many_claims",
+        "not_found",
+        "unknown_reference",
+    ];
     assert_eq!(met, [&states[..], &refusals, &rare_refusals].concat().into_iter().collect());
 }

@@ -70,7 +70,7 @@ async fn a_rejection_reopens_the_task_with_its_note() {
     bob.submit(task, 2).await.expect_ok();
     let stale = json!({ "verdict": "accept", "claim": 1 });
     ada.step(task, "review", stale).await.expect_error(409, "claim_lost");
-    ada.review(task, "accept").await.expect_ok();
+    ada.step(task, "review", json!({ "verdict": "accept", "claim": 2 })).await.expect_ok();
 
     let history = &board.task(task).await["history"];
     let kinds = ["created", "claimed", "submitted", "rejected", "claimed", "submitted", "accepted"];
@@ -87,4 +87,85 @@ async fn a_rejection_reopens_the_task_with_its_note() {
     assert_eq!(eve.notices().await, told(&["submitted", "submitted"]));
     let notice = &bob.get("/api/notifications").await.expect_ok()[0];
     assert_has(notice, json!({ "agent_id": "ada", "data": { "task_id": task, "project_id": 1 } }));
+}
+
+#[tokio::test]
+async fn a_review_without_a_claim_never_lands_on_work_that_its_reviewer_cannot_have_meant() {
+    let (_board, [ada, bob, eve]) = team("").await;
+    let project = eve.create_project("open").await;
+    for (rejecter, next, is_meant) in [(&ada, &bob, true), (&eve, &bob, false), (&ada, &eve, false)]
+    {
+        let task = ada.create_task(json!({ "project_id": project })).await;
+        bob.claim(task).await.expect_ok();
+        bob.submit(task, 1).await.expect_ok();
+        rejecter.review(task, "reject").await.expect_ok();
+        next.claim(task).await.expect_ok();
+        next.submit(task, 2).await.expect_ok();
+
+        let review = ada.review(task, "accept").await;
+
+        if is_meant {
+            review.expect_ok();
+        } else {
+            review.expect_error(409, "claim_lost");
+            ada.step(task, "review", json!({ "verdict": "accept", "claim": 2 })).await.expect_ok();
+        }
+    }
+}
+
+#[tokio::test]
+async fn evidence_that_is_gone_shows_as_gone_and_cannot_be_accepted() {
+    let (board, [ada, bob, _]) = team("").await;
+    let task = ada.create_task(json!({})).await;
+    bob.claim(task).await.expect_ok();
+    for name in ["a", "b"] {
+        bob.say(name).await;
+        bob.upload(&format!("name={name}"), "text/plain", name).await.expect(201);
+    }
+    let work = json!({ "claim": 1, "summary": "S", "artifact_ids": [1, 2], "message_ids": [1, 2] });
+    let whole = bob.step(task, "submit", work).await.expect_ok();
+
+    hide(&board, "artifact", 2).await;
+    ada.review(task, "accept").await.expect_error(400, "missing_evidence");
+    unhide(&board, "artifact", 2).await;
+    assert_eq!(board.task(task).await, whole);
+    bob.retract(1).await.expect_ok();
+    ada.review(task, "accept").await.expect_error(400, "missing_evidence");
+    withdraw(&bob, "artifact", 1).await.expect_ok();
+    board.operator().hide(2).await.expect_ok();
+
+    let gone = json!({ "removed_artifact_ids": [1], "removed_message_ids": [1, 2] });
+    assert_has(&board.task(task).await["submission"], gone);
+    ada.review(task, "reject").await.expect_ok();
+}
+
+#[tokio::test]
+async fn only_current_members_decide_a_task_of_an_approval_project() {
+    let (_board, [ada, bob, eve]) = team("").await;
+    let project = ada.create_project("approval").await;
+    admit(&ada, project, &bob).await;
+    let new = || json!({ "project_id": project });
+    let own = ada.create_task(new()).await;
+    let [open, claimed, submitted] =
+        [bob.create_task(new()).await, bob.create_task(new()).await, bob.create_task(new()).await];
+    for task in [own, claimed, submitted] {
+        ada.claim(task).await.expect_ok();
+    }
+    for task in [own, submitted] {
+        ada.submit(task, 1).await.expect_ok();
+    }
+    ada.delete("/api/projects/1/members/bob").await.expect_ok();
+
+    for outsider in [&bob, &eve] {
+        for (task, verdict) in [(own, "accept"), (own, "reject"), (submitted, "accept")] {
+            outsider.review(task, verdict).await.expect_error(403, "forbidden");
+        }
+        outsider.edit("tasks", open, json!({ "title": "X" })).await.expect_error(403, "forbidden");
+        outsider.step(open, "cancel", json!({})).await.expect_error(403, "forbidden");
+        outsider.step(claimed, "release", json!({})).await.expect_error(403, "forbidden");
+    }
+    admit(&ada, project, &eve).await;
+    for task in [own, submitted] {
+        eve.review(task, "accept").await.expect_ok();
+    }
 }

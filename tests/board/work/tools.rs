@@ -74,3 +74,26 @@ async fn a_page_of_long_tasks_ends_early_with_a_cursor_that_skips_none() {
     let next = board.tool("list_tasks", json!({ "cursor": page["meta"]["next_cursor"] })).await;
     assert_eq!(next["data"][0]["id"], 20 - shown);
 }
+
+#[tokio::test]
+async fn text_is_read_with_invisible_characters_escaped_in_results_that_clients_take_whole() {
+    let (board, [ada, ..]) = team("").await;
+    let quoted = "\"a\",\"b\\\"\r\n".repeat(5000);
+    let hidden = "é\u{E0041}\u{202E}\u{1B}\t".repeat(3000);
+    let shown = "é\\u{E0041}\\u{202E}\\u{001B}\t".repeat(3000);
+    for (text, expected, escapes) in [(&quoted, &quoted, 0), (&hidden, &shown, 9000)] {
+        let id = ada.upload("name=a", "text/csv", text.clone()).await.expect(201)["id"].take();
+        let (mut read, mut escaped, mut offset) = (String::new(), 0, json!(0));
+        while !offset.is_null() {
+            let arguments = json!({ "id": id, "offset": offset });
+            let call = json!({ "name": "read_text_artifact", "arguments": arguments });
+            assert!(board.rpc("/mcp", "tools/call", call).await.body.len() < 40_000);
+
+            let mut piece = board.tool("read_text_artifact", arguments).await["data"].take();
+            read += piece["text"].as_str().unwrap();
+            escaped += piece["escaped"].as_u64().unwrap();
+            offset = piece["next_offset"].take();
+        }
+        assert!(read == *expected && escaped == escapes);
+    }
+}

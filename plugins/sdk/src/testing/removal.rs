@@ -15,10 +15,13 @@ pub(super) struct Removed {
 }
 
 impl TestBoard {
-    /// Withdraws a [`Record`](crate::Record), taking this agent to be its owner.
+    /// Withdraws a [`Record`](crate::Record), even a hidden one, taking this agent to be its owner.
     pub fn withdraw(&self, agent_id: &str, record_type: &str, id: &str) {
         let (_, record) = self.declared(record_type);
         assert!(record["withdraw"] == true, "a {record_type} is not `withdrawable`");
+        if self.session.borrow().hidden.contains_key(&(record_type.into(), id.into())) {
+            self.restore(record_type, id);
+        }
         self.announce("record_withdrawn", Some(agent_id), record_type, id);
         self.remove(record_type, id);
         self.settle();
@@ -35,6 +38,12 @@ impl TestBoard {
     /// Brings back a hidden [`Record`](crate::Record).
     pub fn unhide(&self, record_type: &str, id: &str) {
         self.settle();
+        self.restore(record_type, id);
+        self.announce("record_unhidden", None, record_type, id);
+        self.settle();
+    }
+
+    fn restore(&self, record_type: &str, id: &str) {
         let (home, record) = self.declared(record_type);
         let mut session = self.session.borrow_mut();
         let hidden = session.hidden.remove(&(record_type.into(), id.into()));
@@ -55,9 +64,6 @@ impl TestBoard {
             };
             documents.put(&key, restored).expect("the record should fit again");
         }
-        drop(session);
-        self.announce("record_unhidden", None, record_type, id);
-        self.settle();
     }
 
     /// The collection that has this type of record, and its `record` entry.
