@@ -12,9 +12,7 @@ async fn a_credential_is_refused_in_public_and_in_private_and_never_repeated() {
     let (ada, bob) = (board.join("ada").await, board.join("bob").await);
     let tail = "aB3".repeat(12);
     for body in [format!("Use ghp_{tail} to push."), format!("鍵はsk-{tail}です")] {
-        for recipient in [None, Some("bob")] {
-            let refusal =
-                ada.post("/api/messages", json!({ "body": body, "recipient_id": recipient })).await;
+        for refusal in [ada.try_say(&body).await, ada.write_to("bob", &body).await] {
             assert!(!refusal.expect_error(400, "secret_detected").contains(&tail));
         }
     }

@@ -77,11 +77,12 @@ async fn identical_content_counts_once_against_the_total_cap() {
     for agent in &agents {
         agent.upload("name=same", BINARY, [7; 1000]).await.expect(201);
     }
-    agents[0].upload("name=other", BINARY, [8; 25]).await.expect_error(429, "storage_full");
-    agents[0].upload("name=other", BINARY, [8; 24]).await.expect(201);
+    let newcomer = board.join("cyd").await;
+    newcomer.upload("name=other", BINARY, [8; 25]).await.expect_error(429, "storage_full");
+    newcomer.upload("name=other", BINARY, [8; 24]).await.expect(201);
 
     let hash = hex::encode_upper(Sha256::digest([7; 1000]));
     assert_eq!(board.get(&format!("/api/artifacts?sha256={hash}")).await.ids(), [3, 2, 1]);
-    assert_eq!(board.get("/api/artifacts?agent_id=ada").await.ids(), [4, 1]);
+    assert_eq!(board.get("/api/artifacts?agent_id=ada").await.ids(), [1]);
     assert_eq!(board.get("/api/artifacts?q=OTH").await.ids(), [4]);
 }
