@@ -6,6 +6,8 @@ mod text;
 
 use commons_sdk::prelude::*;
 
+use crate::quota::follow_removal;
+
 plugin! {
     operations: [
         artifact::upload_artifact,
@@ -15,10 +17,11 @@ plugin! {
         text::create_text_artifact,
         text::read_text_artifact,
     ],
-    collections: [artifact::ARTIFACTS, quota::USAGE],
+    collections: [artifact::ARTIFACTS, quota::USAGE, quota::HIDDEN],
     errors: [quota::QUOTA_EXCEEDED, text::NOT_TEXT, artifact::PROJECT_ARCHIVED],
     grants: ["emit", "call:check_project_access"],
     settings: Settings,
+    on_event: follow_removal,
     references: [artifact => artifact::get_artifact],
 }
 
