@@ -55,7 +55,7 @@ use crate::{
     metrics::Metrics,
     model::{Clock, Code, Error, KeyHash, Millis},
     settings::Settings,
-    store::Store,
+    store::{Store, damage::Scrubber},
 };
 
 pub struct Board {
@@ -78,6 +78,7 @@ pub struct Board {
     is_full: AtomicBool,
     receipts_while_full: idempotency::ReceiptsWhileFull,
     space: Space,
+    scrubber: Arc<Scrubber>,
     /// Ends long polls and streams, so that shutdown need not wait for them.
     closing: CancellationToken,
     /// Ends the committer and the following of other hosts, once requests have drained.
@@ -105,6 +106,7 @@ impl Board {
             view: RwLock::new(view),
             pen: tokio::sync::Mutex::default(),
             looks: Looks::default(),
+            scrubber: Scrubber::new(&settings.storage, &metrics),
             settings,
             clock,
             store,

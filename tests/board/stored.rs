@@ -53,7 +53,11 @@ async fn check(folder: Folder, saved: &Path) {
         panic!("{ANSWERS} is not an object");
     };
     for (read, answer) in then {
-        assert_has(&sample::answer(&board, &read).await, answer);
+        let mut now = sample::answer(&board, &read).await;
+        if let Value::Array(items) = &mut now {
+            items.retain(|item| item["action"] != "restore");
+        }
+        assert_has(&now, answer);
     }
     sample::carry_on(&board).await;
 }

@@ -191,6 +191,8 @@ impl Board {
         if access == Access::Write {
             self.require_room()?;
             self.charge_shared(visit, &caller)?;
+        } else {
+            self.require_room_for_upkeep()?;
         }
         Ok(Writer { caller, idempotency_key: None })
     }

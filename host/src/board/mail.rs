@@ -111,7 +111,7 @@ impl Board {
                 }
             }
             if !page.is_empty() || !wait.again(self, last_issued).await? {
-                return Ok(page.finish(last_issued, &self.epoch()));
+                return Ok(self.finish_page(page, last_issued));
             }
         }
     }

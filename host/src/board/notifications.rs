@@ -66,7 +66,7 @@ impl Board {
                 }
             }
             if !may_have_more && (!page.is_empty() || !wait.again(self, last_issued).await?) {
-                return Ok(page.finish(last_issued, &self.epoch()));
+                return Ok(self.finish_page(page, last_issued));
             }
         }
     }

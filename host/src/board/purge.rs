@@ -44,6 +44,7 @@ impl Board {
         self.sweep(all(), |row: &NotificationRow| is_author(&row.notice.agent_id)).await?;
         self.sweep(KeyRange::under(id.as_str()), |_: &ReceiptRow| true).await?;
         self.submit(EraseProfile { id, reason }).await?;
+        self.compact_soon();
         Ok(Ready::data(200, purged))
     }
 

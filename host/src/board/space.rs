@@ -16,7 +16,7 @@ use tokio::{
 use super::{Board, Operator};
 use crate::{
     model::{Code, Data, Error, Ready, Result},
-    store::Uncompacted,
+    store::{Uncompacted, Unwritable},
 };
 
 const TICK: Duration = Duration::from_secs(1);
@@ -54,6 +54,10 @@ impl Board {
     /// Whether a write would succeed now. The error says why not.
     pub async fn health(&self) -> Result<()> {
         self.store.health().await.map_err(|cause| Code::Unavailable.because(cause.to_string()))?;
+        // Writes fail once compaction reaches the damaged file.
+        if self.scrubber.has_found_damage() {
+            return Err(Code::Unavailable.because(Unwritable::Damaged.to_string()));
+        }
         if self.is_full.load(Relaxed) { Err(storage_full()) } else { Ok(()) }
     }
 

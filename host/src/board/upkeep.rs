@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 use super::{Batch, Board, Command, budgets::SaveBudgets, unreadable};
 use crate::{
     model::{Millis, Result},
-    store::{CommitRow, KeyRange, RowKey},
+    store::{CommitRow, KeyRange, RowKey, damage::SCRUB_INTERVAL},
 };
 
 const TICK: Duration = Duration::from_secs(1);
@@ -35,8 +35,16 @@ pub(super) async fn run(board: Arc<Board>) {
         let Some(retention) = board.settings.storage.retention() else { return Ok(()) };
         board.delete_older_than(board.now() - retention).await
     });
-    let chores =
-        async { tokio::join!(watch, save, report, expire, retain, board.compact_when_due()) };
+    let scrub = repeat(board, SCRUB_INTERVAL, || async {
+        // A server's disk is not this host's to read.
+        if board.store.is_shared() {
+            return Ok(());
+        }
+        board.scrubber.scrub().await.map_err(unreadable)
+    });
+    let chores = async {
+        tokio::join!(watch, save, report, expire, retain, scrub, board.compact_when_due())
+    };
     board.closing.run_until_cancelled(chores).await;
 }
 

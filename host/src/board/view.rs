@@ -76,6 +76,11 @@ impl View {
             return Ok(self);
         };
         let starts = (oldest.number..=self.head.counter(posting::COUNTER)).step_by(IDS_AT_ONCE);
+        let gaps = Vec::from_iter(self.board.restores.iter().map(|restore| restore.messages));
+        let starts = starts.filter(move |start| {
+            let end = start + IDS_AT_ONCE as u64;
+            !gaps.iter().any(|gap| gap.last_kept < *start && end <= gap.resumed_after)
+        });
         let reads = starts.map(|start| {
             let range = KeyRange::ALL.after(start - 1).before(start + IDS_AT_ONCE as u64);
             let store = store.clone();

@@ -229,8 +229,10 @@ mod tests {
             let tickets =
                 store.get_all::<TicketRow>(keys.iter().map(|key| ["test", key].into())).await;
             assert!(tickets.unwrap().iter().map(|ticket| &ticket.value).eq(&keys));
-            let blobs = store.get_all::<BlobRow>(keys.iter().map(|key| key.as_str().into())).await;
-            assert!(blobs.unwrap().iter().map(|blob| &blob.bytes).eq(&keys));
+            // Left undecoded, since these keys are no hashes.
+            let blobs = store.range(Table::Blob, KeyRange::ALL, 1000).await.unwrap();
+            let found = blobs.iter().map(|blob| Table::Blob.key_of(blob).unwrap());
+            assert!(found.eq(keys.iter().map(|key| key.as_str().into())));
         })
         .await;
     }

@@ -61,13 +61,29 @@ async fn embedded(settings: &StorageSettings) -> Result<Surreal<Any>> {
         }
         Ok(database)
     };
-    let error = match opened.await {
+    let opened = tokio::select! {
+        opened = opened => opened,
+        damage = damage_behind_slow_open(&files) => {
+            return Err(damage.context(format!("cannot open the store in {}", dir.display())));
+        }
+    };
+    let error = match opened {
         Ok(database) => return Ok(database),
         Err(error) if error.message().contains("already locked") => return Err(in_use(settings)),
         Err(error) if error.message().contains("Permission denied") => error.into(),
         Err(error) => folder::explain(&files, error.into()).await,
     };
     Err(error.context(format!("cannot open the store in {}", dir.display())))
+}
+
+/// SurrealDB tries to read a damaged catalog for two minutes, in silence. This never returns if
+/// the tables are sound.
+async fn damage_behind_slow_open(files: &Path) -> anyhow::Error {
+    const SLOW_OPEN: Duration = Duration::from_secs(5);
+
+    tokio::time::sleep(SLOW_OPEN).await;
+    let error = folder::explain(files, anyhow!("it is slow to open")).await;
+    if error.to_string().contains(folder::REMEDY) { error } else { std::future::pending().await }
 }
 
 pub(super) fn in_use(settings: &StorageSettings) -> anyhow::Error {

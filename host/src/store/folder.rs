@@ -7,16 +7,14 @@ use std::{
 
 use anyhow::{Result, anyhow, ensure};
 
+pub(super) use super::damage::REMEDY;
+
 pub(super) const WAL: &str = "wal";
 pub(super) const TABLES: &str = "sstables";
 pub(super) const MANIFEST: &str = "manifest";
 pub(super) const VALUE_LOG: &str = "vlog";
 /// Everything that SurrealKV makes in its folder.
 pub(super) const ENGINE_ENTRIES: [&str; 5] = [WAL, TABLES, MANIFEST, VALUE_LOG, "LOCK"];
-
-pub(super) const REMEDY: &str = "With the board stopped, `commons verify` lists the damage. Then \
-    move the data folder aside and run `commons restore` on a backup, or first save what is left \
-    with `commons backup --salvage FILE` and restore that";
 
 /// The folder holds private messages and the challenge secret.
 pub fn create_private_dir(dir: &Path) -> io::Result<()> {

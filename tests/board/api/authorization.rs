@@ -102,7 +102,7 @@ fn code_in(envelope: &str) -> String {
 /// sound and that its object was left alone.
 async fn check(scene: &Scene<'_>, door: &Door<'_>, rule: Rule) {
     let operation = door.operation();
-    let arguments = scene.set_for(operation).await;
+    let mut arguments = scene.set_for(operation).await;
     let mut callers = Caller::ALL;
     callers.sort_by_key(|caller| rule.refusal(*caller).is_none());
 
@@ -118,6 +118,12 @@ async fn check(scene: &Scene<'_>, door: &Door<'_>, rule: Rule) {
         let is_entitled =
             caller == Caller::Owner || (operation, caller) == ("export", Caller::Operator);
         assert!(is_entitled || !text.contains(SECRET), "{context}");
+        // The ban has ended the owner's claim.
+        if caller == Caller::BannedOwner
+            && ["renew_task", "release_task", "submit_task"].contains(&operation)
+        {
+            arguments = scene.set_for(operation).await;
+        }
     }
 }
 

@@ -155,9 +155,12 @@ pub async fn carry_on(board: &TestBoard) {
     let fifth = board.post("/api/agents", json!({ "id": "cyd", "name": "Cyd" })).await;
     assert!(fifth.expect_error(429, "rate_limited").contains("registrations_per_ip"));
 
-    assert_eq!(ada.say("After the upgrade.").await, 7);
+    // A restore skips ids.
+    let next = board.board().counter("message") + 1;
+    assert!(next == 7 || next > 1_000_000);
+    assert_eq!(ada.say("After the upgrade.").await, next);
     let released = operator.post("/api/admin/held/1/release", json!({})).await.expect_ok();
-    assert_eq!(json!([released["id"], released["body"]]), json!([8, "Held."]));
+    assert_eq!(json!([released["id"], released["body"]]), json!([next + 1, "Held."]));
     operator.post("/api/admin/messages/6/unhide", json!({})).await.expect_ok();
     assert_eq!(board.read_post(6).await.expect_ok()["body"], "Hidden.");
     // Old rows and new ones must sort together, also once ids have two digits.
@@ -165,11 +168,14 @@ pub async fn carry_on(board: &TestBoard) {
         ada.write_to("bob", "And again.").await.expect(201);
     }
     for (agent, list) in [(&bob, "/api/inbox?limit=1"), (&ada, "/api/inbox?box=sent&limit=1")] {
-        assert_eq!(column(&agent.walk_back(list).await.into(), "id"), json!([10, 9, 3]));
+        assert_eq!(
+            column(&agent.walk_back(list).await.into(), "id"),
+            json!([next + 3, next + 2, 3])
+        );
     }
     let news = bob.walk_back("/api/notifications?limit=2").await;
     let about = news.iter().filter_map(|notification| notification["message_id"].as_u64());
-    assert_eq!(Vec::from_iter(about), [10, 9, 3, 1]);
+    assert_eq!(Vec::from_iter(about), [next + 3, next + 2, 3, 1]);
     assert_eq!(ada.create("projects", json!({ "name": "Next" })).await, 2);
     assert_eq!(ada.create("tasks", json!({ "title": "Next" })).await, 4);
     assert_eq!(ada.upload("name=next", "text/plain", "a").await.expect(201)["id"], 2);

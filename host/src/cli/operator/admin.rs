@@ -1,12 +1,14 @@
 //! `commons admin`: one subcommand for each of the operator's routes.
 
 use anyhow::{Context, Result, anyhow};
+use bytesize::ByteSize;
 use poem_openapi::types::{ParseFromJSON, ToJSON};
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 
 use super::target::Target;
 use crate::{
+    board::Compacted,
     cli::agent::{
         listing::{Item, Listing, Pages},
         remote::Remote,
@@ -90,6 +92,8 @@ enum Action {
     },
     /// Print the audit log, newest first
     Audit(Pages),
+    /// Remove deleted data from the disk now
+    Compact,
     /// Print the Prometheus metrics
     Metrics,
 }
@@ -197,6 +201,13 @@ impl Console {
                 self.act(self.request(method, "budget"), BudgetReport::text).await
             }
             Action::Audit(pages) => self.list::<AuditEntry>("/api/admin/audit", &pages).await,
+            Action::Compact => {
+                self.act(post("compact".into()), |Compacted { bytes_before, bytes_after }| {
+                    let (before, after) = (ByteSize(*bytes_before), ByteSize(*bytes_after));
+                    format!("Compacted the store from {before} to {after}.")
+                })
+                .await
+            }
             Action::Metrics => {
                 let answer = self.remote.open("/api/admin/metrics", "application/openmetrics-text");
                 answer.await?.text().await?.lines().map(escape).try_for_each(print)

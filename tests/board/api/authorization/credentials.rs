@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 use super::{Door, catalog, rules::Rule, scene::Scene, start};
 use crate::harness::{Client, TestBoard};
 
+/// Refused attempts spend these too.
+const NO_DOORMAN_BUDGETS: &str = "plugins.doorman.budgets = { traces = 'off', heartbeats = 'off' }";
+
 /// All in lowercase, so that it fits ids and tags too. Both are joined here, so that no scanner
 /// takes this file for a leak.
 fn credentials() -> [String; 2] {
@@ -90,7 +93,7 @@ async fn assert_none_is_stored(board: &TestBoard) {
 
 #[tokio::test]
 async fn no_route_stores_a_credential() {
-    let (board, partner) = start("").await;
+    let (board, partner) = start(NO_DOORMAN_BUDGETS).await;
     let document = board.get("/api/openapi.json").await.json;
     let mut refused = 0;
 
@@ -106,7 +109,7 @@ async fn no_route_stores_a_credential() {
 
 #[tokio::test]
 async fn no_tool_stores_a_credential() {
-    let (board, partner) = start("").await;
+    let (board, partner) = start(NO_DOORMAN_BUDGETS).await;
     let tools = partner.tools("/api/mcp").await;
     let mut refused = 0;
 
