@@ -3,47 +3,37 @@
 //! A door finds an [`Operation`] in [`Plugins::set`], has the board and then [`Plugins::admit`]
 //! admit the visit, checks the input with the operation's [`InputShape`], and calls it.
 
-mod bindings;
-mod blobs;
-pub mod bundle;
-mod call;
-mod commit;
-mod component;
 mod credentials;
-mod engine;
 mod events;
-mod figures;
-mod home;
-mod imports;
-mod input;
+mod extensions;
 mod load;
 pub mod manifest;
+mod metrics;
 mod operation;
-mod output;
-mod posts;
 mod records;
 mod running;
-mod schema;
-mod scope;
-mod set;
+mod sandbox;
 mod storage;
-mod transaction;
+mod write;
 
+pub use load::bundle;
 use std::{collections::BTreeMap, sync::Arc};
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
-pub use component::Component;
-pub use engine::Engine;
-pub use input::{Fields, Input, InputShape};
+pub use load::component::Component;
+pub use load::set::{PluginSet, Reserved};
+pub use operation::input::{Fields, Input, InputShape};
+pub use operation::output::Download;
 pub use operation::{Admitted, Operation};
-pub use output::Download;
 use parking_lot::RwLock;
 pub use running::Plugin;
-pub use set::{PluginSet, Reserved};
+pub use sandbox::engine::Engine;
 use tokio_util::sync::CancellationToken;
 
-use self::{blobs::Blobs, figures::Figures, home::Home, manifest::Name};
+use self::{
+    manifest::Name, metrics::MetricFamilies, storage::blobs::Blobs, write::state::PluginState,
+};
 use crate::{
     board::Board,
     model::Result,
@@ -59,13 +49,13 @@ pub struct Plugins {
     reserved: Reserved,
     set: ArcSwap<PluginSet>,
     /// Of every plugin that has been on since the start.
-    homes: RwLock<BTreeMap<Name, Arc<Home>>>,
+    states: RwLock<BTreeMap<Name, Arc<PluginState>>>,
     /// Stops the running set's event delivery. Held while another set loads.
     deliveries: tokio::sync::Mutex<CancellationToken>,
     blobs: Blobs,
     /// Held while a collection is being prepared for searches.
     preparing: Arc<tokio::sync::Mutex<()>>,
-    figures: Figures,
+    metrics: MetricFamilies,
 }
 
 impl Plugins {
@@ -77,13 +67,13 @@ impl Plugins {
         reserved: Reserved,
     ) -> anyhow::Result<Arc<Self>> {
         let plugins = Arc::new(Self {
-            figures: Figures::new(board.metrics()),
+            metrics: MetricFamilies::new(board.metrics()),
             board,
             engine,
             public_url: public_url.into(),
             reserved,
             set: ArcSwap::default(),
-            homes: RwLock::default(),
+            states: RwLock::default(),
             deliveries: tokio::sync::Mutex::default(),
             blobs: Blobs::default(),
             preparing: Arc::default(),

@@ -40,7 +40,7 @@ pub trait Extensions: Send + Sync {
     ) -> BoxFuture<'static, Result<Option<LinkRow>>>;
 
     /// Gives subscribers time to handle the events committed so far.
-    fn catch_up(self: Arc<Self>) -> BoxFuture<'static, ()>;
+    fn await_events(self: Arc<Self>) -> BoxFuture<'static, ()>;
 
     /// Called once changes are durable, before any of their commands is answered.
     fn committed(&self, head: &Head, changes: &[Change]);

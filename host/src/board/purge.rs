@@ -29,7 +29,7 @@ impl Board {
 
         // Otherwise the agent's last actions could become documents just after the sweep.
         if let Some(extensions) = self.extensions() {
-            extensions.catch_up().await;
+            extensions.await_events().await;
         }
 
         let is_author = |author: &Option<AgentId>| author.as_ref() == Some(&id);

@@ -94,6 +94,11 @@ impl Error {
         self.code == code.name()
     }
 
+    /// Whether the board could not serve the request just now, through no fault of the request's.
+    pub fn is_temporary(&self) -> bool {
+        self.is(Code::Unavailable) || self.is(Code::OutcomeUnknown)
+    }
+
     /// The `{"error": …}` document.
     pub fn to_json(&self) -> Vec<u8> {
         let Self { code, message, retry_after, .. } = self.clone();

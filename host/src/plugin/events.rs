@@ -11,12 +11,12 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::{Notify, watch};
 
-use self::backlog::{Backlog, Cursor, Delivery, MAX_BATCH, OVERTAKEN, due_timers, is_subscribed};
+use self::backlog::{Backlog, Cursor, Delivery, MAX_BATCH, due_timers, is_subscribed};
 pub(super) use self::{
     backlog::Delivered,
     retry::{cancel_retry, retry_later},
 };
-use super::{Plugin, Plugins, manifest::Grant, scope::Origin};
+use super::{Plugin, Plugins, manifest::Grant, running::CallError, sandbox::scope::Origin};
 use crate::{
     board::Board,
     model::{Millis, Result},
@@ -48,7 +48,7 @@ struct State {
 impl Plugin {
     /// Waits until the plugin has handled all that is due. Others' events are awaited for its time
     /// limit at most, but a call fails rather than overtake a timer that has yet to be tried.
-    pub(super) async fn catch_up(&self, board: &Board, now: Millis) -> Result<()> {
+    pub(super) async fn await_events(&self, board: &Board, now: Millis) -> Result<()> {
         if !self.may_get_events() {
             return Ok(());
         }
@@ -56,7 +56,7 @@ impl Plugin {
             move |state: &State| {
                 state.is_stalled
                     || ((state.through >= commit || state.fails_slowly)
-                        && due_timers(&self.home.committed().storage, now).next().is_none())
+                        && due_timers(&self.state.committed().storage, now).next().is_none())
             }
         };
         let last_event = || board.last_commit_with(|kind| is_subscribed(self, kind));
@@ -72,7 +72,7 @@ impl Plugin {
 
     /// The last commit that it has handled, as stored. `None` if it needs no log.
     pub(super) fn stored_cursor(&self) -> Option<u64> {
-        let cursor = Cursor::stored(&self.home.committed().storage);
+        let cursor = Cursor::stored(&self.state.committed().storage);
         cursor.filter(|_| self.subscribes()).map(|cursor| cursor.commit)
     }
 
@@ -85,7 +85,7 @@ impl Plugin {
     }
 }
 
-pub struct Deliverer {
+pub struct EventDispatcher {
     plugins: Arc<Plugins>,
     plugin: Arc<Plugin>,
     /// Ahead of the stored cursor by commits that hold nothing for the plugin.
@@ -93,16 +93,16 @@ pub struct Deliverer {
     batch_size: usize,
 }
 
-impl Deliverer {
+impl EventDispatcher {
     /// A first subscription begins here, and is stored before anything else can happen.
     pub async fn new(plugins: Arc<Plugins>, plugin: Arc<Plugin>) -> Self {
-        let stored = Cursor::stored(&plugin.home.committed().storage);
+        let stored = Cursor::stored(&plugin.state.committed().storage);
         let seen = stored.unwrap_or(Cursor::after(plugins.board.last_commit()));
-        let mut deliverer = Self { plugins, plugin, seen, batch_size: MAX_BATCH };
+        let mut dispatcher = Self { plugins, plugin, seen, batch_size: MAX_BATCH };
         if stored.is_none() {
-            deliverer.step().await;
+            dispatcher.step().await;
         }
-        deliverer
+        dispatcher
     }
 
     pub async fn run(mut self) {
@@ -124,11 +124,11 @@ impl Deliverer {
     /// True if there may be more to do at once.
     async fn step(&mut self) -> bool {
         let outcome = self.deliver().await;
-        if let Err(error) = &outcome {
+        if let Err(CallError::Refused(error)) = &outcome {
             tracing::warn!(plugin = %self.plugin.name(), %error, "events are waiting");
         }
         let is_recovered =
-            matches!(outcome, Ok(false)) && self.plugin.figures.waiting_retries.get() == 0;
+            matches!(outcome, Ok(false)) && self.plugin.metrics.waiting_retries.get() == 0;
         self.plugin.progress.state.send_modify(|state| {
             (state.through, state.is_stalled) = (self.seen.commit, outcome.is_err());
             state.fails_slowly &= !is_recovered;
@@ -136,13 +136,13 @@ impl Deliverer {
         outcome.unwrap_or(false)
     }
 
-    async fn deliver(&mut self) -> Result<bool> {
+    async fn deliver(&mut self) -> Result<bool, CallError> {
         let (plugin, origin) = (&self.plugin, Origin::host(&self.plugins));
         let board = &self.plugins.board;
-        let storage = plugin.home.committed().storage;
+        let storage = plugin.state.committed().storage;
         let usage = storage.usage();
-        plugin.figures.stored_bytes.set((usage.documents + usage.blobs).cast_signed());
-        plugin.figures.waiting_retries.set(retry::waiting(&storage) as i64);
+        plugin.metrics.stored_bytes.set((usage.documents + usage.blobs).cast_signed());
+        plugin.metrics.waiting_retries.set(retry::waiting(&storage) as i64);
         let stored = Cursor::stored(&storage);
         self.seen = self.seen.max(stored.unwrap_or_default());
 
@@ -177,16 +177,16 @@ impl Deliverer {
         let delivery = Delivery { plugin, origin, stored, backlog, size };
         match plugin.write(board, None, delivery.origin.now, &delivery).await {
             Ok(_) => (self.seen, self.batch_size) = (reached, MAX_BATCH.min(size * 2)),
-            Err(error) if error.code == OVERTAKEN && error.status == 503 => {}
-            Err(error) if error.status == 503 => return Err(error),
+            Err(CallError::Overtaken) => {}
             // Halving instead would run a handler that loops several more times before finding it.
-            Err(_) => self.batch_size = 1,
+            Err(CallError::Refused(error)) if !error.is_temporary() => self.batch_size = 1,
+            Err(error) => return Err(error),
         }
         Ok(true)
     }
 }
 
-impl Drop for Deliverer {
+impl Drop for EventDispatcher {
     fn drop(&mut self) {
         self.plugin.progress.state.send_modify(|state| state.is_stalled = true);
     }

@@ -1,5 +1,9 @@
 //! Turns the `[plugins]` tables into the running set, all of them or none.
 
+pub mod bundle;
+pub(super) mod component;
+pub(super) mod set;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -8,11 +12,11 @@ use tokio::sync::Semaphore;
 
 use super::{
     Component, Operation, Plugin, PluginSet, PluginSettings, PluginTables, Plugins,
-    events::{Deliverer, Progress},
-    home::{Home, Snapshot},
+    events::{EventDispatcher, Progress},
     manifest::{Manifest, Name},
     running::PARALLEL_CALLS,
     storage::Storage,
+    write::state::{PluginState, Snapshot},
 };
 use crate::store::Store;
 
@@ -33,8 +37,8 @@ impl Plugins {
         let stop = self.board.closing().child_token();
         std::mem::replace(&mut *deliveries, stop.clone()).cancel();
         for plugin in set.plugins.iter().filter(|plugin| plugin.may_get_events()) {
-            let deliverer = Deliverer::new(self.clone(), plugin.clone()).await;
-            tokio::spawn(stop.clone().run_until_cancelled_owned(deliverer.run()));
+            let dispatcher = EventDispatcher::new(self.clone(), plugin.clone()).await;
+            tokio::spawn(stop.clone().run_until_cancelled_owned(dispatcher.run()));
         }
         Ok(())
     }
@@ -47,13 +51,13 @@ impl Plugins {
         let Component { manifest, code, shapes, hook_filter, credentials } =
             Component::load(&self.engine, name, table).await?;
         check_table(&manifest, name, table)?;
-        let home = self.home(name).await?;
+        let state = self.state(name).await?;
         let mut meters = BTreeMap::new();
         for (name, spec) in &manifest.budgets {
             let declared =
                 spec.limit.parse().map_err(|rule| anyhow!("its budget {name}: {rule}"))?;
             let budget = table.budgets.get(name).map_or(Some(declared), |replaced| replaced.0);
-            meters.insert(name.clone(), home.meter(name, budget, spec.per));
+            meters.insert(name.clone(), state.meter(name, budget, spec.per));
         }
         let plugin = Arc::new(Plugin {
             grants: manifest.wanted_grants(),
@@ -61,14 +65,14 @@ impl Plugins {
             limits: table.limits,
             layout: Storage::layout_of(&manifest.collections),
             progress: Progress::default(),
-            read_turns: Semaphore::new(PARALLEL_CALLS),
-            hook_turns: Semaphore::new(PARALLEL_CALLS),
-            figures: self.figures.of(name),
+            read_permits: Semaphore::new(PARALLEL_CALLS),
+            hook_permits: Semaphore::new(PARALLEL_CALLS),
+            metrics: self.metrics.of(name),
             manifest,
             code,
             hook_filter,
             credentials,
-            home,
+            state,
         });
         let operations =
             plugin.manifest.operations.iter().zip(shapes).map(|(spec, (input, output))| {
@@ -80,26 +84,26 @@ impl Plugins {
     }
 
     /// Reads a plugin's documents from the store the first time that it is turned on.
-    async fn home(&self, name: &Name) -> Result<Arc<Home>> {
-        if let Some(home) = self.homes.read().get(name) {
-            return Ok(home.clone());
+    async fn state(&self, name: &Name) -> Result<Arc<PluginState>> {
+        if let Some(state) = self.states.read().get(name) {
+            return Ok(state.clone());
         }
-        let home = Arc::new(Home::new(name));
+        let state = Arc::new(PluginState::new(name));
         let load = async |snapshot: &Store| {
-            home.load(snapshot).await?;
-            self.homes.write().insert(name.clone(), home.clone());
+            state.load(snapshot).await?;
+            self.states.write().insert(name.clone(), state.clone());
             Ok(())
         };
         self.board.at_rest(load).await?;
-        Ok(home)
+        Ok(state)
     }
 
     /// Builds the indexes that changed while their plugins' writes wait, then swaps everything.
     async fn install(&self, set: &Arc<PluginSet>) -> Result<()> {
         let stale = set.plugins.iter().filter(|plugin| plugin.snapshot().is_err());
         let rebuilds = stale.map(|plugin| async move {
-            let turn = plugin.home.lane.lock().await;
-            plugin.settle(&self.board).await?;
+            let turn = plugin.state.write_lock.lock().await;
+            plugin.flush(&self.board).await?;
             let indexed = plugin.clone();
             let snapshot = tokio::task::spawn_blocking(move || reindex(&indexed)).await?;
             let snapshot =
@@ -108,7 +112,7 @@ impl Plugins {
         });
         let rebuilt = join_all(rebuilds).await.into_iter().collect::<Result<Vec<_>>>()?;
         for (plugin, snapshot, _) in &rebuilt {
-            plugin.home.rebuild(|committed| match committed.version == snapshot.version {
+            plugin.state.rebuild(|committed| match committed.version == snapshot.version {
                 true => snapshot.storage.clone(),
                 false => committed.storage.reindexed(&plugin.manifest.collections),
             });
@@ -143,14 +147,14 @@ fn check_table(manifest: &Manifest, name: &Name, table: &PluginSettings) -> Resu
 }
 
 fn reindex(plugin: &Plugin) -> Result<Snapshot> {
-    let Snapshot { version, storage } = plugin.home.committed();
+    let Snapshot { version, storage } = plugin.state.committed();
     let storage = storage.reindexed(&plugin.manifest.collections);
     for name in plugin.manifest.collections.keys() {
         let Some(collection) = storage.collection(name) else { continue };
         for document in collection.documents() {
-            if let Some((fields, rival)) = collection.rival(document) {
+            if let Some((fields, duplicate)) = collection.duplicate(document) {
                 bail!(
-                    "its unique index on {fields} does not hold for the stored {name} {:?} and {rival:?}; \
+                    "its unique index on {fields} does not hold for the stored {name} {:?} and {duplicate:?}; \
                      change one of them with the earlier version first",
                     document.key
                 );

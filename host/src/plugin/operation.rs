@@ -1,20 +1,27 @@
 //! A declared operation, as every door calls it: admit the visit, check the input, run.
 
+pub(super) mod input;
+pub(super) mod output;
+pub(super) mod schema;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::Value;
 
+use self::{
+    input::{Input, InputShape},
+    output::OutputShape,
+};
 use super::{
     Plugin, Plugins,
-    bindings::types::Request,
-    call::Export,
-    input::{Input, InputShape},
     manifest::{Auth, Effect, Method, OperationSpec, ResponseBody},
-    output::OutputShape,
-    running::{REPLACED, Work},
-    scope::Origin,
-    transaction::{Reads, Transaction},
+    running::CallError,
+    sandbox::{bindings::types::Request, instance::Export, scope::Origin},
+    write::{
+        Work,
+        transaction::{Reads, Transaction},
+    },
 };
 use crate::{
     board::{Access, Caller, Visit, Writer},
@@ -121,14 +128,15 @@ impl Operation {
             let handling =
                 Handling { operation: &operation, origin: &origin, input, request: &request };
             match handling.run().await {
-                Err(error) if error.code == REPLACED && error.status == 503 => {
+                Ok(answer) => return Ok(answer),
+                Err(CallError::Refused(error)) => return Err(error),
+                Err(CallError::Replaced | CallError::Overtaken) => {
                     let successor =
                         origin.plugins.set_after_reload().await.operation(&self.spec.id).cloned();
                     let successor =
                         successor.filter(|successor| successor.access() == self.access());
                     operation = successor.ok_or_else(|| self.plugin.busy())?;
                 }
-                outcome => return outcome,
             }
         }
     }
@@ -142,11 +150,11 @@ struct Handling<'a> {
 }
 
 impl Handling<'_> {
-    async fn run(&self) -> Result<Ready<Value>> {
+    async fn run(&self) -> Result<Ready<Value>, CallError> {
         let (Operation { plugin, spec, .. }, origin) = (self.operation, self.origin);
         let board = &origin.plugins.board;
         if !origin.is_writing {
-            plugin.catch_up(board, origin.now).await?;
+            plugin.await_events(board, origin.now).await?;
         }
         match origin.caller.clone().filter(|_| spec.effect.writes_documents()) {
             Some(caller) => {
@@ -168,8 +176,8 @@ impl Handling<'_> {
             }
             None => {
                 // A nested call runs in its caller's turn. Waiting for another could deadlock.
-                let _turn = match origin.depth {
-                    0 => Some(plugin.wait_for(plugin.read_turns.acquire()).await?),
+                let _permit = match origin.depth {
+                    0 => Some(plugin.wait_for(plugin.read_permits.acquire()).await?),
                     _ => None,
                 };
                 Ok(self.perform(plugin.snapshot()?, origin.now).await?.0)
@@ -183,7 +191,7 @@ impl Work for Handling<'_> {
         &self,
         mut transaction: Transaction,
         now: Millis,
-    ) -> Result<(Ready<Value>, Transaction)> {
+    ) -> Result<(Ready<Value>, Transaction), CallError> {
         let Operation { plugin, spec, output, .. } = self.operation;
         transaction.blobs.extend(self.input.upload.clone());
         if spec.effect.writes_documents() && self.origin.idempotency_key.is_some() {

@@ -12,10 +12,13 @@ use super::{
     Plugin, Plugins,
     events::{Delivered, retry_later},
     manifest::{Name, RecordSpec},
-    running::{REPLACED, Work},
-    scope::Origin,
+    running::CallError,
+    sandbox::scope::Origin,
     storage::{Document, hidden_collection},
-    transaction::{AuditNote, Signal, Transaction},
+    write::{
+        Work,
+        transaction::{AuditNote, Signal, Transaction},
+    },
 };
 use crate::{
     board::Removal,
@@ -54,17 +57,18 @@ impl Plugins {
             let origin = Origin::host(self);
             // An event that is still on its way may be about this record. One that is stuck must
             // not keep a leak on show.
-            plugin.catch_up(&self.board, origin.now).await.ok();
+            plugin.await_events(&self.board, origin.now).await.ok();
             let change = RecordChange { plugin, collection, record, removal, origin };
             match plugin.write(&self.board, intent, change.origin.now, &change).await {
-                Err(error) if error.code == REPLACED && error.status == 503 => {
-                    set = self.set_after_reload().await;
-                }
-                outcome => {
+                Ok(answer) => {
                     if let (Removal::Unhide, Some(link)) = (removal, change.link()) {
                         self.board.resolve_link(link.kind, link.number).await;
                     }
-                    return outcome;
+                    return Ok(answer);
+                }
+                Err(CallError::Refused(error)) => return Err(error),
+                Err(CallError::Replaced | CallError::Overtaken) => {
+                    set = self.set_after_reload().await
                 }
             }
         }
@@ -84,12 +88,12 @@ impl Work for RecordChange<'_> {
         &self,
         mut transaction: Transaction,
         now: Millis,
-    ) -> Result<(Ready<Value>, Transaction)> {
+    ) -> Result<(Ready<Value>, Transaction), CallError> {
         let hidden = self.hidden(&transaction);
         let shown = self.shown(&transaction);
         let RecordId { kind, id } = self.record.clone();
         let Some(document) = hidden.as_ref().or(shown.as_ref()) else {
-            return Err(Code::NotFound.because(format!("There is no {kind} {}.", id.0)));
+            return Err(Code::NotFound.because(format!("There is no {kind} {}.", id.0)).into());
         };
         let state = match self.removal {
             Removal::Withdraw(intent) => {
@@ -259,7 +263,7 @@ impl RecordChange<'_> {
         for ((collection, _), document) in &transaction.changes {
             if let (Some(stored), Some(document)) =
                 (transaction.storage.collection(collection), document)
-                && let Some((fields, _)) = stored.rival(document)
+                && let Some((fields, _)) = stored.duplicate(document)
             {
                 return Err(self.conflict(&format!("another of {collection} has its {fields} now")));
             }
@@ -296,7 +300,7 @@ impl RecordChange<'_> {
         let event = [Delivered { kind, agent_id, at: Timestamp(now), data }];
         let origin = Origin { now, ..self.origin.clone() };
         match self.plugin.handle_events(origin, transaction.clone(), &event).await {
-            Err(error) if error.status != 503 => {
+            Err(error) if !error.is_temporary() => {
                 let [event] = event;
                 retry_later(self.plugin, &mut transaction, None, event, &error, now);
                 Ok(transaction)

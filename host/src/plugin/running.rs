@@ -1,4 +1,4 @@
-//! A plugin that is on, and the two ways to run it: over a snapshot, or in its turn to write.
+//! A plugin that is on, and how one of its exports is run.
 
 use std::{
     collections::BTreeSet,
@@ -8,40 +8,31 @@ use std::{
 
 use futures_util::{FutureExt, future::BoxFuture};
 use regex::RegexSet;
-use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::{
     PluginLimits,
-    bindings::{
-        PluginPre,
-        types::{Failure, Response},
-    },
-    call::{Call, Crash, Export, one_line},
-    commit::{Barrier, Effects, Proposal, STALE},
     credentials::CredentialMatcher,
     events::Progress,
-    figures::PluginFigures,
-    home::{Home, Snapshot},
     manifest::{Effect, Grant, Manifest, Name},
-    scope::{Origin, Scope},
+    metrics::PluginMetrics,
+    sandbox::{
+        bindings::{
+            PluginPre,
+            types::{Failure, Response},
+        },
+        instance::{Call, Crash, Export, one_line},
+        scope::{Origin, Scope},
+    },
     storage::Storage,
-    transaction::Transaction,
+    write::{state::PluginState, transaction::Transaction},
 };
-use crate::{
-    board::{Board, Intent},
-    model::{Code, Error, Millis, Ready, Result},
-};
+use crate::model::{Code, Error, Result};
 
 /// Calls of one plugin that may run at once, so that a slow one cannot use up the engine's pool.
 pub(super) const PARALLEL_CALLS: usize = 16;
 /// Past this wait for a turn, a 503 serves the caller better.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// How often a write is run again while other hosts keep changing what it read.
-const ATTEMPTS: u32 = 200;
-
-/// The code of a refusal that only means "a reload changed the collections; use the new plugin".
-pub(super) const REPLACED: &str = "replaced";
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The codes that any plugin may use.
 const SHARED_CODES: [(&str, u16); 11] = [
@@ -69,21 +60,28 @@ pub struct Plugin {
     pub(super) credentials: Option<CredentialMatcher>,
     /// Which declarations its storage must be indexed for.
     pub(super) layout: u64,
-    pub(super) home: Arc<Home>,
+    pub(super) state: Arc<PluginState>,
     pub(super) progress: Progress,
-    pub(super) read_turns: Semaphore,
+    pub(super) read_permits: Semaphore,
     /// Apart from the reads', because a forwarded post runs hooks while it holds one of those.
-    pub(super) hook_turns: Semaphore,
-    pub(super) figures: PluginFigures,
+    pub(super) hook_permits: Semaphore,
+    pub(super) metrics: PluginMetrics,
 }
 
-/// What a writing call does in its turn. It may be asked to do it again.
-pub(super) trait Work: Sync {
-    fn perform(
-        &self,
-        transaction: Transaction,
-        now: Millis,
-    ) -> impl Future<Output = Result<(Ready<Value>, Transaction)>> + Send;
+/// Why a call has no answer.
+pub(super) enum CallError {
+    /// For the caller to hear.
+    Refused(Error),
+    /// A reload changed the collections. The call must be made again, with the new plugin.
+    Replaced,
+    /// The events that it was to handle are handled already. The cursor must be read again.
+    Overtaken,
+}
+
+impl From<Error> for CallError {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
 }
 
 impl Plugin {
@@ -93,17 +91,17 @@ impl Plugin {
 
     /// Zero for a blob that it no longer holds.
     pub fn blob_size(&self, sha256: &str) -> u64 {
-        self.home.committed().storage.blob_size(sha256).unwrap_or(0)
+        self.state.committed().storage.blob_size(sha256).unwrap_or(0)
     }
 
     /// The committed documents, indexed as this version declares.
-    pub(super) fn snapshot(&self) -> Result<Transaction> {
-        self.begin(self.home.committed().storage)
+    pub(super) fn snapshot(&self) -> Result<Transaction, CallError> {
+        self.begin(self.state.committed().storage)
     }
 
-    fn begin(&self, storage: Storage) -> Result<Transaction> {
+    pub(super) fn begin(&self, storage: Storage) -> Result<Transaction, CallError> {
         if storage.layout() != self.layout {
-            return Err(Error::custom(503, REPLACED, ""));
+            return Err(CallError::Replaced);
         }
         Ok(Transaction::new(storage))
     }
@@ -121,85 +119,27 @@ impl Plugin {
         async move {
             let start = Instant::now();
             let outcome = call.run(&self.code, export).await;
-            self.figures.seconds.observe(start.elapsed().as_secs_f64());
+            self.metrics.seconds.observe(start.elapsed().as_secs_f64());
             match outcome {
                 Ok((Ok(response), Some(scope))) => Ok((response, scope.transaction)),
                 Ok((Err(failure), Some(scope))) => Err(self.refusal(failure, &scope.relayed)),
                 Err(Crash::Refused(error)) => Err(error),
                 Err(Crash::Fault(fault)) => Err(self.failed(&fault)),
-                Ok((_, None)) | Err(Crash::NoRoom) => Err(self.busy()),
+                Ok((_, None)) | Err(Crash::PoolExhausted) => Err(self.busy()),
             }
         }
         .boxed()
     }
 
-    pub(super) async fn write(
-        &self,
-        board: &Board,
-        intent: Option<&Intent>,
-        asked_at: Millis,
-        work: &impl Work,
-    ) -> Result<Ready<Value>> {
-        let home = &self.home;
-        let mut upsets = None;
-        for _ in 0..ATTEMPTS {
-            let mut turn = self.wait_for(home.lane.lock()).await?;
-            // With no change from outside, the last try rested on a pending write that failed.
-            if upsets.replace(home.upsets()) == Some(home.upsets()) {
-                self.settle(board).await?;
-            }
-            // Time does not run backwards between turns, unless the system's clock was set back.
-            *turn = asked_at.max(*turn).min(board.now());
-            let base = home.latest();
-            let mut performed = work.perform(self.begin(base.storage.clone())?, *turn).await;
-            let reads = performed.as_mut().ok().and_then(|(_, done)| done.reads.take());
-            let (outcome, effects) = match performed {
-                Ok((answer, transaction)) if transaction.is_empty() => (Ok(answer), None),
-                Ok((answer, transaction)) => {
-                    let actor = intent.map(|intent| &intent.caller.id);
-                    let (effects, storage) = Effects::of(self, actor, &base.storage, transaction);
-                    home.propose(base.version, Snapshot { version: effects.version, storage });
-                    (Ok(answer), Some(effects))
-                }
-                Err(refusal) => (Err(refusal), None),
-            };
-            let version = effects.as_ref().map(|effects| effects.version);
-            let proposal = Proposal::new(self, base.version, outcome, effects, reads);
-            let decision = match intent {
-                Some(intent) => board.enqueue(intent.clone().authorize(proposal)).left_future(),
-                None => board.enqueue(proposal).right_future(),
-            };
-            drop((turn, base));
-
-            let decision = decision.await;
-            if !decision.as_ref().is_ok_and(|answer| !answer.replayed) {
-                version.into_iter().for_each(|version| home.abandon(version));
-            }
-            if !decision.as_ref().is_err_and(|error| error.code == STALE && error.status == 503) {
-                return decision;
-            }
-        }
-        Err(self.busy())
-    }
-
-    /// Waits until no write is on its way. The caller must hold the lane.
-    pub(super) async fn settle(&self, board: &Board) -> Result<()> {
-        if self.home.has_pending() {
-            board.submit(Barrier).await?;
-            self.home.abandon_all();
-        }
-        Ok(())
-    }
-
     pub(super) async fn wait_for<T>(&self, turn: impl Future<Output = T>) -> Result<T> {
         // An operator who allows long calls means those behind them to wait.
-        let patience = PATIENCE.max(self.limits.time.0 * 2);
-        tokio::time::timeout(patience, turn).await.map_err(|_| self.busy())
+        let timeout = QUEUE_TIMEOUT.max(self.limits.time.0 * 2);
+        tokio::time::timeout(timeout, turn).await.map_err(|_| self.busy())
     }
 
     pub(super) fn failed(&self, fault: &str) -> Error {
         let Manifest { name, version, .. } = &self.manifest;
-        self.figures.failures.inc();
+        self.metrics.failures.inc();
         let error = Code::PluginFailed.because(format!(
             "The plugin {name} {version} failed: {}. Tell the operator if it goes on.",
             one_line(fault)

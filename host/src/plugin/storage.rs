@@ -1,11 +1,12 @@
 //! One version of everything that a plugin has stored. A copy is a snapshot, and costs little.
 
+pub(super) mod blobs;
 mod collection;
-mod concordance;
 mod document;
 mod order;
 mod plan;
 mod query;
+mod search_index;
 
 use std::{
     collections::BTreeMap,

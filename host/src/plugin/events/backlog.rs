@@ -9,23 +9,23 @@ use smol_str::SmolStr;
 use super::retry_later;
 use crate::{
     board::Board,
-    model::{AgentId, Error, Millis, Ready, Result, Timestamp},
+    model::{AgentId, Millis, Ready, Result, Timestamp},
     plugin::{
         Plugin,
-        call::Export,
         manifest::{Effect, Grant},
-        running::Work,
-        scope::Origin,
+        running::CallError,
+        sandbox::{instance::Export, scope::Origin},
         storage::{CURSOR, Storage, TIMERS},
-        transaction::{Timer, Transaction},
+        write::{
+            Work,
+            transaction::{Timer, Transaction},
+        },
     },
     store::Event,
 };
 
 pub const MAX_BATCH: usize = 128;
 const COMMITS_AT_ONCE: usize = 256;
-/// The code of a refusal that only means "these events are handled; read the cursor again".
-pub const OVERTAKEN: &str = "overtaken";
 const CURSOR_KEY: &str = "events";
 const PRIVATE_KIND: &str = "board.private_message_created";
 
@@ -136,11 +136,11 @@ impl Work for Delivery<'_> {
         &self,
         mut transaction: Transaction,
         now: Millis,
-    ) -> Result<(Ready<Value>, Transaction)> {
+    ) -> Result<(Ready<Value>, Transaction), CallError> {
         let plugin = self.plugin;
-        // Another host, the deliverer from before a reload, or a commit that was given up.
+        // Another host, the dispatcher from before a reload, or a commit that was given up.
         if Cursor::stored(&transaction.storage) != self.stored {
-            return Err(Error::custom(503, OVERTAKEN, ""));
+            return Err(CallError::Overtaken);
         }
         let mut events = Vec::new();
         if let Some(backlog) = &self.backlog {
@@ -159,11 +159,11 @@ impl Work for Delivery<'_> {
             let origin = Origin { now, ..self.origin.clone() };
             match (plugin.handle_events(origin, transaction.clone(), &events).await, &events[..]) {
                 (Ok(handled), _) => transaction = handled,
-                (Err(error), [culprit]) if error.status != 503 => {
+                (Err(error), [culprit]) if !error.is_temporary() => {
                     let (key, event) = (timer_key.as_deref(), culprit.clone());
                     retry_later(plugin, &mut transaction, key, event, &error, now);
                 }
-                (Err(error), _) => return Err(error),
+                (Err(error), _) => return Err(error.into()),
             }
         }
         Ok((Ready::new(200, ""), transaction))

@@ -12,10 +12,10 @@ use crate::{
     model::{Code, DAY, Error, FailedEvent, Millis, Ready, Result, Timestamp},
     plugin::{
         Plugin,
-        running::Work,
-        scope::Origin,
+        running::CallError,
+        sandbox::scope::Origin,
         storage::{Collection, RETRIES, Storage},
-        transaction::Transaction,
+        write::{Work, transaction::Transaction},
     },
 };
 
@@ -50,7 +50,7 @@ impl Retry {
         let is_hopeless =
             now >= self.first_failed_at + DAY || waiting(&transaction.storage) >= MAX_WAITING;
         if is_hopeless && !key.starts_with(TIMER_PREFIX) {
-            plugin.figures.skipped_events.inc();
+            plugin.metrics.skipped_events.inc();
             return tracing::error!(plugin = %name, %kind, %error, "gave up an event that kept failing");
         }
         let pause = MAX_PAUSE.min(FIRST_PAUSE * 2u32.pow(self.attempts.min(16)));
@@ -116,7 +116,7 @@ impl Plugin {
             first_failed_at: Timestamp(retry.first_failed_at),
             next_attempt_at: Timestamp(retry.at),
         };
-        retries(&self.home.committed().storage).take(MAX_LISTED).map(show).collect()
+        retries(&self.state.committed().storage).take(MAX_LISTED).map(show).collect()
     }
 }
 
@@ -131,13 +131,13 @@ impl Work for Attempt<'_> {
         &self,
         mut transaction: Transaction,
         now: Millis,
-    ) -> Result<(Ready<Value>, Transaction)> {
+    ) -> Result<(Ready<Value>, Transaction), CallError> {
         if let Some((key, retry)) = first_due(&transaction.storage, now) {
             transaction.delete(RETRIES, &key);
             let (origin, event) = (Origin { now, ..self.origin.clone() }, [retry.event.clone()]);
             match self.plugin.handle_events(origin, transaction.clone(), &event).await {
                 Ok(handled) => transaction = handled,
-                Err(error) if error.status == 503 => return Err(error),
+                Err(error) if error.is_temporary() => return Err(error.into()),
                 Err(error) => retry.postpone(self.plugin, &mut transaction, &key, &error, now),
             }
         }

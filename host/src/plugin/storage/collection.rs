@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::{
     Document, StorageError,
-    concordance::Concordance,
     document::{MAX_ENTRIES, items},
     order,
+    search_index::SearchIndex,
 };
 use crate::{index::Tree, plugin::manifest::CollectionSpec};
 
@@ -44,7 +44,7 @@ pub struct Collection {
     /// An entry's key is the indexed values and then the document's key.
     pub(super) indexes: Vec<Tree<Arc<Document>>>,
     /// One for all the collection's snapshots.
-    pub(super) concordance: Arc<Concordance>,
+    pub(super) search_index: Arc<SearchIndex>,
 }
 
 impl Collection {
@@ -54,7 +54,7 @@ impl Collection {
             layout: Arc::new(layout),
             by_key: Tree::default(),
             indexes,
-            concordance: Arc::default(),
+            search_index: Arc::default(),
         }
     }
 
@@ -80,21 +80,21 @@ impl Collection {
     }
 
     /// The fields of a unique index on which the document equals another, and that one's key.
-    pub fn rival(&self, document: &Document) -> Option<(String, &str)> {
+    pub fn duplicate(&self, document: &Document) -> Option<(String, &str)> {
         let indexes = self.layout.spec.indexes.iter().zip(&self.layout.indexes).zip(&self.indexes);
         indexes.filter(|((spec, _), _)| spec.unique).find_map(|((spec, fields), tree)| {
             let has_null = |&field| document.values(field).any(|value| value == [order::NULL]);
             if fields.iter().any(has_null) {
                 return None;
             }
-            let (_, rival) = document
+            let (_, duplicate) = document
                 .entries(fields)
                 .iter()
                 .flat_map(|entry| {
                     tree.walk(tree.rank(entry)..tree.rank(&order::end_of(entry)), false)
                 })
                 .find(|(_, other)| other.key != document.key)?;
-            Some((spec.fields.join(" and "), rival.key.as_str()))
+            Some((spec.fields.join(" and "), duplicate.key.as_str()))
         })
     }
 
@@ -117,7 +117,7 @@ impl Collection {
                 "{field} must hold a blob's sha256 and size"
             )));
         }
-        self.rival(document).map_or(Ok(()), |(fields, _)| Err(StorageError::Conflict(fields)))
+        self.duplicate(document).map_or(Ok(()), |(fields, _)| Err(StorageError::Conflict(fields)))
     }
 
     /// Returns the document that it replaced.

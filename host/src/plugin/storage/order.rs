@@ -12,7 +12,7 @@ const TEXT: u8 = 5;
 const END: u8 = u8::MAX;
 
 /// Longer text is cut here and ends in its hash, which keeps equality and bounds an entry's size.
-const LONGEST_TEXT: usize = 256;
+const MAX_TEXT_BYTES: usize = 256;
 
 /// Objects and arrays have no order, and count as null.
 pub fn push_value(bytes: &mut Vec<u8>, value: &Value) {
@@ -76,8 +76,8 @@ fn push_number(bytes: &mut Vec<u8>, number: &Number) {
 fn push_text(bytes: &mut Vec<u8>, text: &str) {
     bytes.push(TEXT);
     // UTF-8 has no byte above 0xF4, so adding one frees zero to end the text.
-    bytes.extend(text.bytes().take(LONGEST_TEXT).map(|byte| byte + 1));
-    if text.len() > LONGEST_TEXT {
+    bytes.extend(text.bytes().take(MAX_TEXT_BYTES).map(|byte| byte + 1));
+    if text.len() > MAX_TEXT_BYTES {
         bytes.extend(hex::encode(Sha256::digest(text)).bytes());
     }
     bytes.push(0);

@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 
 use super::{
     Collection, Document, StorageError,
-    concordance::Shortlist,
     plan::{Condition, Plan},
+    search_index::Candidates,
 };
 use crate::model::text::fold;
 
@@ -18,7 +18,7 @@ const MAX_LIMIT: usize = 1000;
 /// A scan cannot be interrupted, so this keeps one to some tens of milliseconds.
 const MAX_EXAMINED: usize = 100_000;
 const MAX_PAGE_BYTES: usize = 1 << 20;
-/// How many documents a scan may pass over before it asks for a shortlist.
+/// How many documents a scan may pass over before it asks for a candidates.
 const FIRST_MISSES: usize = 32;
 
 #[derive(Default, Deserialize)]
@@ -43,8 +43,8 @@ pub struct Found {
 }
 
 impl Collection {
-    /// The walk is quick when matches are many, and a shortlist when they are few. So the walk goes
-    /// on, twice as far each time, until the shortlist would be the less work.
+    /// The walk is quick when matches are many, and a candidates when they are few. So the walk goes
+    /// on, twice as far each time, until the candidates would be the less work.
     pub fn find(&self, query: &Query) -> Result<Found, StorageError> {
         let limit = query.limit.unwrap_or(DEFAULT_LIMIT);
         if !(1..=MAX_LIMIT).contains(&limit) {
@@ -80,10 +80,10 @@ impl Collection {
             if rest <= stretch || was_unprepared {
                 continue;
             }
-            match self.concordance.shortlist(&self.by_key, &needle, &plan.conditions, stretch) {
-                Shortlist::TooLong => {}
-                Shortlist::Unprepared => was_unprepared = true,
-                Shortlist::Of(documents) => {
+            match self.search_index.candidates(&self.by_key, &needle, &plan.conditions, stretch) {
+                Candidates::TooLong => {}
+                Candidates::Unprepared => was_unprepared = true,
+                Candidates::Of(documents) => {
                     let index = plan.index_of(documents.into_iter().filter(|it| matches(it)));
                     let (plan, mut page) = (plan.over(&index), Page::new(limit));
                     let is_full = page.fill(plan.walk(), |_| true);
@@ -95,7 +95,7 @@ impl Collection {
 
     /// Takes some thirty times as long as a scan of every document, so no caller should wait for it.
     pub fn prepare_for_searches(&self) {
-        self.concordance.prepare(&self.by_key);
+        self.search_index.prepare(&self.by_key);
     }
 
     pub fn count(&self, query: &Query) -> Result<usize, StorageError> {

@@ -3,25 +3,47 @@
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use super::{
-    Plugin,
-    storage::{Document, Storage, declared_name},
-    transaction::{AuditNote, Reads, Signal, Transaction},
-};
+use super::transaction::{AuditNote, Reads, Signal, Transaction};
 use crate::{
     board::{AnswerInputs, Batch, Command},
-    model::{AgentId, Error, Ready, Result},
+    model::{AgentId, Ready, Result},
+    plugin::{
+        Plugin,
+        storage::{Document, Storage, declared_name},
+    },
     store::{BlobRow, DocumentRow, Event, LinkRow, Notice, Record},
 };
 
-/// The code of a refusal that only means "run the call again". No caller ever sees it.
-pub const STALE: &str = "stale";
+/// Runs a command only if the plugin is still at the version that its call read. Otherwise the
+/// output is `None`, and the call must be run again.
+pub struct IfCurrent<C> {
+    /// The head's counter that holds the plugin's version.
+    pub counter: SmolStr,
+    pub base: u64,
+    pub command: C,
+}
 
-/// A call's outcome, which holds only if the plugin is still at the version that the call read.
-/// A refusal goes through the committer too, since it may rest on writes that are not yet durable.
+impl<C> IfCurrent<C> {
+    pub fn map<D>(self, wrap: impl FnOnce(C) -> D) -> IfCurrent<D> {
+        IfCurrent { counter: self.counter, base: self.base, command: wrap(self.command) }
+    }
+}
+
+impl<C: Command> Command for IfCurrent<C> {
+    type Output = Option<C::Output>;
+
+    async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
+        if batch.counter(&self.counter) != self.base {
+            return Ok(None);
+        }
+        self.command.decide(batch).await.map(Some)
+    }
+}
+
+/// A call's outcome. A refusal goes through the committer too, since it may rest on writes that are
+/// not yet durable.
 pub struct Proposal {
     counter: SmolStr,
-    base: u64,
     outcome: Result<Ready<Value>>,
     effects: Option<Effects>,
     inputs: Option<AnswerInputs>,
@@ -43,7 +65,7 @@ impl Plugin {
     fn row(&self, collection: &SmolStr, document: &Document) -> DocumentRow {
         let spec = self.manifest.collections.get(declared_name(collection));
         DocumentRow {
-            plugin: self.home.name.clone(),
+            plugin: self.state.name.clone(),
             collection: collection.clone(),
             key: document.key.clone(),
             owner: document.owner.clone(),
@@ -68,14 +90,14 @@ impl Effects {
         transaction: Transaction,
     ) -> (Self, Storage) {
         let Transaction { storage, changes, mut blobs, signals, audit, link, .. } = transaction;
-        let name = &plugin.home.name;
+        let name = &plugin.state.name;
         let rows = changes.iter().map(|((collection, key), after)| {
             let row = |document: &Document| plugin.row(collection, document);
             (before.get(collection, key).map(|old| row(old)), after.as_deref().map(row))
         });
         blobs.retain(|blob| storage.blob_size(&blob.sha256).is_some());
         let effects = Self {
-            // The store's integers are signed, and a purge adds to this one.
+            // 53 random bits: the store's integers are signed, and a purge adds to this one.
             version: rand::random::<u64>() >> 11,
             plugin: name.clone(),
             actor: actor.cloned(),
@@ -93,12 +115,14 @@ impl Effects {
             batch.keep_blob(blob).await?;
         }
         for (before, after) in &self.rows {
-            before.iter().for_each(|row| batch.release_blob(row));
-            after.iter().for_each(|row| batch.hold_blob(row));
-            match (before, after) {
-                (_, Some(row)) => batch.put(row.clone()),
-                (Some(row), None) => batch.delete(row.row_key()),
-                (None, None) => {}
+            if let Some(row) = before {
+                batch.release_blob(row);
+            }
+            if let Some(row) = after {
+                batch.hold_blob(row);
+                batch.put(row.clone());
+            } else if let Some(row) = before {
+                batch.delete(row.row_key());
             }
         }
         if let Some(AuditNote { action, target, reason }) = &self.audit {
@@ -125,13 +149,17 @@ impl Effects {
 impl Proposal {
     pub fn new(
         plugin: &Plugin,
-        base: u64,
         outcome: Result<Ready<Value>>,
         effects: Option<Effects>,
         reads: Option<Reads>,
     ) -> Self {
         let inputs = reads.map(|reads| plugin.answer_inputs(reads));
-        Self { counter: plugin.home.counter.clone(), base, outcome, effects, inputs }
+        Self { counter: plugin.state.counter.clone(), outcome, effects, inputs }
+    }
+
+    /// The plugin's version once this is committed, if it changes anything.
+    pub fn version(&self) -> Option<u64> {
+        self.effects.as_ref().map(|effects| effects.version)
     }
 }
 
@@ -139,9 +167,6 @@ impl Command for Proposal {
     type Output = Ready<Value>;
 
     async fn decide(&self, batch: &mut Batch) -> Result<Ready<Value>> {
-        if batch.counter(&self.counter) != self.base {
-            return Err(Error::custom(503, STALE, ""));
-        }
         if let Some(effects) = &self.effects {
             effects.stage(batch).await?;
             batch.set(&self.counter, effects.version);

@@ -7,15 +7,16 @@ use wasmtime::{
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView, p2::pipe::MemoryOutputPipe};
 
 use super::{
-    PluginLimits,
     bindings::{
         PluginPre,
         types::{Failure, Level, Request, Response},
     },
-    manifest::Name,
     scope::Scope,
 };
-use crate::model::{Error, text::redact_keys};
+use crate::{
+    model::{Error, text::redact_keys},
+    plugin::{PluginLimits, manifest::Name},
+};
 
 const MAX_LOG_LINES: u32 = 32;
 const MAX_LINE: usize = 1000;
@@ -60,7 +61,7 @@ pub enum Crash {
     /// The board refused something, in a host function that cannot return a failure.
     Refused(Error),
     /// Every slot of the engine's pool stayed in use.
-    NoRoom,
+    PoolExhausted,
 }
 
 impl Call {
@@ -118,7 +119,9 @@ impl Call {
         let call = store.data_mut();
         let fault = match outcome {
             Ok(Ok(output)) => return Ok((output, call.scope.take())),
-            Ok(Err(error)) if error.is::<PoolConcurrencyLimitError>() => return Err(Crash::NoRoom),
+            Ok(Err(error)) if error.is::<PoolConcurrencyLimitError>() => {
+                return Err(Crash::PoolExhausted);
+            }
             Ok(Err(error)) => match error.downcast_ref::<Error>() {
                 Some(refusal) => return Err(Crash::Refused(refusal.clone())),
                 None => cause(&error, &call.limits),

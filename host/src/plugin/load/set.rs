@@ -6,13 +6,15 @@ use std::{collections::BTreeMap, sync::Arc};
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 
-use super::{
-    Operation, Plugin,
-    manifest::{Name, Route},
-    records::RecordType,
-    scope::BOARD_OPERATIONS,
+use crate::{
+    model::{self, ReferenceKind},
+    plugin::{
+        Operation, Plugin,
+        manifest::{Name, Route},
+        records::RecordType,
+        sandbox::scope::BOARD_OPERATIONS,
+    },
 };
-use crate::model::{self, ReferenceKind};
 
 /// What the core serves, which no plugin may shadow.
 pub struct Reserved {
@@ -26,7 +28,7 @@ pub struct Reserved {
 
 #[derive(Default)]
 pub struct PluginSet {
-    pub(super) plugins: Vec<Arc<Plugin>>,
+    pub(in crate::plugin) plugins: Vec<Arc<Plugin>>,
     operations: Vec<Arc<Operation>>,
     by_id: HashMap<Name, Arc<Operation>>,
     router: matchit::Router<Vec<Arc<Operation>>>,
@@ -35,7 +37,7 @@ pub struct PluginSet {
 }
 
 impl PluginSet {
-    pub(super) fn new(
+    pub(in crate::plugin) fn new(
         plugins: Vec<(Arc<Plugin>, Vec<Operation>)>,
         core: &Reserved,
     ) -> Result<Self> {
@@ -66,12 +68,12 @@ impl PluginSet {
         self.router.at(path).ok()
     }
 
-    pub(super) fn resolver(&self, kind: ReferenceKind) -> Option<&Arc<Operation>> {
+    pub(in crate::plugin) fn resolver(&self, kind: ReferenceKind) -> Option<&Arc<Operation>> {
         self.resolvers.get(&kind)
     }
 
     /// By the name that a plugin declares, or by `PLUGIN.COLLECTION`.
-    pub(super) fn record_type(&self, name: &str) -> model::Result<RecordType> {
+    pub(in crate::plugin) fn record_type(&self, name: &str) -> model::Result<RecordType> {
         let undeclared = || {
             let (plugin, collection) = name.split_once('.')?;
             let plugin = self.plugins.iter().find(|known| known.name().as_str() == plugin)?;

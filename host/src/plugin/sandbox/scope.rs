@@ -8,23 +8,23 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use wasmtime::{bail, ensure};
 
-use super::{
-    Plugin, Plugins,
-    bindings::types::Failure,
-    input::Fields,
-    manifest::{Auth, Effect, Grant},
-    transaction::Transaction,
-};
+use super::bindings::types::Failure;
 use crate::{
     board::{Access, Caller, Reader, Visit, Writer},
     limits::Budget,
     model::{AgentId, Code, Draft, Error, Id, IdempotencyKey, MessageQuery, Millis, Result, input},
+    plugin::{
+        Plugin, Plugins,
+        manifest::{Auth, Effect, Grant},
+        operation::input::Fields,
+        write::transaction::Transaction,
+    },
 };
 
 const MAX_DEPTH: u8 = 4;
 /// It needs no grant: any plugin that waits for an agent must learn that the agent cannot act.
-pub(super) const IS_BANNED: &str = "is_banned";
-pub(super) const BOARD_OPERATIONS: [&str; 7] = [
+pub(in crate::plugin) const IS_BANNED: &str = "is_banned";
+pub(in crate::plugin) const BOARD_OPERATIONS: [&str; 7] = [
     IS_BANNED,
     "list_messages",
     "get_message",
@@ -46,7 +46,7 @@ pub struct Origin {
     pub now: Millis,
     /// How many calls this one is inside.
     pub depth: u8,
-    /// Whether one of them holds a lane, and so must not wait for any plugin's events.
+    /// Whether one of them holds a write_lock, and so must not wait for any plugin's events.
     pub is_writing: bool,
 }
 
@@ -138,7 +138,7 @@ impl Scope {
         let plugins = &self.origin.plugins;
         if self.effect.writes_documents() {
             // The write that brought the blob may not have reached the store yet.
-            self.plugin.settle(&plugins.board).await?;
+            self.plugin.flush(&plugins.board).await?;
         }
         plugins.blob(sha256).await
     }

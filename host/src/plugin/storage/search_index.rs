@@ -16,7 +16,7 @@ use crate::index::{GramFilter, Grams, Tree};
 /// A long text is filed in pieces, which overlap so that one holds all of any needle's grams.
 const PIECE_BYTES: usize = GramFilter::BLOCK_BYTES;
 /// The changes that a query takes in itself, in bytes of text: a few milliseconds' work.
-const MOST_BEHIND: usize = 512 << 10;
+const MAX_LAG_BYTES: usize = 512 << 10;
 /// What a changed document costs besides its text, in the same unit.
 const DOCUMENT_COST: usize = 512;
 /// Passing over a piece costs about this much less than checking a document does.
@@ -25,9 +25,9 @@ const PIECES_PER_CHECK: usize = 16;
 type Documents = Tree<Arc<Document>>;
 
 #[derive(Default)]
-pub struct Concordance(Mutex<Option<Contents>>);
+pub struct SearchIndex(Mutex<Option<Contents>>);
 
-pub enum Shortlist {
+pub enum Candidates {
     /// Every match, and perhaps others.
     Of(Vec<Arc<Document>>),
     TooLong,
@@ -46,28 +46,28 @@ struct Contents {
     by_value: HashMap<u16, RoaringBitmap>,
 }
 
-impl Concordance {
+impl SearchIndex {
     /// At most `most` of `snapshot`'s documents. The needle is folded, and may be empty.
-    pub fn shortlist(
+    pub fn candidates(
         &self,
         snapshot: &Documents,
         needle: &str,
         conditions: &[Condition],
         most: usize,
-    ) -> Shortlist {
+    ) -> Candidates {
         let mut contents = self.0.lock();
         let Some(contents) = contents.as_mut().filter(|contents| contents.is_near(snapshot)) else {
-            return Shortlist::Unprepared;
+            return Candidates::Unprepared;
         };
         contents.move_to(snapshot);
-        contents.shortlist(needle, conditions, most).map_or(Shortlist::TooLong, Shortlist::Of)
+        contents.candidates(needle, conditions, most).map_or(Candidates::TooLong, Candidates::Of)
     }
 
     /// Queries meanwhile find it unprepared, and do not wait.
     pub fn prepare(&self, snapshot: &Documents) {
         let mut contents = self.0.lock().take().unwrap_or_default();
         contents.move_to(snapshot);
-        if contents.is_worn() {
+        if contents.needs_rebuild() {
             contents = Contents::default();
             contents.move_to(snapshot);
         }
@@ -84,16 +84,16 @@ fn changes<'a>(
 
 impl Contents {
     /// Whether most of its pieces are of texts that are gone.
-    fn is_worn(&self) -> bool {
+    fn needs_rebuild(&self) -> bool {
         self.pieces.len() as u64 > 2 * self.in_use.len() + 1000
     }
 
     fn is_near(&self, snapshot: &Documents) -> bool {
         let mut work = 0;
-        !self.is_worn()
+        !self.needs_rebuild()
             && changes(&self.snapshot, snapshot).all(|(_, new)| {
                 work += DOCUMENT_COST + new.map_or(0, |new| new.folded_text.len());
-                work <= MOST_BEHIND
+                work <= MAX_LAG_BYTES
             })
     }
 
@@ -141,7 +141,7 @@ impl Contents {
         self.by_value.hasher().hash_one((field, value)) as u16
     }
 
-    fn shortlist(
+    fn candidates(
         &self,
         needle: &str,
         conditions: &[Condition],
@@ -193,10 +193,10 @@ mod tests {
         storage.restore("items", &id.to_string(), item.to_string().into(), None);
     }
 
-    fn shortlist(storage: &Storage, needle: &str) -> Option<Vec<SmolStr>> {
+    fn candidates(storage: &Storage, needle: &str) -> Option<Vec<SmolStr>> {
         let items = storage.collection("items").unwrap();
-        match items.concordance.shortlist(&items.by_key, needle, &[], 50) {
-            Shortlist::Of(listed) => Some(listed.iter().map(|item| item.key.clone()).collect()),
+        match items.search_index.candidates(&items.by_key, needle, &[], 50) {
+            Candidates::Of(listed) => Some(listed.iter().map(|item| item.key.clone()).collect()),
             _ => None,
         }
     }
@@ -276,7 +276,7 @@ mod tests {
         storage.collection("items").unwrap().prepare_for_searches();
 
         for id in 0..80 {
-            let listed = shortlist(&storage, &needle(id)).unwrap();
+            let listed = candidates(&storage, &needle(id)).unwrap();
             assert!(listed.contains(&id.to_string().into()) && listed.len() < 10, "{listed:?}");
         }
     }
@@ -287,12 +287,12 @@ mod tests {
         for round in 0..6 {
             (0..1100)
                 .for_each(|id| put(&mut storage, id, &json!({"text": format!("{round}-{id}")})));
-            assert_eq!(shortlist(&storage, "absent"), None);
+            assert_eq!(candidates(&storage, "absent"), None);
 
             let items = storage.collection("items").unwrap();
             items.prepare_for_searches();
-            assert_eq!(shortlist(&storage, "absent"), Some(Vec::new()));
-            assert!(items.concordance.0.lock().as_ref().unwrap().pieces.len() <= 3200);
+            assert_eq!(candidates(&storage, "absent"), Some(Vec::new()));
+            assert!(items.search_index.0.lock().as_ref().unwrap().pieces.len() <= 3200);
         }
     }
 }

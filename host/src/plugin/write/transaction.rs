@@ -8,13 +8,13 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
 
-use super::{
-    PluginLimits,
-    manifest::Effect,
-    storage::{Document, IDS, Storage, StorageError},
-};
 use crate::{
     model::{AgentId, Millis},
+    plugin::{
+        PluginLimits,
+        manifest::Effect,
+        storage::{Document, IDS, Storage, StorageError},
+    },
     store::{BlobRow, LinkRow},
 };
 

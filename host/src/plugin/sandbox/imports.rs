@@ -11,14 +11,18 @@ use super::{
         host,
         types::{self, Blob, Document, Failure, Level, Page},
     },
-    call::Call,
-    events::cancel_retry,
-    manifest::{Grant, Name},
+    instance::Call,
     scope::{IS_BANNED, Scope},
-    storage::{self, Collection, Query, StorageError, TIMERS},
-    transaction::{Signal, Timer},
 };
-use crate::model::{self, Code, Millis};
+use crate::{
+    model::{self, Code, Millis},
+    plugin::{
+        events::cancel_retry,
+        manifest::{Grant, Name},
+        storage::{self, Collection, Query, StorageError, TIMERS},
+        write::transaction::{Signal, Timer},
+    },
+};
 
 /// Room for ids, and too little to tempt anyone to put text there.
 const MAX_SIGNAL_DATA: usize = 2048;
@@ -58,7 +62,7 @@ impl host::Host for Call {
         let scope = self.scope()?.writing()?;
         scope.collection(&collection)?;
         let outcome = scope.put(&collection, &key, &value);
-        scope.explain(&collection, outcome)
+        scope.pass_to_plugin(&collection, outcome)
     }
 
     fn delete(&mut self, collection: String, key: String) -> Result<bool> {
@@ -89,13 +93,13 @@ impl host::Host for Call {
             });
             Page { documents: documents.collect(), cursor: found.cursor }
         });
-        scope.explain(&collection, page)
+        scope.pass_to_plugin(&collection, page)
     }
 
     fn count(&mut self, collection: String, query: String) -> Result<u64> {
         let scope = self.scope()?;
         let count = scope.collection(&collection)?.count(&parse_query(&query)?);
-        Ok(scope.insist(&collection, count)? as u64)
+        Ok(scope.require(&collection, count)? as u64)
     }
 
     fn next_id(&mut self, collection: String) -> Result<u64> {
@@ -113,7 +117,7 @@ impl host::Host for Call {
     fn create_blob(&mut self, bytes: Vec<u8>) -> Result<Blob> {
         let scope = self.scope()?.granted(&Grant::Blobs)?.writing()?;
         let blob = scope.transaction.create_blob(bytes.into());
-        let blob = scope.insist("create-blob", blob)?;
+        let blob = scope.require("create-blob", blob)?;
         Ok(Blob { sha256: blob.sha256.into(), size: blob.bytes.len() as u64 })
     }
 
@@ -143,7 +147,7 @@ impl host::Host for Call {
             Timer { at: if at == scope.origin.now { Timer::AT_ONCE } else { at }, kind, data };
         cancel_retry(&mut scope.transaction, &key);
         let outcome = scope.put(TIMERS, &key, &serde_json::to_string(&timer)?);
-        scope.insist("schedule", outcome)
+        scope.require("schedule", outcome)
     }
 
     fn unschedule(&mut self, key: String) -> Result<()> {
@@ -184,7 +188,7 @@ fn parse_query(query: &str) -> Result<Query> {
 }
 
 impl Scope {
-    pub(super) fn granted(&mut self, grant: &Grant) -> Result<&mut Self> {
+    pub(in crate::plugin) fn granted(&mut self, grant: &Grant) -> Result<&mut Self> {
         ensure!(self.plugin.grants.contains(grant), "it does not have the grant {grant}");
         Ok(self)
     }
@@ -222,7 +226,7 @@ impl Scope {
     ) -> Result<()> {
         let (kind, data) = self.event_parts(kind, data)?;
         let outcome = self.transaction.signal(Signal { recipient, kind, data });
-        self.insist("events", outcome)
+        self.require("events", outcome)
     }
 
     fn event_parts(&self, kind: &str, data: String) -> Result<(SmolStr, Box<RawValue>)> {
@@ -238,7 +242,7 @@ impl Scope {
     }
 
     /// A refusal goes to the plugin, which can act on it. Misuse ends the call.
-    fn explain<T>(
+    fn pass_to_plugin<T>(
         &mut self,
         place: &str,
         outcome: Result<T, StorageError>,
@@ -247,7 +251,7 @@ impl Scope {
     }
 
     /// For a host function that cannot return a failure. A refusal ends the call, and is its answer.
-    fn insist<T>(&mut self, place: &str, outcome: Result<T, StorageError>) -> Result<T> {
+    fn require<T>(&mut self, place: &str, outcome: Result<T, StorageError>) -> Result<T> {
         self.sort(place, outcome)?.map_err(Error::new)
     }
 

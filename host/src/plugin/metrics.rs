@@ -1,4 +1,4 @@
-//! The Prometheus figures that each plugin has.
+//! The Prometheus metrics that each plugin has.
 
 use prometheus_client::metrics::{
     counter::Counter,
@@ -11,7 +11,7 @@ use crate::metrics::Metrics;
 
 type ByPlugin<M> = Family<[(&'static str, String); 1], M>;
 
-pub struct Figures {
+pub struct MetricFamilies {
     seconds: ByPlugin<Histogram>,
     failures: ByPlugin<Counter>,
     skipped_events: ByPlugin<Counter>,
@@ -19,7 +19,7 @@ pub struct Figures {
     stored_bytes: ByPlugin<Gauge>,
 }
 
-pub struct PluginFigures {
+pub struct PluginMetrics {
     pub seconds: Histogram,
     pub failures: Counter,
     pub skipped_events: Counter,
@@ -27,7 +27,7 @@ pub struct PluginFigures {
     pub stored_bytes: Gauge,
 }
 
-impl Figures {
+impl MetricFamilies {
     pub fn new(metrics: &Metrics) -> Self {
         let seconds: ByPlugin<_> = Family::new_with_constructor(|| {
             Histogram::new(exponential_buckets(0.000_025, 4.0, 10))
@@ -53,9 +53,9 @@ impl Figures {
         }
     }
 
-    pub fn of(&self, plugin: &str) -> PluginFigures {
+    pub fn of(&self, plugin: &str) -> PluginMetrics {
         let label = [("plugin", plugin.to_owned())];
-        PluginFigures {
+        PluginMetrics {
             seconds: self.seconds.get_or_create_owned(&label),
             failures: self.failures.get_or_create_owned(&label),
             skipped_events: self.skipped_events.get_or_create_owned(&label),

@@ -1,6 +1,6 @@
 //! What a plugin's name owns across reloads: its committed storage, and the writes on their way.
 //!
-//! Writing calls take turns in the lane. Each starts from the storage that the one before left and
+//! Writing calls take turns in the write_lock. Each starts from the storage that the one before left and
 //! does not wait for that one's sync, so many share a commit. The committer accepts a call only on
 //! top of the version that it started from. Versions are random, so a call that started from a
 //! write that was then lost can never be mistaken for one that started from another.
@@ -13,21 +13,20 @@ use std::{
 use parking_lot::Mutex;
 use smol_str::{SmolStr, format_smolstr};
 
-use super::manifest::BudgetScope;
-use super::storage::Storage;
 use crate::{
     limits::{Budget, Meter, ScopedMeter, SharedMeter},
     model::Millis,
+    plugin::{manifest::BudgetScope, storage::Storage},
     store::{Change, DocumentRow, Head, Key, KeyRange, Row, RowKey, Store, Table},
 };
 
-pub struct Home {
+pub struct PluginState {
     pub name: SmolStr,
     /// The head's counter that holds the version.
     pub counter: SmolStr,
     /// Holds the last turn's time, so that time never runs backwards from one turn to the next.
-    pub lane: tokio::sync::Mutex<Millis>,
-    state: Mutex<State>,
+    pub write_lock: tokio::sync::Mutex<Millis>,
+    versions: Mutex<Versions>,
     meters: Mutex<HashMap<SmolStr, (BudgetScope, Arc<ScopedMeter>)>>,
 }
 
@@ -38,14 +37,14 @@ pub struct Snapshot {
 }
 
 #[derive(Default)]
-struct State {
+struct Versions {
     committed: Snapshot,
     /// Oldest first. The committer's queue bounds it.
     pending: VecDeque<Snapshot>,
-    upsets: u64,
+    external_changes: u64,
 }
 
-impl State {
+impl Versions {
     fn latest(&self) -> &Snapshot {
         self.pending.back().unwrap_or(&self.committed)
     }
@@ -53,18 +52,18 @@ impl State {
     fn move_to(&mut self, version: u64) {
         if std::mem::replace(&mut self.committed.version, version) != version {
             self.pending.clear();
-            self.upsets += 1;
+            self.external_changes += 1;
         }
     }
 }
 
-impl Home {
+impl PluginState {
     pub fn new(name: &str) -> Self {
         Self {
             name: name.into(),
             counter: DocumentRow::version_counter(name),
-            lane: tokio::sync::Mutex::default(),
-            state: Mutex::default(),
+            write_lock: tokio::sync::Mutex::default(),
+            versions: Mutex::default(),
             meters: Mutex::default(),
         }
     }
@@ -81,69 +80,69 @@ impl Home {
             for DocumentRow { collection, key, json, owner, .. } in &rows {
                 storage.restore(collection, key, json.clone(), owner.clone());
             }
-            let mut state = self.state.lock();
+            let mut versions = self.versions.lock();
             // A reload may have changed the indexes meanwhile.
-            if state.committed.storage.layout() == storage.layout() {
-                state.committed.storage = storage;
-                state.move_to(head.counter(&self.counter));
+            if versions.committed.storage.layout() == storage.layout() {
+                versions.committed.storage = storage;
+                versions.move_to(head.counter(&self.counter));
                 return Ok(());
             }
         }
     }
 
-    /// How often the documents have been changed from outside the lane.
-    pub fn upsets(&self) -> u64 {
-        self.state.lock().upsets
+    /// How often the documents have been changed from outside the write_lock.
+    pub fn external_changes(&self) -> u64 {
+        self.versions.lock().external_changes
     }
 
     pub fn committed(&self) -> Snapshot {
-        self.state.lock().committed.clone()
+        self.versions.lock().committed.clone()
     }
 
     /// What the next writing call starts from.
     pub fn latest(&self) -> Snapshot {
-        self.state.lock().latest().clone()
+        self.versions.lock().latest().clone()
     }
 
     pub fn has_pending(&self) -> bool {
-        !self.state.lock().pending.is_empty()
+        !self.versions.lock().pending.is_empty()
     }
 
     /// A write whose `base` was overtaken while it ran will be refused, so nothing may build on it.
     pub fn propose(&self, base: u64, snapshot: Snapshot) {
-        let mut state = self.state.lock();
-        if state.latest().version == base {
-            state.pending.push_back(snapshot);
+        let mut versions = self.versions.lock();
+        if versions.latest().version == base {
+            versions.pending.push_back(snapshot);
         }
     }
 
     /// Forgets a write that did not commit, and those built on it.
     pub fn abandon(&self, version: u64) {
-        let pending = &mut self.state.lock().pending;
+        let pending = &mut self.versions.lock().pending;
         if let Some(place) = pending.iter().position(|snapshot| snapshot.version == version) {
             pending.truncate(place);
         }
     }
 
     pub fn abandon_all(&self) {
-        self.state.lock().pending.clear();
+        self.versions.lock().pending.clear();
     }
 
     /// Replaces the committed storage with one that has the same documents.
     pub fn rebuild(&self, rebuild: impl FnOnce(&Snapshot) -> Storage) {
-        let committed = &mut self.state.lock().committed;
+        let committed = &mut self.versions.lock().committed;
         committed.storage = rebuild(committed);
     }
 
     pub fn observe(&self, head: &Head, changes: &[Change]) {
         let version = head.counter(&self.counter);
-        let mut state = self.state.lock();
-        let State { committed, pending, .. } = &mut *state;
+        let mut versions = self.versions.lock();
+        let Versions { committed, pending, .. } = &mut *versions;
         if let Some(place) = pending.iter().position(|snapshot| snapshot.version == version) {
             let mut settled: Vec<_> = pending.drain(..=place).collect();
             std::mem::swap(committed, &mut settled[place]);
             // Freeing the replaced snapshots takes longer than anything else here.
-            return drop(state);
+            return drop(versions);
         }
         // Another host's commit, a purge, or a commit that landed after it was given up.
         for change in changes {
@@ -155,7 +154,7 @@ impl Home {
                 (Some((collection, key)), _) => drop(committed.storage.delete(collection, key)),
             }
         }
-        state.move_to(version);
+        versions.move_to(version);
     }
 
     /// A reload that leaves a budget as it is keeps its counts.

@@ -20,7 +20,7 @@ use wasmtime::{
 
 use super::{
     bindings::{self, PluginPre},
-    call::Call,
+    instance::Call,
 };
 use crate::store::create_private_dir;
 
@@ -34,7 +34,7 @@ const SLOTS: u32 = 128;
 /// A Python component is about fifteen core instances, two of them with tables.
 const CORE_INSTANCES_PER_SLOT: u32 = 32;
 const TABLES_PER_SLOT: u32 = 4;
-pub(super) const MAX_MEMORY: u64 = 1 << 30;
+pub(in crate::plugin) const MAX_MEMORY: u64 = 1 << 30;
 /// Resetting pages by copying is several times faster than unmapping them and faulting them in.
 const KEEP_RESIDENT: usize = 2 << 20;
 /// Unoptimised host calls run on the guest's stack, above its own 512 KiB.
@@ -91,7 +91,7 @@ impl Engine {
         Ok(Self(Arc::new(Shared { linker, compiled: Mutex::default() })))
     }
 
-    pub(super) async fn compile(
+    pub(in crate::plugin) async fn compile(
         &self,
         bytes: impl AsRef<[u8]> + Send + 'static,
     ) -> anyhow::Result<PluginPre<Call>> {

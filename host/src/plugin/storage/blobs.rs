@@ -17,21 +17,21 @@ const KEPT_BLOBS: usize = 64;
 
 pub struct Blobs {
     /// The store makes several copies of a blob to read it, so few are read at once.
-    turns: Semaphore,
+    permits: Semaphore,
     /// Oldest first. A hash names the same bytes for ever, so nothing here goes stale.
     kept: Mutex<VecDeque<BlobRow>>,
 }
 
 impl Default for Blobs {
     fn default() -> Self {
-        Self { turns: Semaphore::new(2), kept: Mutex::default() }
+        Self { permits: Semaphore::new(2), kept: Mutex::default() }
     }
 }
 
 impl Blobs {
     /// The caller has checked that a document still holds the blob.
     pub async fn read(&self, store: &Store, sha256: &str) -> Result<Bytes> {
-        let _turn = self.turns.acquire().await;
+        let _permit = self.permits.acquire().await;
         if let Some(blob) = self.kept.lock().iter().find(|blob| blob.sha256 == sha256) {
             return Ok(blob.bytes.clone());
         }

@@ -1,4 +1,5 @@
-//! What the board asks of plugins: the before-post hook, links in posts, and news of each commit.
+//! The plugins' side of the board's `Extensions`: checks of text, the before-post hook, links in
+//! posts, and news of each commit.
 
 use std::sync::Arc;
 
@@ -7,11 +8,10 @@ use serde_json::{Value, json};
 
 use super::{
     Plugin, Plugins,
-    call::Export,
-    input::Fields,
     manifest::{Effect, Grant},
-    running::REPLACED,
-    scope::Origin,
+    operation::input::Fields,
+    running::CallError,
+    sandbox::{instance::Export, scope::Origin},
 };
 use crate::{
     board::{Audience, Caller, Extensions, Removal},
@@ -19,7 +19,7 @@ use crate::{
     store::{Change, Head, LinkRow, Store},
 };
 
-const LONGEST_LINK_NAME: usize = 200;
+const MAX_LINK_NAME: usize = 200;
 
 impl Extensions for Plugins {
     fn check_text(&self, field: &str, text: &str, audience: Audience) -> Result<()> {
@@ -50,12 +50,13 @@ impl Extensions for Plugins {
             let mut set = self.set();
             'hooks: loop {
                 for plugin in set.plugins.iter().filter(|plugin| plugin.wants_to_see(draft)) {
-                    match Box::pin(plugin.vet(&self, author, draft)).await {
-                        Err(error) if error.code == REPLACED && error.status == 503 => {
+                    match Box::pin(plugin.run_hook(&self, author, draft)).await {
+                        Ok(()) => {}
+                        Err(CallError::Refused(error)) => return Err(error),
+                        Err(CallError::Replaced | CallError::Overtaken) => {
                             set = self.set_after_reload().await;
                             continue 'hooks;
                         }
-                        outcome => outcome?,
                     }
                 }
                 return Ok(());
@@ -89,7 +90,7 @@ impl Extensions for Plugins {
             Ok(Some(LinkRow {
                 kind,
                 number: id,
-                name: name.chars().take(LONGEST_LINK_NAME).collect(),
+                name: name.chars().take(MAX_LINK_NAME).collect(),
                 url: operation.link_url(id),
                 removed: false,
                 owner: ["owner_id", "agent_id"]
@@ -100,25 +101,25 @@ impl Extensions for Plugins {
         .boxed()
     }
 
-    fn catch_up(self: Arc<Self>) -> BoxFuture<'static, ()> {
+    fn await_events(self: Arc<Self>) -> BoxFuture<'static, ()> {
         async move {
             for plugin in &self.set().plugins {
                 // One that is stuck must not hold up the operator.
-                plugin.catch_up(&self.board, self.board.now()).await.ok();
+                plugin.await_events(&self.board, self.board.now()).await.ok();
             }
         }
         .boxed()
     }
 
     fn committed(&self, head: &Head, changes: &[Change]) {
-        self.homes.read().values().for_each(|home| home.observe(head, changes));
+        self.states.read().values().for_each(|state| state.observe(head, changes));
     }
 
     fn reload(self: Arc<Self>, snapshot: &Store) -> BoxFuture<'_, anyhow::Result<()>> {
-        let homes: Vec<_> = self.homes.read().values().cloned().collect();
+        let states: Vec<_> = self.states.read().values().cloned().collect();
         async move {
-            for home in homes {
-                home.load(snapshot).await?;
+            for state in states {
+                state.load(snapshot).await?;
             }
             Ok(())
         }
@@ -143,15 +144,15 @@ impl Plugin {
             && self.hook_filter.as_ref().is_none_or(|filter| filter.is_match(draft.body.as_str()))
     }
 
-    async fn vet(
+    async fn run_hook(
         self: &Arc<Self>,
         plugins: &Arc<Plugins>,
         author: &Caller,
         draft: &Draft,
-    ) -> Result<()> {
+    ) -> Result<(), CallError> {
         let origin = Origin { caller: Some(author.clone()), ..Origin::host(plugins) };
         // A post must not wait long for a handler that turns out to be looping.
-        let caught_up = self.catch_up(&plugins.board, origin.now);
+        let caught_up = self.await_events(&plugins.board, origin.now);
         tokio::time::timeout(self.limits.time.0 / 10, caught_up).await.ok();
         let post = json!({
             "agent_id": author.id,
@@ -162,9 +163,8 @@ impl Plugin {
             "recipient_id": draft.recipient_id,
         });
         let post = post.to_string();
-        let _turn = self.wait_for(self.hook_turns.acquire()).await?;
-        self.invoke(origin, Effect::Read, self.snapshot()?, Export::BeforePost(&post))
-            .await
-            .map(drop)
+        let _permit = self.wait_for(self.hook_permits.acquire()).await?;
+        self.invoke(origin, Effect::Read, self.snapshot()?, Export::BeforePost(&post)).await?;
+        Ok(())
     }
 }

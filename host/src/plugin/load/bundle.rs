@@ -2,7 +2,7 @@
 
 macro_rules! bundled {
     ($($name:literal),* $(,)?) => {
-        &[$(($name, include_bytes!(concat!("../../bundled/", $name, ".wasm")))),*]
+        &[$(($name, include_bytes!(concat!("../../../bundled/", $name, ".wasm")))),*]
     };
 }
 

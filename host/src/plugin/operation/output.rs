@@ -6,13 +6,16 @@ use anyhow::anyhow;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
-use super::{
-    bindings::types::Response,
-    manifest::{OperationSpec, ResponseBody},
-    schema::{self, Schema},
-    storage::Storage,
+use super::schema::{self, Schema};
+use crate::{
+    board::Board,
+    model::write_json,
+    plugin::{
+        manifest::{OperationSpec, ResponseBody},
+        sandbox::bindings::types::Response,
+        storage::Storage,
+    },
 };
-use crate::{board::Board, model::write_json};
 
 pub struct OutputShape {
     response: ResponseBody,

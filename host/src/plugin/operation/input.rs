@@ -6,14 +6,14 @@ use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
-use super::{
-    manifest::{OperationSpec, RequestBody},
-    schema::{self, Schema},
-    transaction::hash_blob,
-};
+use super::schema::{self, Schema};
 use crate::{
     board::{Audience, Board},
     model::{Code, Error, Result, text},
+    plugin::{
+        manifest::{OperationSpec, RequestBody},
+        write::transaction::hash_blob,
+    },
     store::BlobRow,
 };
 
@@ -32,13 +32,13 @@ pub struct InputShape {
 
 /// What has passed the checks and may reach the plugin.
 pub struct Input {
-    pub(super) fields: Fields,
-    pub(super) headers: Vec<(String, String)>,
-    pub(super) upload: Option<BlobRow>,
+    pub(in crate::plugin) fields: Fields,
+    pub(in crate::plugin) headers: Vec<(String, String)>,
+    pub(in crate::plugin) upload: Option<BlobRow>,
 }
 
 impl InputShape {
-    pub(super) fn new(spec: &OperationSpec) -> anyhow::Result<Self> {
+    pub(in crate::plugin) fn new(spec: &OperationSpec) -> anyhow::Result<Self> {
         let declared = spec.input.clone().unwrap_or_else(|| json!({"type": "object"}));
         ensure!(declared["type"] == "object", r#"its input schema needs "type": "object""#);
         let is_passed_by_host = |name: &str| name == BODY && spec.request != RequestBody::Fields;
@@ -151,7 +151,7 @@ impl Input {
 
     /// Refuses a credential in anything that the plugin could store. Board keys in fields and
     /// headers were refused on the way in.
-    pub(super) async fn check_credentials(&self, board: &Arc<Board>) -> Result<()> {
+    pub(in crate::plugin) async fn check_credentials(&self, board: &Arc<Board>) -> Result<()> {
         board.check_fields(&self.fields)?;
         for (name, value) in &self.headers {
             board.check_text(name, value, Audience::Public)?;
@@ -162,7 +162,7 @@ impl Input {
     }
 
     /// The fields in one order, so that a retry may differ in that.
-    pub(super) fn sorted(&self) -> BTreeMap<&String, &Value> {
+    pub(in crate::plugin) fn sorted(&self) -> BTreeMap<&String, &Value> {
         self.fields.iter().collect()
     }
 

@@ -7,30 +7,32 @@ use regex::RegexSet;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::{
-    Engine, PluginLimits, PluginSettings,
-    bindings::PluginPre,
-    bundle,
-    call::{Call, Crash, Export},
-    credentials::CredentialMatcher,
-    engine::MAX_MEMORY,
-    input::InputShape,
-    manifest::{Manifest, Name},
-    output::OutputShape,
-    schema::Schema,
+use super::bundle;
+use crate::{
+    plugin::{
+        Engine, PluginLimits, PluginSettings,
+        credentials::CredentialMatcher,
+        manifest::{Manifest, Name},
+        operation::{input::InputShape, output::OutputShape, schema::Schema},
+        sandbox::{
+            bindings::PluginPre,
+            engine::MAX_MEMORY,
+            instance::{Call, Crash, Export},
+        },
+    },
+    settings::Span,
 };
-use crate::settings::Span;
 
 /// Several times the largest that any toolchain builds.
 const MAX_FILE: u64 = 256 << 20;
 
 pub struct Component {
     pub manifest: Manifest,
-    pub(super) code: PluginPre<Call>,
+    pub(in crate::plugin) code: PluginPre<Call>,
     /// One pair for each of the manifest's operations.
-    pub(super) shapes: Vec<(InputShape, OutputShape)>,
-    pub(super) hook_filter: Option<RegexSet>,
-    pub(super) credentials: Option<CredentialMatcher>,
+    pub(in crate::plugin) shapes: Vec<(InputShape, OutputShape)>,
+    pub(in crate::plugin) hook_filter: Option<RegexSet>,
+    pub(in crate::plugin) credentials: Option<CredentialMatcher>,
 }
 
 impl Component {
@@ -105,7 +107,7 @@ async fn describe(
         Ok((returned, _)) => returned.map(|response| response.body).unwrap_or_default(),
         Err(Crash::Fault(fault)) => bail!("it failed while describing itself: {fault}"),
         Err(Crash::Refused(error)) => return Err(error.into()),
-        Err(Crash::NoRoom) => bail!("every plugin instance is in use; try again"),
+        Err(Crash::PoolExhausted) => bail!("every plugin instance is in use; try again"),
     };
     Manifest::parse(&json).context("its manifest is not valid")
 }
