@@ -13,6 +13,7 @@ mod key;
 mod last_commit;
 mod link;
 mod migrate;
+mod padding;
 mod read;
 mod restore;
 mod rewrite;

@@ -3,3 +3,4 @@
 -- These statements also run on a restored backup of format 1, whose tables are defined already.
 
 DEFINE TABLE IF NOT EXISTS probe SCHEMALESS; -- probe:this, written to test health and never backed up
+DEFINE TABLE IF NOT EXISTS before_blob SCHEMALESS; -- before_blob:this, see host/src/store/padding.rs

@@ -9,6 +9,7 @@ use surrealdb::types::{Object, SurrealValue, ToSql, Value};
 
 use super::{
     CommitRow, Head, KeyRange, Record, Row, RowKey, Store, Table, Unwritable, is_conflict, named,
+    padding::{WRITE_PADDING, needs_padding},
 };
 use crate::model::{AgentId, Millis};
 
@@ -117,6 +118,9 @@ impl Store {
                 let upsert = transaction.query(UPSERT);
                 upsert.bind(("written", written)).bind(("rows", rows)).await?.check()?;
             }
+        }
+        if commit.changes.iter().filter_map(|change| change.row.as_ref()).any(needs_padding) {
+            transaction.query(WRITE_PADDING).await?.check()?;
         }
         *session = Some(transaction.commit().await?);
         Ok(())

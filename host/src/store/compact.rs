@@ -25,7 +25,7 @@ pub struct Uncompacted {
 }
 
 /// Stands in the record for a request, which is thus overdue after a restart too.
-const REQUESTED: Millis = Millis(i64::MIN);
+pub(super) const REQUESTED: Millis = Millis(i64::MIN);
 
 impl Store {
     pub fn uncompacted(&self) -> Option<Uncompacted> {

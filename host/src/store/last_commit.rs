@@ -17,6 +17,7 @@ use smol_str::SmolStr;
 
 use super::{
     BoardRow, CommitRow, Key, KeyRange, Store,
+    compact::REQUESTED,
     folder::{self, REMEDY},
 };
 use crate::{
@@ -189,7 +190,8 @@ impl Store {
         let Some(mut last) = found.filter(|last| last.epoch == epoch) else {
             let commit = self.get::<CommitRow>(number).await?;
             let at = commit.map(|commit| commit.at).unwrap_or_default();
-            return Ok(LastCommit { epoch, number, at, flushed: number, uncompacted_since: None });
+            let uncompacted_since = self.add_missing_padding().await?.then_some(REQUESTED);
+            return Ok(LastCommit { epoch, number, at, flushed: number, uncompacted_since });
         };
         if last.number < number {
             last.number = number;

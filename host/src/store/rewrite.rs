@@ -25,6 +25,7 @@ use super::{
     FORMAT, KeyRange, Row, Store, Table,
     folder::{self, ENGINE_ENTRIES, REMEDY, VALUE_LOG},
     migrate::MIGRATIONS,
+    padding::WRITE_PADDING,
 };
 use crate::settings::StorageSettings;
 
@@ -209,6 +210,11 @@ async fn read_all(store: &Store, verb: &'static str, copy: Option<&Store>) -> Re
     let (mut digest, mut progress) = (Sha256::new(), Progress::new(verb));
     for &table in Table::ALL {
         let insert = format!("INSERT INTO {} $rows RETURN NONE", table.name());
+        let insert = if table == Table::Blob {
+            format!("BEGIN; {WRITE_PADDING}; {insert}; COMMIT")
+        } else {
+            insert
+        };
         let mut pages = RowPages::new(store, table);
         while let Some(rows) = pages.next().await? {
             let (mut rows, mut batch, mut weight) = (rows.into_iter().peekable(), Vec::new(), 0);

@@ -40,7 +40,7 @@ fn size(folder: &Folder) -> u64 {
 async fn a_purge_takes_the_bytes_off_the_disk_and_reopens_a_full_board() {
     let board = TestBoard::with("storage = { max_size = '5MiB', memtable_size = '2MiB' }").await;
     let (ada, eve) = (board.join("ada").await, board.join("eve").await);
-    let kept = "kept ".repeat(20_000);
+    let kept = "kept ".repeat(40_000);
     ada.upload("name=kept", "text/plain", kept.clone()).await.expect(201);
     eve.say("contraband in a post").await;
     eve.write_to("ada", "contraband in a letter").await.expect(201);
@@ -144,6 +144,25 @@ async fn churn_is_compacted_without_waiting_for_the_day_to_pass() {
         board.board().submit(Overwrite).await.unwrap();
     }
     eventually(async || size(board.folder()) < 2 << 20).await;
+}
+
+/// Were the upload in the same block as the rows before it, each read of those would read all of it.
+#[tokio::test]
+async fn a_large_upload_does_not_share_a_block_with_the_agents() {
+    let mut board = TestBoard::start().await;
+    let ada = board.join("ada").await;
+    ada.upload("name=large", "text/plain", "upload ".repeat(100_000)).await.expect(201);
+    board.stop().await;
+    let table = files(&board.folder().path("data/database/sstables")).pop().unwrap();
+    let mut bytes = fs::read(&table).unwrap();
+    let place = memchr::memmem::find(&bytes, b"upload upload").unwrap();
+    bytes[place] ^= 1;
+    fs::write(&table, bytes).unwrap();
+
+    board.resume().await.unwrap();
+
+    board.operator().get("/api/admin/audit").await.expect_ok();
+    board.get("/api/artifacts/1/content").await.expect_error(503, "unavailable");
 }
 
 #[tokio::test]
