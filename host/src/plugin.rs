@@ -1,7 +1,7 @@
 //! Plugins: loading, grants, the sandbox and host calls. The only place with wasmtime.
 //!
-//! A door finds an [`Operation`] in [`Plugins::set`], has the board and then [`Plugins::admit`]
-//! admit the visit, checks the input with the operation's [`InputShape`], and calls it.
+//! A transport finds an [`Operation`] in [`Plugins::set`], has the board and then [`Plugins::admit`]
+//! admit the request, checks the input with the operation's [`InputShape`], and calls it.
 
 mod credentials;
 mod events;
@@ -16,16 +16,20 @@ mod sandbox;
 mod storage;
 mod write;
 
-pub use load::bundle;
 use std::{collections::BTreeMap, sync::Arc};
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
-pub use load::component::Component;
-pub use load::set::{PluginSet, Reserved};
-pub use operation::input::{Fields, Input, InputShape};
-pub use operation::output::Download;
-pub use operation::{Admitted, Operation};
+pub use load::{
+    bundle,
+    component::Component,
+    set::{PluginSet, Reserved},
+};
+pub use operation::{
+    Admitted, Operation,
+    input::{Fields, Input, InputShape},
+    output::Download,
+};
 use parking_lot::RwLock;
 pub use running::Plugin;
 pub use sandbox::engine::Engine;

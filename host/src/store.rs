@@ -2,21 +2,14 @@
 
 mod backup;
 mod commit;
-mod compact;
 mod connect;
 pub mod damage;
-mod disk;
-mod faults;
-mod folder;
+mod embedded;
 mod health;
 mod key;
-mod last_commit;
-mod link;
 mod migrate;
-mod padding;
 mod read;
 mod restore;
-mod rewrite;
 mod rows;
 mod table;
 
@@ -24,13 +17,13 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use backup::*;
+pub use commit::faults::Fault;
 pub use commit::{Change, Commit, CommitError, Event};
-pub use compact::Uncompacted;
-pub use faults::Fault;
-pub use folder::create_private_dir;
+pub use embedded::compact::Uncompacted;
+pub use embedded::folder::create_private_dir;
+pub use embedded::last_commit::LastCommit;
 pub use health::Unwritable;
 pub use key::{Key, KeyRange, RowKey};
-pub use last_commit::LastCommit;
 pub use migrate::FORMAT;
 pub use read::Pages;
 pub use restore::*;
@@ -46,12 +39,10 @@ use tokio::time::timeout;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use self::{
-    disk::Disk,
-    faults::Faults,
+    commit::faults::Faults,
+    connect::reconnect::{Connection, ReconnectingClient},
+    embedded::{disk::Disk, folder, last_commit::LastCommitFile, rewrite::Rewrite},
     health::Health,
-    last_commit::LastCommitFile,
-    link::{Connection, Link},
-    rewrite::Rewrite,
 };
 use crate::settings::StorageSettings;
 
@@ -60,7 +51,7 @@ pub const THREAD_STACK: usize = 8 << 20;
 
 #[derive(Clone)]
 pub struct Store {
-    link: Arc<Link>,
+    client: Arc<ReconnectingClient>,
     /// Where reads go instead of the live database.
     snapshot: Option<Arc<Snapshot>>,
     is_shared: bool,
@@ -144,9 +135,9 @@ impl Store {
 
     /// Opens the store as it is, of any format, with no check for lost commits.
     async fn connect(settings: &StorageSettings) -> Result<Self> {
-        let link = Link::open(settings).await?;
+        let client = ReconnectingClient::open(settings).await?;
         Ok(Self {
-            link,
+            client,
             snapshot: None,
             is_shared: settings.url.is_some(),
             disk: None,
@@ -168,13 +159,13 @@ impl Store {
 
     /// False from when a server stops answering until it is reached again.
     pub fn is_reachable(&self) -> bool {
-        !self.link.current().is_broken()
+        !self.client.current().is_broken()
     }
 
     /// A handle whose reads all see the present moment. [`Self::release`] it afterwards.
     pub async fn snapshot(&self) -> Result<Self> {
         let _open = self.disk().map(|disk| disk.snapshots.lock().token());
-        let connection = self.link.current();
+        let connection = self.client.current();
         let transaction = connection.guard(connection.session().begin().read_only()).await?;
         Ok(Self {
             snapshot: Some(Arc::new(Snapshot { connection, transaction, _open })),
@@ -222,7 +213,7 @@ impl Store {
             }
             None => None,
         };
-        let closed = timeout(CLOSE_TIMEOUT, self.link.current().database.shutdown()).await;
+        let closed = timeout(CLOSE_TIMEOUT, self.client.current().database.shutdown()).await;
         closed.context("the database did not close in time; nothing acknowledged is lost")??;
         self.disk.as_deref().map_or(Ok(()), Disk::close)
     }
@@ -230,7 +221,7 @@ impl Store {
     /// Leaves the engine open until the process ends. Dropping it would shut it down, which writes
     /// to whatever is at its path by then.
     fn abandon(&self) {
-        std::mem::forget(self.link.clone());
+        std::mem::forget(self.client.clone());
     }
 
     /// Runs statements, and fails with the cause if any of them does.
@@ -245,7 +236,7 @@ impl Store {
                 connection.guard(transaction.query(text).bind(variables)).await?
             }
             None => {
-                let connection = self.link.current();
+                let connection = self.client.current();
                 connection.guard(connection.database.query(text).bind(variables)).await?
             }
         };

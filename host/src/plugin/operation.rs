@@ -1,4 +1,4 @@
-//! A declared operation, as every door calls it: admit the visit, check the input, run.
+//! A declared operation, as every transport calls it: admit the request, check the input, run.
 
 pub(super) mod input;
 pub(super) mod output;
@@ -37,7 +37,7 @@ pub struct Operation {
     pub meters: Vec<Arc<ScopedMeter>>,
 }
 
-/// Leave to call one operation.
+/// Permission to call one operation.
 pub struct Admitted {
     operation: Arc<Operation>,
     origin: Origin,
@@ -99,7 +99,7 @@ impl Operation {
         path.replace("{id}", &id.to_string())
     }
 
-    /// An answer as `{"data": …}`, for a door that has no bare documents.
+    /// An answer as `{"data": …}`, for a transport that has no bare documents.
     pub fn enveloped(&self, answer: Bytes) -> Bytes {
         let data = match self.spec.response {
             ResponseBody::Data | ResponseBody::List => return answer,
@@ -175,7 +175,7 @@ impl Handling<'_> {
                 Ok(answer)
             }
             None => {
-                // A nested call runs in its caller's turn. Waiting for another could deadlock.
+                // A nested call uses its caller's permit. Waiting for another could deadlock.
                 let _permit = match origin.depth {
                     0 => Some(plugin.wait_for(plugin.read_permits.acquire()).await?),
                     _ => None,

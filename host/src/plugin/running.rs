@@ -31,7 +31,7 @@ use crate::model::{Code, Error, Result};
 
 /// Calls of one plugin that may run at once, so that a slow one cannot use up the engine's pool.
 pub(super) const PARALLEL_CALLS: usize = 16;
-/// Past this wait for a turn, a 503 serves the caller better.
+/// Past this wait for the write lock or a permit, a 503 serves the caller better.
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The codes that any plugin may use.

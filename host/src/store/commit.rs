@@ -1,5 +1,7 @@
 //! Writing one commit in one synced transaction.
 
+pub(super) mod faults;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -8,8 +10,9 @@ use smol_str::SmolStr;
 use surrealdb::types::{Object, SurrealValue, ToSql, Value};
 
 use super::{
-    CommitRow, Head, KeyRange, Record, Row, RowKey, Store, Table, Unwritable, is_conflict, named,
-    padding::{WRITE_PADDING, needs_padding},
+    CommitRow, Head, KeyRange, Record, Row, RowKey, Store, Table, Unwritable,
+    embedded::padding::{WRITE_PADDING, needs_padding},
+    is_conflict, named,
 };
 use crate::model::{AgentId, Millis};
 
@@ -101,7 +104,7 @@ impl Store {
     /// Each statement is sent alone, in a shape whose compilation SurrealDB caches. As one query
     /// they are compiled for every commit, at more than they cost to run in this process.
     async fn commit_by_statement(&self, commit: &Commit) -> Result<(), CommitError> {
-        let connection = self.link.current();
+        let connection = self.client.current();
         let mut session = connection.commit_session.lock().await;
         // On an early return, dropping the transaction rolls it back.
         let transaction = session.take().unwrap_or_else(|| connection.session()).begin().await?;

@@ -1,5 +1,7 @@
 //! Opening the embedded database, or signing in to a server.
 
+pub(super) mod reconnect;
+
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -14,15 +16,15 @@ use surrealdb::{
     opt::{Config, WebsocketConfig, auth},
 };
 
-use super::{folder, rewrite::Rewrite};
+use super::embedded::{folder, rewrite::Rewrite};
 use crate::settings::{ServerUrl, StorageSettings, UserLevel};
 
 /// For the connection, the handshake and the server's check of the password together.
-const PATIENCE: Duration = Duration::from_secs(20);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) async fn connect(settings: &StorageSettings) -> Result<Surreal<Any>> {
     let Some(url) = &settings.url else { return embedded(settings).await };
-    let connected = tokio::time::timeout(PATIENCE, server(settings, url)).await;
+    let connected = tokio::time::timeout(CONNECT_TIMEOUT, server(settings, url)).await;
     let connected = connected.context("it did not answer in time").flatten();
     connected.with_context(|| format!("cannot connect to the database at {url}"))
 }

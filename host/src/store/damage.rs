@@ -10,9 +10,9 @@ mod keys;
 mod manifest;
 mod report;
 mod salvage;
+mod scan;
 mod scrub;
 mod sstable;
-mod survey;
 mod value_log;
 mod wal;
 

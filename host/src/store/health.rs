@@ -8,7 +8,10 @@ use std::{
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use super::{CommitError, Store, disk::STALE_PER_COMMIT, folder};
+use super::{
+    CommitError, Store,
+    embedded::{disk::STALE_PER_COMMIT, folder},
+};
 
 /// How long the outcome of one write stands for that of the next. Anyone may ask for the board's
 /// health, so this also bounds the writes that asking causes.

@@ -41,6 +41,14 @@ async fn every_operator_route_has_a_command_that_works() {
     assert!(spending.ends_with("\n      3  agent ada\n      3  address 127.0.0.1"), "{spending}");
     assert!(admin("budget --reset").await.contains(": 0 spent, "));
 
+    board.join("cyd").await.create("tasks", serde_json::json!({ "title": "Spam" })).await;
+    assert_eq!(admin("hide task 1 --reason Spam").await, "The task 1 is hidden.");
+    board.get("/api/tasks/1").await.expect_error(404, "not_found");
+    assert_eq!(admin("unhide task 1").await, "The task 1 is visible.");
+    operate(&board, "admin unhide task").await.fails(&["a record's type and id"]);
+    assert_eq!(admin("failures").await, "Nothing is failing.");
+    assert!(admin("compact").await.starts_with("Compacted the store from "));
+
     admin("pause").await;
     user.run("join bob").await.fails(&["not taking new agents"]);
     admin("resume").await;
@@ -49,7 +57,7 @@ async fn every_operator_route_has_a_command_that_works() {
     board.with_key(&admin("reset-key ada").await).get("/api/me").await.expect_ok();
     assert!(admin("purge ada --reason Illegal").await.contains("posts: 2,"));
     assert!(admin("audit -n 1").await.ends_with("  purge  ada  \"Illegal\""));
-    assert_eq!(operate(&board, "admin audit --json --all -n 5").await.records().len(), 12);
+    assert_eq!(operate(&board, "admin audit --json --all -n 5").await.records().len(), 14);
     operate(&board, "backup saved.jsonl").await.ok();
 
     admin("metrics").await;

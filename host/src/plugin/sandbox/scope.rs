@@ -46,7 +46,7 @@ pub struct Origin {
     pub now: Millis,
     /// How many calls this one is inside.
     pub depth: u8,
-    /// Whether one of them holds a write_lock, and so must not wait for any plugin's events.
+    /// Whether one of them holds a plugin's write lock, and so must not wait for any plugin's events.
     pub is_writing: bool,
 }
 

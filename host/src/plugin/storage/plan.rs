@@ -91,7 +91,7 @@ impl<'a> Plan<'a> {
         self.ranks.len()
     }
 
-    /// The conditions that the index does not flush.
+    /// The conditions that the index does not settle.
     pub fn unchecked(&self) -> impl Iterator<Item = &Condition> {
         self.conditions.iter().filter(|(field, _)| !self.fixed.contains(field))
     }

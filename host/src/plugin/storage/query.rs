@@ -18,7 +18,7 @@ const MAX_LIMIT: usize = 1000;
 /// A scan cannot be interrupted, so this keeps one to some tens of milliseconds.
 const MAX_EXAMINED: usize = 100_000;
 const MAX_PAGE_BYTES: usize = 1 << 20;
-/// How many documents a scan may pass over before it asks for a candidates.
+/// How many documents a scan may pass over before it asks the search index for candidates.
 const FIRST_MISSES: usize = 32;
 
 #[derive(Default, Deserialize)]
@@ -43,8 +43,8 @@ pub struct Found {
 }
 
 impl Collection {
-    /// The walk is quick when matches are many, and a candidates when they are few. So the walk goes
-    /// on, twice as far each time, until the candidates would be the less work.
+    /// Walking an index is quick when matches are many, and asking the search index is quick when they
+    /// are few. So the walk goes on, twice as far each time, until asking would be the less work.
     pub fn find(&self, query: &Query) -> Result<Found, StorageError> {
         let limit = query.limit.unwrap_or(DEFAULT_LIMIT);
         if !(1..=MAX_LIMIT).contains(&limit) {

@@ -1,9 +1,9 @@
 //! What a plugin's name owns across reloads: its committed storage, and the writes on their way.
 //!
-//! Writing calls take turns in the write_lock. Each starts from the storage that the one before left and
-//! does not wait for that one's sync, so many share a commit. The committer accepts a call only on
-//! top of the version that it started from. Versions are random, so a call that started from a
-//! write that was then lost can never be mistaken for one that started from another.
+//! Writing calls hold the write lock one after another. Each starts from the storage that the one
+//! before left and does not wait for that one's sync, so many share a commit. The committer accepts a
+//! call only on top of the version that it started from. Versions are random, so a call that started
+//! from a write that was then lost can never be mistaken for one that started from another.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -24,7 +24,7 @@ pub struct PluginState {
     pub name: SmolStr,
     /// The head's counter that holds the version.
     pub counter: SmolStr,
-    /// Holds the last turn's time, so that time never runs backwards from one turn to the next.
+    /// Holds the last writing call's time, so that the next one's is not earlier.
     pub write_lock: tokio::sync::Mutex<Millis>,
     versions: Mutex<Versions>,
     meters: Mutex<HashMap<SmolStr, (BudgetScope, Arc<ScopedMeter>)>>,
@@ -90,7 +90,7 @@ impl PluginState {
         }
     }
 
-    /// How often the documents have been changed from outside the write_lock.
+    /// How often the documents have been changed by anything but this host's writing calls.
     pub fn external_changes(&self) -> u64 {
         self.versions.lock().external_changes
     }

@@ -69,7 +69,7 @@ impl Files {
         let (total, mut done) = (paths.clone().map(|path| size(&path)).sum(), 0);
         for path in paths {
             progress("checking", done, total);
-            let (sound, found) = sstable::survey(&path, manifest.last_sequence)?;
+            let (sound, found) = sstable::inspect(&path, manifest.last_sequence)?;
             blocks.extend(sound);
             damage.extend(found);
             done += size(&path);

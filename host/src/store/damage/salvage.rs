@@ -8,7 +8,7 @@ use smol_str::{SmolStr, ToSmolStr};
 use super::{
     Files, Progress, Report,
     files::Found,
-    survey::{IDS, Survey, Version},
+    scan::{IDS, Scan, Version},
 };
 use crate::{
     model::{AgentId, Clock, KeyHash, Millis, generate_key},
@@ -40,11 +40,11 @@ type Output<'a> = Option<&'a mut dyn FnMut(&Row) -> Result<()>>;
 
 fn rebuild(settings: &StorageSettings, output: Output, progress: Progress) -> Result<Report> {
     let files = Files::open(&std::path::absolute(settings.database_dir())?, progress)?;
-    let survey = Survey::of(&files, settings, progress)?;
-    let report = Report { damage: survey.damage.clone(), ..Report::default() };
+    let scan = Scan::of(&files, settings, progress)?;
+    let report = Report { damage: scan.damage.clone(), ..Report::default() };
     let mut board = Rebuilt {
-        missing_agents: survey.agents.clone(),
-        survey,
+        missing_agents: scan.agents.clone(),
+        scan,
         report,
         output,
         now: Clock::default().now(),
@@ -68,7 +68,7 @@ fn rebuild(settings: &StorageSettings, output: Output, progress: Progress) -> Re
 }
 
 struct Rebuilt<'a> {
-    survey: Survey,
+    scan: Scan,
     report: Report,
     output: Output<'a>,
     now: Millis,
@@ -88,7 +88,7 @@ impl Rebuilt<'_> {
     }
 
     fn is_damaged(&self) -> bool {
-        !self.survey.damage.is_empty()
+        !self.scan.damage.is_empty()
     }
 
     fn write(&mut self, row: impl Into<Row>) -> Result<()> {
@@ -97,10 +97,10 @@ impl Rebuilt<'_> {
     }
 
     fn add(&mut self, found: Found) -> Result<()> {
-        let (version, mut row) = (self.survey.version(&found), found.row);
+        let (version, mut row) = (self.scan.version(&found), found.row);
         match &mut row {
             // Those who follow the log would not notice a gap in the middle of it.
-            Row::Commit(commit) if self.survey.log_start.is_none_or(|it| commit.number < it) => {
+            Row::Commit(commit) if self.scan.log_start.is_none_or(|it| commit.number < it) => {
                 return Ok(());
             }
             // A blob that nothing holds could never be deleted, and may have been purged already.
@@ -108,7 +108,7 @@ impl Rebuilt<'_> {
             Row::Commit(_) | Row::Blob(_) => {}
             Row::Document(counter) if counter.collection == IDS => {
                 let name = (counter.plugin.clone(), counter.key.clone());
-                let used = self.survey.document_ids.remove(&name).filter(|_| self.is_damaged());
+                let used = self.scan.document_ids.remove(&name).filter(|_| self.is_damaged());
                 if let Some(used) = used.filter(|used| counter.json.parse().ok() < Some(*used)) {
                     counter.json = used.to_string().into();
                 }
@@ -118,7 +118,7 @@ impl Rebuilt<'_> {
                 return Ok(());
             }
             Row::Document(document)
-                if document.blob.as_ref().is_some_and(|it| !self.survey.blobs.contains(it)) =>
+                if document.blob.as_ref().is_some_and(|it| !self.scan.blobs.contains(it)) =>
             {
                 self.report.without_blob.add(document.row_key());
                 return Ok(());
@@ -148,7 +148,7 @@ impl Rebuilt<'_> {
         }
         match table {
             Table::Board => {
-                let board = self.survey.board.take().unwrap_or_else(BoardRow::generate);
+                let board = self.scan.board.take().unwrap_or_else(BoardRow::generate);
                 self.write(BoardRow { format: FORMAT, ..board })
             }
             Table::Agent => {
@@ -159,7 +159,7 @@ impl Rebuilt<'_> {
                 std::mem::take(&mut self.sent).into_iter().try_for_each(|it| self.write(it))
             }
             Table::Document if self.is_damaged() => {
-                let counters = std::mem::take(&mut self.survey.document_ids);
+                let counters = std::mem::take(&mut self.scan.document_ids);
                 counters.into_iter().try_for_each(|((plugin, collection), last)| {
                     self.write_id_counter(&plugin, &collection, last)
                 })
@@ -178,7 +178,7 @@ impl Rebuilt<'_> {
     /// Its posts need an author, and its id must stay taken so that nobody can pose as it.
     fn write_locked_agent(&mut self, agent_id: AgentId) -> Result<()> {
         self.report.locked_agents.add(&agent_id);
-        let number = self.survey.head.advance("agent");
+        let number = self.scan.head.advance("agent");
         self.write(AgentRow {
             name: agent_id.to_smolstr(),
             agent_id,
@@ -203,11 +203,11 @@ impl Rebuilt<'_> {
     /// The audit entry and the head come last, since they depend on all the rest.
     fn finish(mut self) -> Result<Report> {
         if self.output.is_some() && !self.report.is_sound() {
-            let (number, reason) = (self.survey.head.advance("audit"), Some(self.report.summary()));
+            let (number, reason) = (self.scan.head.advance("audit"), Some(self.report.summary()));
             let action = AuditRow::SALVAGE.into();
             self.write(AuditRow { number, action, target: None, reason, created_at: self.now })?;
         }
-        self.write(self.survey.head.clone())?;
+        self.write(self.scan.head.clone())?;
         Ok(self.report)
     }
 }

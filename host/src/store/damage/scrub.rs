@@ -75,7 +75,7 @@ impl Scrubber {
         evict_from_page_cache(&path);
         let damage = match sstable::check(&path) {
             Ok(None) => Ok(None),
-            _ => sstable::survey(&path, u64::MAX).map(|(_, damage)| damage.into_iter().next()),
+            _ => sstable::inspect(&path, u64::MAX).map(|(_, damage)| damage.into_iter().next()),
         };
         let size = path.metadata().map_or(0, |metadata| metadata.len());
         // Compaction may have replaced the file meanwhile.

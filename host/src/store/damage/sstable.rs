@@ -65,7 +65,7 @@ pub fn check(path: &Path) -> Result<Option<String>> {
 }
 
 /// The file's sound data blocks in key order, and its damage. No entry is above `last_sequence`.
-pub fn survey(path: &Path, last_sequence: u64) -> Result<(Vec<Block>, Vec<Damage>)> {
+pub fn inspect(path: &Path, last_sequence: u64) -> Result<(Vec<Block>, Vec<Damage>)> {
     let Some(file) = open(path)? else {
         let damage = Damage::new(path, "it is missing").losing(Span::ALL, 0..=last_sequence);
         return Ok((Vec::new(), vec![damage]));
@@ -75,7 +75,7 @@ pub fn survey(path: &Path, last_sequence: u64) -> Result<(Vec<Block>, Vec<Damage
     let sequences = sequences.unwrap_or(0..=last_sequence);
     let (handles, has_all) = match footer.and_then(|[_, index]| read_index(&file, index)) {
         Some(handles) => (handles, true),
-        None => scan(&read_prefix(&file)),
+        None => find_blocks(&read_prefix(&file)),
     };
 
     let (shared_path, mut blocks) = (Arc::<Path>::from(path), Vec::<Block>::new());
@@ -178,7 +178,7 @@ fn without_restarts(block: &[u8]) -> Option<&[u8]> {
 }
 
 /// Finds the data blocks by their checksums alone. They are all there if a filter follows them.
-fn scan(file: &[u8]) -> (Vec<Handle>, bool) {
+fn find_blocks(file: &[u8]) -> (Vec<Handle>, bool) {
     const MAX_FILTER_LENGTH: usize = 1 << 20;
 
     let (mut handles, mut offset) = (Vec::new(), 0);

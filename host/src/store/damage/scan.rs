@@ -18,7 +18,7 @@ pub const IDS: &str = "$ids";
 const CURSOR: &str = "$cursor";
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Scan {
     pub damage: Vec<Damage>,
     pub board: Option<BoardRow>,
     /// Raised to the highest commit and ids that anything mentions.
@@ -47,21 +47,21 @@ pub enum Version {
     Uncertain,
 }
 
-impl Survey {
+impl Scan {
     pub fn of(files: &Files, settings: &StorageSettings, progress: Progress) -> Result<Self> {
-        let (mut survey, mut done) = (Self { damage: files.damage.clone(), ..Self::default() }, 0);
+        let (mut scan, mut done) = (Self { damage: files.damage.clone(), ..Self::default() }, 0);
         for &table in Table::ALL {
             let (size, is_damaged) = (files.size(), !files.damage.is_empty());
             let advance = |bytes| {
                 done += bytes;
                 progress("reading", done, size);
             };
-            let damage = files.read_table(table, advance, |row| survey.add(row, is_damaged))?;
-            survey.damage.extend(damage);
+            let damage = files.read_table(table, advance, |row| scan.add(row, is_damaged))?;
+            scan.damage.extend(damage);
         }
-        let acknowledged = survey.last_acknowledged(settings);
-        survey.check_log(files, acknowledged);
-        Ok(survey)
+        let acknowledged = scan.last_acknowledged(settings);
+        scan.check_log(files, acknowledged);
+        Ok(scan)
     }
 
     /// The last commit that the board is known to have made in its present epoch.

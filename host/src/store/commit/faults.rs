@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use parking_lot::Mutex;
 use tokio::sync::Barrier;
 
-use super::{CommitError, Store};
+use crate::store::{CommitError, Store};
 
 #[derive(Clone)]
 pub enum Fault {
@@ -18,7 +18,7 @@ pub enum Fault {
 }
 
 #[derive(Default)]
-pub(super) struct Faults(Mutex<VecDeque<Fault>>);
+pub(in crate::store) struct Faults(Mutex<VecDeque<Fault>>);
 
 impl Faults {
     pub async fn apply(

@@ -7,14 +7,14 @@ use std::{
 
 use anyhow::{Result, anyhow, ensure};
 
-pub(super) use super::damage::REMEDY;
+pub(in crate::store) use crate::store::damage::REMEDY;
 
-pub(super) const WAL: &str = "wal";
-pub(super) const TABLES: &str = "sstables";
-pub(super) const MANIFEST: &str = "manifest";
-pub(super) const VALUE_LOG: &str = "vlog";
+pub(in crate::store) const WAL: &str = "wal";
+pub(in crate::store) const TABLES: &str = "sstables";
+pub(in crate::store) const MANIFEST: &str = "manifest";
+pub(in crate::store) const VALUE_LOG: &str = "vlog";
 /// Everything that SurrealKV makes in its folder.
-pub(super) const ENGINE_ENTRIES: [&str; 5] = [WAL, TABLES, MANIFEST, VALUE_LOG, "LOCK"];
+pub(in crate::store) const ENGINE_ENTRIES: [&str; 5] = [WAL, TABLES, MANIFEST, VALUE_LOG, "LOCK"];
 
 /// The folder holds private messages and the challenge secret.
 pub fn create_private_dir(dir: &Path) -> io::Result<()> {
@@ -25,21 +25,21 @@ pub fn create_private_dir(dir: &Path) -> io::Result<()> {
 }
 
 /// Makes the creation or renaming of the folder's entries durable.
-pub(super) fn sync_dir(dir: &Path) -> io::Result<()> {
+pub(in crate::store) fn sync_dir(dir: &Path) -> io::Result<()> {
     if cfg!(unix) { fs::File::open(dir)?.sync_all() } else { Ok(()) }
 }
 
 /// The paths in a folder, or none if it cannot be read.
-pub(super) fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(in crate::store) fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-pub(super) fn files_ending(dir: &Path, extension: &str) -> Vec<PathBuf> {
+pub(in crate::store) fn files_ending(dir: &Path, extension: &str) -> Vec<PathBuf> {
     entries(dir).filter(|path| path.extension().is_some_and(|it| it == extension)).collect()
 }
 
 /// Files that the database deletes meanwhile count for nothing.
-pub(super) fn size_of_tree(dir: &Path) -> u64 {
+pub(in crate::store) fn size_of_tree(dir: &Path) -> u64 {
     let sizes = entries(dir).filter_map(|path| {
         let metadata = path.symlink_metadata().ok()?;
         Some(if metadata.is_dir() { size_of_tree(&path) } else { metadata.len() })
@@ -48,7 +48,7 @@ pub(super) fn size_of_tree(dir: &Path) -> u64 {
 }
 
 /// The engine would convert another program's database in place, or mix its files with others.
-pub(super) fn require_own(database: &Path) -> Result<()> {
+pub(in crate::store) fn require_own(database: &Path) -> Result<()> {
     ensure!(
         [WAL, TABLES, MANIFEST].iter().any(|name| database.join(name).exists())
             || entries(database).all(|path| path.ends_with("lost+found") || path.ends_with("LOCK")),
@@ -59,7 +59,7 @@ pub(super) fn require_own(database: &Path) -> Result<()> {
 }
 
 /// SurrealDB passes on the engine's errors only as text.
-pub(super) fn is_damage(error: &str) -> bool {
+pub(in crate::store) fn is_damage(error: &str) -> bool {
     let error = error.to_lowercase();
     ["corrupt", "checksum", "sstable error", "failed to fill whole buffer"]
         .iter()
@@ -68,7 +68,7 @@ pub(super) fn is_damage(error: &str) -> bool {
 
 /// Adds the damaged files and the remedy to an error that damage caused. The engine's errors
 /// seldom name a file, so this reads every table.
-pub(super) async fn explain(database: &Path, error: anyhow::Error) -> anyhow::Error {
+pub(in crate::store) async fn explain(database: &Path, error: anyhow::Error) -> anyhow::Error {
     let (database, cause) = (database.to_owned(), format!("{error:#}"));
     if cause.contains("commons verify") {
         return error;

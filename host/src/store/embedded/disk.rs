@@ -8,18 +8,21 @@ use same_file::Handle;
 use tokio_util::task::TaskTracker;
 
 use super::{
-    Change, LastCommit, Row, Store,
     folder::{self, MANIFEST, TABLES, WAL},
     last_commit::LastCommitFile,
 };
-use crate::{model::Millis, settings::StorageSettings};
+use crate::{
+    model::Millis,
+    settings::StorageSettings,
+    store::{Change, LastCommit, Row, Store},
+};
 
 /// About what each commit leaves behind: the earlier head, and in time its entry in the log.
-pub(super) const STALE_PER_COMMIT: u64 = 600;
+pub(in crate::store) const STALE_PER_COMMIT: u64 = 600;
 /// About what a small deleted row and its tombstone take.
 const STALE_PER_DELETION: u64 = 400;
 
-pub(super) struct Disk {
+pub(in crate::store) struct Disk {
     pub database: PathBuf,
     /// The engine goes on writing to open files that are deleted, so the path is compared with this.
     wal: Handle,
@@ -31,7 +34,7 @@ pub(super) struct Disk {
     pub snapshots: Mutex<TaskTracker>,
 }
 
-pub(super) struct State {
+pub(in crate::store) struct State {
     pub last: LastCommit,
     /// What `last.uncompacted_since` becomes if the running compaction succeeds.
     pub changed_since: Option<Millis>,
@@ -138,7 +141,7 @@ fn require_writable(dir: &std::path::Path) -> io::Result<()> {
 
 impl Store {
     /// `None` on a server, whose disk is not this host's to look after.
-    pub(super) fn disk(&self) -> Option<&Arc<Disk>> {
+    pub(in crate::store) fn disk(&self) -> Option<&Arc<Disk>> {
         self.disk.as_ref().filter(|_| !self.is_shared)
     }
 

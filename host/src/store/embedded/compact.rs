@@ -6,13 +6,14 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 
 use super::{
-    Store, Table,
     disk::Disk,
     folder::{self, WAL},
-    is_conflict,
     rewrite::RowPages,
 };
-use crate::model::Millis;
+use crate::{
+    model::Millis,
+    store::{Store, Table, is_conflict},
+};
 
 /// What has happened to the store since it was last compacted.
 pub struct Uncompacted {
@@ -25,7 +26,7 @@ pub struct Uncompacted {
 }
 
 /// Stands in the record for a request, which is thus overdue after a restart too.
-pub(super) const REQUESTED: Millis = Millis(i64::MIN);
+pub(in crate::store) const REQUESTED: Millis = Millis(i64::MIN);
 
 impl Store {
     pub fn uncompacted(&self) -> Option<Uncompacted> {
@@ -73,7 +74,7 @@ impl Store {
         let snapshots = std::mem::take(&mut *disk.snapshots.lock());
         snapshots.close();
         snapshots.wait().await;
-        self.link.current().free_committed_transactions().await?;
+        self.client.current().free_committed_transactions().await?;
 
         // The engine deletes old tables only once all the new ones are written. Those hold no more
         // than the live rows, which are worth measuring only when room is short.
@@ -103,7 +104,7 @@ impl Store {
     }
 
     /// About how much room the rows take in tables. It reads all of them.
-    pub(super) async fn live_bytes(&self) -> Result<u64> {
+    pub(in crate::store) async fn live_bytes(&self) -> Result<u64> {
         let mut bytes = 0;
         for &table in Table::ALL {
             let mut pages = RowPages::new(self, table);

@@ -16,13 +16,13 @@ use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
 
 use super::{
-    BoardRow, CommitRow, Key, KeyRange, Store,
     compact::REQUESTED,
     folder::{self, REMEDY},
 };
 use crate::{
     model::{Millis, Timestamp},
     settings::StorageSettings,
+    store::{BoardRow, CommitRow, Key, KeyRange, Store},
 };
 
 /// Every version is padded to this, so that one write within one sector replaces the last.
@@ -35,9 +35,9 @@ pub struct LastCommit {
     pub number: u64,
     pub at: Millis,
     /// Commits up to this one were in table files when the board last stopped.
-    pub(super) flushed: u64,
+    pub(in crate::store) flushed: u64,
     /// When the first commit was made that no compaction has covered.
-    pub(super) uncompacted_since: Option<Millis>,
+    pub(in crate::store) uncompacted_since: Option<Millis>,
 }
 
 impl LastCommit {
@@ -65,7 +65,7 @@ impl LastCommit {
     }
 
     /// The refusal for a folder whose database is gone or empty.
-    pub(super) fn all_lost(&self, settings: &StorageSettings) -> anyhow::Error {
+    pub(in crate::store) fn all_lost(&self, settings: &StorageSettings) -> anyhow::Error {
         anyhow::anyhow!(
             "the board acknowledged {} commits, the last at {}, and {} no longer holds them. Put \
              it back, or run `commons restore` on a backup; `commons verify` shows what is left. \
@@ -82,7 +82,7 @@ fn checksum(json: &str) -> String {
 }
 
 /// Its lock keeps a second board out even while a migration has the database closed.
-pub(super) struct LastCommitFile {
+pub(in crate::store) struct LastCommitFile {
     pub path: PathBuf,
     file: File,
     is_synced: AtomicBool,
@@ -97,7 +97,7 @@ impl LastCommitFile {
         let file = File::options().read(true).write(true).create(true).truncate(false).open(&path);
         let file = file.with_context(|| format!("cannot write {}", path.display()))?;
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) => return Err(super::connect::in_use(settings)),
+            Err(TryLockError::WouldBlock) => return Err(crate::store::connect::in_use(settings)),
             other => other.with_context(|| format!("cannot lock {}", path.display()))?,
         }
         let mut bytes = Vec::new();
@@ -137,7 +137,7 @@ impl Drop for LastCommitFile {
 
 impl Store {
     /// Fails if the database lacks a commit that the record says was acknowledged.
-    pub(super) async fn check_commits(
+    pub(in crate::store) async fn check_commits(
         &self,
         settings: &StorageSettings,
         last: &LastCommit,
@@ -183,7 +183,10 @@ impl Store {
     }
 
     /// The record to go on from: the one found, unless it is of another epoch.
-    pub(super) async fn resume_record(&self, found: Option<LastCommit>) -> Result<LastCommit> {
+    pub(in crate::store) async fn resume_record(
+        &self,
+        found: Option<LastCommit>,
+    ) -> Result<LastCommit> {
         let board = self.get::<BoardRow>(Key::only()).await?;
         let epoch = board.context("the store has no board record")?.epoch;
         let number = self.head().await?.number;

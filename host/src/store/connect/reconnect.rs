@@ -14,18 +14,18 @@ use surrealdb::{Surreal, engine::any::Any, types::ConnectionError};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::connect::connect;
+use super::connect;
 use crate::settings::StorageSettings;
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
 /// A server that takes longer than this over one row counts as gone.
-const PROBE_PATIENCE: Duration = Duration::from_secs(5);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// One for following other hosts, and one for a backup.
 const IDLE_SESSIONS: usize = 2;
 
-pub(super) struct Link(ArcSwap<Connection>);
+pub(in crate::store) struct ReconnectingClient(ArcSwap<Connection>);
 
-pub(super) struct Connection {
+pub(in crate::store) struct Connection {
     pub database: Surreal<Any>,
     /// A transaction takes a whole session, and opening one on a server costs a password hash.
     idle_sessions: Mutex<Vec<Surreal<Any>>>,
@@ -34,13 +34,13 @@ pub(super) struct Connection {
     broken: CancellationToken,
 }
 
-impl Link {
+impl ReconnectingClient {
     pub async fn open(settings: &StorageSettings) -> anyhow::Result<Arc<Self>> {
-        let link = Arc::new(Self(ArcSwap::new(Connection::open(settings).await?)));
+        let client = Arc::new(Self(ArcSwap::new(Connection::open(settings).await?)));
         if settings.url.is_some() {
-            tokio::spawn(watch(Arc::downgrade(&link), settings.clone()));
+            tokio::spawn(watch(Arc::downgrade(&client), settings.clone()));
         }
-        Ok(link)
+        Ok(client)
     }
 
     pub fn current(&self) -> Arc<Connection> {
@@ -48,16 +48,16 @@ impl Link {
     }
 }
 
-async fn watch(link: Weak<Link>, settings: StorageSettings) {
+async fn watch(client: Weak<ReconnectingClient>, settings: StorageSettings) {
     let mut last_failure = String::new();
     loop {
         sleep(PROBE_INTERVAL).await;
-        let Some(link) = link.upgrade() else { return };
-        let connection = link.current();
+        let Some(client) = client.upgrade() else { return };
+        let connection = client.current();
         if !connection.is_broken() {
             // A query, unlike a health check, also fails once the session has lost its rights.
             let probe = async { connection.database.query("RETURN true").await?.check() };
-            if let Ok(Ok(_)) = timeout(PROBE_PATIENCE, probe).await {
+            if let Ok(Ok(_)) = timeout(PROBE_TIMEOUT, probe).await {
                 continue;
             }
             tracing::error!("lost the database; serving public reads from memory until it returns");
@@ -65,7 +65,7 @@ async fn watch(link: Weak<Link>, settings: StorageSettings) {
         }
         match Connection::open(&settings).await.map_err(|error| format!("{error:#}")) {
             Ok(fresh) => {
-                link.0.store(fresh);
+                client.0.store(fresh);
                 last_failure.clear();
                 tracing::info!("connected to the database again");
             }

@@ -22,12 +22,13 @@ use surrealdb::types::Value;
 use surrealkv::{LSMIterator, Mode, TreeBuilder, VLogChecksumLevel};
 
 use super::{
-    FORMAT, KeyRange, Row, Store, Table,
     folder::{self, ENGINE_ENTRIES, REMEDY, VALUE_LOG},
-    migrate::MIGRATIONS,
     padding::WRITE_PADDING,
 };
-use crate::settings::StorageSettings;
+use crate::{
+    settings::StorageSettings,
+    store::{FORMAT, KeyRange, Row, Store, Table, migrate::MIGRATIONS},
+};
 
 const WORK_FOLDER: &str = ".commons-migration";
 /// Bytes in one transaction, well inside the smallest sensible write buffer.
@@ -36,7 +37,7 @@ const BATCH_WEIGHT: usize = 512 << 10;
 const MAX_SCRATCH_BYTES: u64 = 1 << 30;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
-pub(super) struct Rewrite {
+pub(in crate::store) struct Rewrite {
     database: PathBuf,
     work: PathBuf,
     copy: PathBuf,
@@ -251,7 +252,7 @@ fn add_to_digest(digest: &mut Sha256, row: &Row) -> Result<()> {
 }
 
 /// Walks a table of any type. One that the store's format lacks is empty.
-pub(super) struct RowPages<'a> {
+pub(in crate::store) struct RowPages<'a> {
     store: &'a Store,
     table: Table,
     rest: KeyRange,

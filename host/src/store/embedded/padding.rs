@@ -9,22 +9,22 @@
 use anyhow::Result;
 use surrealdb::types::Value;
 
-use super::{Row, Store};
+use crate::store::{Row, Store};
 
 /// The row is just over a block's 64 KiB, and differs each time so that the write is not skipped.
-pub(super) const WRITE_PADDING: &str =
+pub(in crate::store) const WRITE_PADDING: &str =
     "UPSERT before_blob:this SET at = time::now(), text = string::repeat(' ', 65537) RETURN NONE";
 /// A block with a smaller blob still fits in the cache.
 const MIN_PADDED_BLOB: usize = 128 << 10;
 
-pub(super) fn needs_padding(row: &Row) -> bool {
+pub(in crate::store) fn needs_padding(row: &Row) -> bool {
     matches!(row, Row::Blob(blob) if blob.bytes.len() >= MIN_PADDED_BLOB)
 }
 
 impl Store {
     /// Adds the row to a store that has blobs without it, as after a restore. If so, it takes a
     /// compaction to bring the two together.
-    pub(super) async fn add_missing_padding(&self) -> Result<bool> {
+    pub(in crate::store) async fn add_missing_padding(&self) -> Result<bool> {
         let is_missing = !self.has_rows("before_blob").await? && self.has_rows("blob").await?;
         if is_missing {
             self.query(WRITE_PADDING, []).await?;
