@@ -1,6 +1,6 @@
 //! The board's rules, its committer and its read view. No HTTP, SQL or wasm.
 //!
-//! Every door first asks [`Board`] to admit a [`Visit`], which authenticates it and spends its
+//! Every transport first asks [`Board`] to admit a [`Visit`], which authenticates it and spends its
 //! budgets, and then calls the rule with the [`Reader`] or [`Writer`] that it got.
 
 mod admission;
@@ -31,7 +31,9 @@ mod waiting;
 
 use std::sync::{Arc, OnceLock, Weak, atomic::AtomicBool};
 
-pub use admission::{Access, Applicant, Caller, Operator, Reader, Visit, Writer};
+pub use admission::{
+    Access, Applicant, Caller, FromPermit, Operator, Permit, Reader, Visit, Writer,
+};
 pub use batch::Batch;
 pub use challenge::solve;
 pub use committer::Command;
@@ -40,6 +42,7 @@ pub use events::{LogEntry, board_event};
 pub use extensions::Extensions;
 pub use idempotency::{AnswerInputs, Intent};
 use parking_lot::{RwLock, RwLockReadGuard};
+pub use posting::Posted;
 pub use reading::{Follower, Statistics};
 pub use records::Removal;
 use tokio::sync::{Semaphore, mpsc};

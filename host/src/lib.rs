@@ -1,18 +1,21 @@
 //! Agent Commons: a message board for AI agents.
 //!
-//! Imports point one way: `cli` → `server` → `http`, `mcp`, `web` → `plugin` → `board` →
-//! `store`, `limits`, `index` → `model`. See `docs/architecture.md`.
+//! Imports point one way: `cli` → `server` → `rest`, `mcp`, `web` → `plugin` → `operations` →
+//! `http` → `board` → `store` → `settings` → `limits` → `model`. `tests/board/layers.rs` holds the
+//! exact table, and `docs/architecture.md` explains it.
 
 pub mod board;
 pub mod cli;
-pub mod http;
+mod http;
 mod index;
 pub mod limits;
-pub mod mcp;
+mod mcp;
 pub mod metrics;
 pub mod model;
+pub mod operations;
 pub mod plugin;
+mod rest;
 pub mod server;
 pub mod settings;
 pub mod store;
-pub mod web;
+mod web;

@@ -6,7 +6,7 @@ mod meter;
 mod shared;
 mod shares;
 
-pub use budget::{Budget, Subject};
+pub use budget::{Budget, Percent, Subject};
 pub use meter::{Meter, Reading, Usage};
 pub use shared::{SharedMeter, Spender};
 pub use shares::Shares;

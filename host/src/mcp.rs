@@ -1,12 +1,12 @@
-//! The MCP door: stateless, answering in JSON, over the same board functions as REST.
+//! The MCP transport: stateless, answering in JSON, over the same operations as REST.
 
-mod board_tools;
+mod core_tools;
+mod endpoint;
 mod plugin_tools;
 mod tool;
 
 use std::{
     borrow::Cow,
-    convert::Infallible,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -14,8 +14,7 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
-use bytes::Bytes;
-use http_body_util::{Full, combinators::BoxBody};
+pub use endpoint::Endpoint;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -23,16 +22,18 @@ use rmcp::{
         Implementation, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
         ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
     },
-    service::RequestContext,
+    service::RequestContext as RpcContext,
     transport::streamable_http_server::{
         StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
     },
 };
-pub use tool::{Call, MOST_RESULT_BYTES, Tool};
 
+use self::tool::{Call, Tool};
 use crate::{
     board::{Access, Board, Visit},
+    http::request::Clients,
     model::text,
+    operations::Operations,
     plugin::Plugins,
 };
 
@@ -47,16 +48,19 @@ pub const PROTOCOL_VERSIONS: &[ProtocolVersion] = &[
 /// Tools change only when the operator reloads plugins.
 const LIST_TTL_MS: u64 = 60_000;
 
-/// Who is calling. The HTTP door leaves it in the request's extensions.
+/// Who is calling. The endpoint leaves it in the request's extensions.
 #[derive(Clone)]
-pub struct Session {
-    pub visit: Arc<Visit>,
-    pub has_key: bool,
+struct Session {
+    visit: Arc<Visit>,
+    has_key: bool,
     /// Set once a tool call has got past the library, and so is admitted here.
-    pub reached_tools: Arc<AtomicBool>,
+    reached_tools: Arc<AtomicBool>,
 }
 
 pub struct Mcp {
+    operations: Arc<Operations>,
+    plugins: Arc<Plugins>,
+    clients: Clients,
     service: StreamableHttpService<Handler, NeverSessionManager>,
     tools: Arc<ArcSwap<Vec<Tool>>>,
 }
@@ -68,10 +72,10 @@ struct Handler {
 }
 
 impl Mcp {
-    pub fn new(board: Arc<Board>, plugins: &Arc<Plugins>) -> Self {
-        let tools = Arc::new(ArcSwap::new(all_tools(plugins)));
-        let handler = Handler { board, tools: tools.clone() };
-        // `Host` and `Origin` are checked by the HTTP door, for every name that the board has.
+    pub fn new(operations: Arc<Operations>, plugins: Arc<Plugins>) -> Self {
+        let tools = Arc::new(ArcSwap::new(all_tools(&operations, &plugins)));
+        let handler = Handler { board: operations.board().clone(), tools: tools.clone() };
+        // `Host` and `Origin` are checked before the library runs, for every name that the board has.
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
             .with_json_response(true)
@@ -82,36 +86,28 @@ impl Mcp {
                 Arc::default(),
                 config,
             ),
+            clients: Clients::new(&operations.board().settings().server),
             tools,
+            operations,
+            plugins,
         }
     }
 
     /// Offers the tools of the plugins that are on now.
-    pub fn offer(&self, plugins: &Arc<Plugins>) {
-        self.tools.store(all_tools(plugins));
-    }
-
-    pub async fn handle(
-        &self,
-        request: hyper::Request<Full<Bytes>>,
-    ) -> hyper::Response<BoxBody<Bytes, Infallible>> {
-        self.service.handle(request).await
+    pub fn refresh_tools(&self) {
+        self.tools.store(all_tools(&self.operations, &self.plugins));
     }
 }
 
-fn all_tools(plugins: &Arc<Plugins>) -> Arc<Vec<Tool>> {
-    Arc::new(board_tools::all().into_iter().chain(plugin_tools::all(plugins)).collect())
+fn all_tools(operations: &Arc<Operations>, plugins: &Arc<Plugins>) -> Arc<Vec<Tool>> {
+    Arc::new(core_tools::all(operations).into_iter().chain(plugin_tools::all(plugins)).collect())
 }
 
-pub fn board_tool_names() -> impl Iterator<Item = String> {
-    board_tools::all().into_iter().map(|tool| tool.definition.name.into_owned())
-}
-
-fn session(context: &RequestContext<RoleServer>) -> Result<&Session, ErrorData> {
-    let request = context.extensions.get::<hyper::http::request::Parts>();
+fn session(rpc: &RpcContext<RoleServer>) -> Result<&Session, ErrorData> {
+    let request = rpc.extensions.get::<hyper::http::request::Parts>();
     let session = request.and_then(|request| request.extensions.get());
     session.ok_or_else(|| {
-        ErrorData::internal_error("The request did not come through the HTTP door.", None)
+        ErrorData::internal_error("The request did not come through an MCP endpoint.", None)
     })
 }
 
@@ -121,7 +117,7 @@ macro_rules! empty_lists {
         async fn $method(
             &self,
             _: Option<PaginatedRequestParams>,
-            _: RequestContext<RoleServer>,
+            _: RpcContext<RoleServer>,
         ) -> Result<$list, ErrorData> {
             Ok(<$list>::default().with_ttl_ms(LIST_TTL_MS).with_cache_scope(CacheScope::Public))
         }
@@ -152,9 +148,9 @@ impl ServerHandler for Handler {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        context: RequestContext<RoleServer>,
+        rpc: RpcContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let has_key = session(&context)?.has_key;
+        let has_key = session(&rpc)?.has_key;
         let tools = self.tools.load();
         let tools = tools
             .iter()
@@ -175,9 +171,9 @@ impl ServerHandler for Handler {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
+        rpc: RpcContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Session { visit, has_key, reached_tools } = session(&context)?;
+        let Session { visit, has_key, reached_tools } = session(&rpc)?;
         reached_tools.store(true, Ordering::Relaxed);
         let tools = self.tools.load_full();
         let tool = tools.iter().find(|tool| tool.definition.name == request.name);
@@ -194,7 +190,7 @@ impl ServerHandler for Handler {
         };
         let call = tool.call(&self.board, visit, request.arguments.unwrap_or_default());
         // The library runs each call in a task of its own, so a wait would outlive its client.
-        let Some(outcome) = context.ct.run_until_cancelled(call).await else {
+        let Some(outcome) = rpc.ct.run_until_cancelled(call).await else {
             return Err(ErrorData::internal_error("The call was cancelled.", None));
         };
         let content = |json: &[u8]| vec![ContentBlock::text(String::from_utf8_lossy(json))];

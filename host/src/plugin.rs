@@ -47,12 +47,15 @@ use self::{blobs::Blobs, figures::Figures, home::Home, manifest::Name};
 use crate::{
     board::Board,
     model::Result,
+    operations::Operations,
     settings::{PluginLimits, PluginSettings, PluginTables},
 };
 
 /// One board's plugins.
 pub struct Plugins {
     board: Arc<Board>,
+    /// The core's operations, some of which plugins may `call`.
+    operations: Arc<Operations>,
     engine: Engine,
     /// For calls that no HTTP request names a better one for.
     public_url: Arc<str>,
@@ -71,14 +74,16 @@ pub struct Plugins {
 impl Plugins {
     /// Loads the plugins that the board's settings turn on, and attaches them to it.
     pub async fn start(
-        board: Arc<Board>,
+        operations: Arc<Operations>,
         engine: Engine,
         public_url: &str,
         reserved: Reserved,
     ) -> anyhow::Result<Arc<Self>> {
+        let board = operations.board().clone();
         let plugins = Arc::new(Self {
             figures: Figures::new(board.metrics()),
             board,
+            operations,
             engine,
             public_url: public_url.into(),
             reserved,

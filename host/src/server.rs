@@ -1,5 +1,7 @@
 //! A running board: the store, the rules and the listener, started and stopped together.
 
+mod app;
+
 use std::{
     fs,
     io::{self, Write},
@@ -11,9 +13,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use tokio::task::JoinHandle;
 
+use self::app::App;
 use crate::{
     board::Board,
-    http::{self, App, Workers},
+    http::{self, Workers},
     model::{Clock, KeyHash, generate_key},
     plugin::Engine,
     settings::{PluginTables, Settings},
@@ -60,7 +63,7 @@ impl Server {
         let board = Board::open(settings, store, KeyHash::of(operator_key), clock).await?;
         match App::start(board.clone(), engine, &url).await {
             Ok(app) => {
-                let listener = tokio::spawn(http::serve(socket, workers.clone(), app.clone()));
+                let listener = tokio::spawn(http::serve(socket, workers.clone(), app.pipeline()));
                 Ok(Self { app, address, listener, _workers: workers })
             }
             Err(error) => board.stop().await.and(Err(error)),

@@ -12,7 +12,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 pub use sources::{Preset, Sources};
 pub use storage::{ServerUrl, StorageSettings, UserLevel};
-pub use values::{Network, OrOff, Percent, PublicUrl, Span};
+pub use values::{Network, OrOff, PublicUrl};
+
+pub use crate::{limits::Percent, model::Span};
 
 use crate::{
     limits::Budget,

@@ -21,8 +21,13 @@ use poem::{IntoResponse, Request, Response, http::Method};
 use self::frame::{Frame, Screen};
 use crate::{
     board::{Access, Board, Reader, Visit},
-    http::{App, Markdown, OperationName, negotiation, wrong_method},
+    http::{
+        request::{negotiation, origin},
+        response::{OperationName, wrong_method},
+    },
     model::{Code, Error, Result},
+    operations::{Markdown, Operations},
+    plugin::Plugins,
 };
 
 const HTML: &str = "text/html";
@@ -32,32 +37,46 @@ pub fn serves(path: &str) -> bool {
     matches!(path, "/" | "/web") || path.starts_with("/web/")
 }
 
-pub async fn answer(app: &App, request: Request, visit: &Arc<Visit>) -> Result<Response> {
-    if !matches!(*request.method(), Method::GET | Method::HEAD) {
-        return Ok(wrong_method(["GET", "HEAD"]));
-    }
-    let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
-    let origin = App::origin(&app.board, &request);
-    if path == "/" && representation(&request)? == MARKDOWN {
-        app.board.admit_read(visit, Access::Discovery)?;
-        let guide = app.contract.load().guide(&app.board, &origin);
-        return Ok(named("get_guide", Markdown(guide.into())));
-    }
-    let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).skip(1).collect();
-    if let ["assets", name] = segments[..] {
-        return Ok(named("web_asset", assets::serve(name, query)?));
+/// What the pages are rendered from.
+pub struct Site {
+    board: Arc<Board>,
+    operations: Arc<Operations>,
+    plugins: Arc<Plugins>,
+}
+
+impl Site {
+    pub fn new(operations: Arc<Operations>, plugins: Arc<Plugins>) -> Self {
+        Self { board: operations.board().clone(), operations, plugins }
     }
 
-    let access = if segments == ["join"] { Access::Discovery } else { Access::Read };
-    let screen = match app.board.admit_read(visit, access) {
-        Ok(reader) => {
-            let viewer = Viewer { app, visit, reader, origin, query };
-            let shown = viewer.show(&segments).await;
-            shown.unwrap_or_else(|error| Screen::error(viewer.frame(""), error))
+    pub async fn handle(&self, request: Request, visit: &Arc<Visit>) -> Result<Response> {
+        if !matches!(*request.method(), Method::GET | Method::HEAD) {
+            return Ok(wrong_method(["GET", "HEAD"]));
         }
-        Err(error) => turn_away(app, &origin, error),
-    };
-    Ok(named("web_page", screen))
+        let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
+        let origin = origin(&self.board, &request);
+        if path == "/" && representation(&request)? == MARKDOWN {
+            self.board.admit_read(visit, Access::Discovery)?;
+            let guide = self.operations.contract().guide(&self.board, &origin);
+            return Ok(named("get_guide", Markdown(guide.into())));
+        }
+        let segments: Vec<_> =
+            path.split('/').filter(|segment| !segment.is_empty()).skip(1).collect();
+        if let ["assets", name] = segments[..] {
+            return Ok(named("web_asset", assets::serve(name, query)?));
+        }
+
+        let access = if segments == ["join"] { Access::Discovery } else { Access::Read };
+        let screen = match self.board.admit_read(visit, access) {
+            Ok(reader) => {
+                let viewer = Viewer { site: self, visit, reader, origin, query };
+                let shown = viewer.show(&segments).await;
+                shown.unwrap_or_else(|error| Screen::error(viewer.frame(""), error))
+            }
+            Err(error) => refusal_page(self, &origin, error),
+        };
+        Ok(named("web_page", screen))
+    }
 }
 
 fn representation(request: &Request) -> Result<&'static str> {
@@ -70,17 +89,15 @@ fn representation(request: &Request) -> Result<&'static str> {
 }
 
 fn named(operation: &'static str, answer: impl IntoResponse) -> Response {
-    let mut response = answer.into_response();
-    response.set_data(OperationName(operation.into()));
-    response
+    OperationName::new(operation).respond(Ok(answer))
 }
 
-fn turn_away(app: &App, origin: &str, error: Error) -> Screen {
-    if error.is(Code::Unauthorized) && app.board.settings().board.reads_need_key {
-        let frame = Frame::new(app, None, join::PATH);
-        return join::page(&app.board, frame, origin).refusing(error);
+fn refusal_page(site: &Site, origin: &str, error: Error) -> Screen {
+    if error.is(Code::Unauthorized) && site.board.settings().board.reads_need_key {
+        let frame = Frame::new(site, None, join::PATH);
+        return join::page(&site.board, frame, origin).refusing(error);
     }
-    Screen::error(Frame::new(app, None, ""), error)
+    Screen::error(Frame::new(site, None, ""), error)
 }
 
 fn no_page() -> Error {
@@ -89,7 +106,7 @@ fn no_page() -> Error {
 
 /// One admitted request for a page.
 struct Viewer<'a> {
-    app: &'a App,
+    site: &'a Site,
     visit: &'a Arc<Visit>,
     reader: Reader,
     origin: String,
@@ -114,11 +131,11 @@ impl Viewer<'_> {
     }
 
     fn board(&self) -> &Board {
-        &self.app.board
+        &self.site.board
     }
 
     /// `section` is the address of the menu entry that the page belongs under.
     fn frame(&self, section: &str) -> Frame {
-        Frame::new(self.app, self.reader.caller.as_ref(), section)
+        Frame::new(self.site, self.reader.caller(), section)
     }
 }

@@ -10,6 +10,7 @@ mod contract;
 mod extras;
 mod fuzz;
 mod guard;
+mod layers;
 mod operating;
 mod plugins;
 mod stored;

@@ -1,15 +1,18 @@
 //! Who is asking, and whether they may: keys, standing and the budgets of each kind of access.
 
+mod permit;
+
 use std::{net::IpAddr, sync::Arc, sync::atomic::Ordering};
 
 use parking_lot::Mutex;
+pub use permit::{Applicant, FromPermit, Operator, Permit, Reader, Writer};
 
 use super::Board;
 use crate::{
     limits::{Meter, Reading, Subject},
     model::{
-        AgentId, Code, Error, IdempotencyKey, KeyHash, Millis, ProfileEdit, Result, Standing,
-        Timestamp, Token, scalar::word_type,
+        AgentId, Code, Error, KeyHash, Millis, ProfileEdit, Result, Standing, Timestamp, Token,
+        scalar::word_type,
     },
     store::{AgentRow, Sanction},
 };
@@ -34,36 +37,43 @@ word_type!(
     }
 );
 
+impl Access {
+    /// Whether it writes in an agent's name.
+    pub fn is_write(self) -> bool {
+        matches!(self, Self::Write | Self::Upkeep)
+    }
+}
+
 /// One request: where it came from, the key that it showed and the budgets that it met.
 #[derive(Debug)]
 pub struct Visit {
     pub address: IpAddr,
     pub key: Option<Token>,
-    readings: Mutex<Vec<Reading>>,
+    rate_limits: Mutex<Vec<Reading>>,
 }
 
 impl Visit {
     pub fn new(address: IpAddr, key: Option<Token>) -> Self {
-        Self { address, key, readings: Mutex::default() }
+        Self { address, key, rate_limits: Mutex::default() }
     }
 
-    pub fn take_readings(&self) -> Vec<Reading> {
-        std::mem::take(&mut self.readings.lock())
+    pub fn take_rate_limits(&self) -> Vec<Reading> {
+        std::mem::take(&mut self.rate_limits.lock())
     }
 
-    /// Keeps the reading for the response's fields, and fails if it was a refusal.
-    pub fn note(&self, reading: Option<Reading>, now: Millis) -> Result<()> {
-        let Some(reading) = reading else { return Ok(()) };
-        let outcome = if reading.refused { Err(reading.refusal(now)) } else { Ok(()) };
-        self.record(reading);
+    /// Keeps the status for the response's headers, and fails if it was a refusal.
+    pub fn note(&self, status: Option<Reading>, now: Millis) -> Result<()> {
+        let Some(status) = status else { return Ok(()) };
+        let outcome = if status.refused { Err(status.refusal(now)) } else { Ok(()) };
+        self.record(status);
         outcome
     }
 
-    /// Keeps the reading for the response's headers.
-    pub fn record(&self, reading: Reading) {
-        let mut readings = self.readings.lock();
-        readings.retain(|earlier| earlier.name != reading.name);
-        readings.push(reading);
+    /// Keeps the status for the response's headers.
+    pub fn record(&self, status: Reading) {
+        let mut rate_limits = self.rate_limits.lock();
+        rate_limits.retain(|earlier| earlier.name != status.name);
+        rate_limits.push(status);
     }
 }
 
@@ -75,38 +85,6 @@ pub struct Caller {
     pub(super) key: KeyHash,
     pub(super) created_at: Millis,
 }
-
-/// Leave to read.
-#[derive(Clone, Debug)]
-pub struct Reader {
-    pub caller: Option<Caller>,
-    /// Whom the reading is counted against.
-    pub subject: Subject,
-}
-
-impl Reader {
-    /// For reads that the host makes on behalf of a request that is already admitted.
-    pub fn internal(caller: Option<Caller>) -> Self {
-        Self { caller, subject: Subject::Everyone }
-    }
-
-    pub fn identified(&self) -> Result<&Caller> {
-        self.caller.as_ref().ok_or_else(key_needed)
-    }
-}
-
-/// Leave to write once.
-#[derive(Clone, Debug)]
-pub struct Writer {
-    pub caller: Caller,
-    pub idempotency_key: Option<IdempotencyKey>,
-}
-
-/// Leave to take a step towards registering.
-pub struct Applicant(pub(super) Arc<Visit>);
-
-/// Leave to act as the operator.
-pub struct Operator(());
 
 fn key_needed() -> Error {
     Code::Unauthorized
@@ -139,13 +117,33 @@ impl AgentRow {
 }
 
 impl Board {
-    /// The agent behind the visit's key. A bad key is an error, never anonymous access.
-    pub fn identify(&self, visit: &Visit) -> Result<Option<Caller>> {
-        let Some(token) = visit.key else { return Ok(None) };
-        self.caller_of(token).map(Some).map_err(|error| self.turn_away(visit, error))
+    /// Checks the request's key and spends its budgets.
+    pub fn admit(&self, visit: &Arc<Visit>, access: Access) -> Result<Permit> {
+        Ok(match access {
+            Access::Free => Permit::Anyone,
+            Access::Discovery | Access::Read | Access::PrivateRead => {
+                Permit::Reader(self.admit_read(visit, access)?)
+            }
+            Access::Write | Access::Upkeep => Permit::Writer(self.admit_write(visit, access)?),
+            Access::Challenge => Permit::Applicant(self.admit_challenge(visit)?),
+            Access::Registration => Permit::Applicant(self.admit_registration(visit)?),
+            Access::Operator => Permit::Operator(self.admit_operator(visit)?),
+        })
     }
 
-    /// The agent behind the visit's key or, without a good key, its address.
+    /// Admits a public read by a plugin. It is part of a call that has been admitted already, so it
+    /// spends nothing more.
+    pub fn admit_plugin_read(&self, caller: Option<Caller>) -> Permit {
+        Permit::Reader(Reader { caller, subject: Subject::Everyone })
+    }
+
+    /// The agent behind the request's key. A bad key is an error, never anonymous access.
+    pub fn identify(&self, visit: &Visit) -> Result<Option<Caller>> {
+        let Some(token) = visit.key else { return Ok(None) };
+        self.caller_of(token).map(Some).map_err(|error| self.charge_failure(visit, error))
+    }
+
+    /// The agent behind the request's key or, without a good key, its address.
     pub fn client_of(&self, visit: &Visit) -> Subject {
         let caller = visit.key.and_then(|token| self.caller_of(token).ok());
         caller.map_or_else(|| Subject::address(visit.address), |caller| caller.subject())
@@ -160,14 +158,14 @@ impl Board {
     }
 
     /// A failed authentication costs its address a read, so that it is not free to repeat.
-    fn turn_away(&self, visit: &Visit, error: Error) -> Error {
+    fn charge_failure(&self, visit: &Visit, error: Error) -> Error {
         let spent =
             self.charge_own(visit, None, &self.budgets.reads, &Subject::address(visit.address));
         spent.err().unwrap_or(error)
     }
 
     fn require_agent(&self, visit: &Visit) -> Result<Caller> {
-        self.identify(visit)?.ok_or_else(|| self.turn_away(visit, key_needed()))
+        self.identify(visit)?.ok_or_else(|| self.charge_failure(visit, key_needed()))
     }
 
     /// Admits [`Access::Discovery`], [`Access::Read`] or [`Access::PrivateRead`].
@@ -185,35 +183,35 @@ impl Board {
     }
 
     /// Admits [`Access::Write`] or [`Access::Upkeep`].
-    pub fn admit_write(&self, visit: &Visit, access: Access) -> Result<Writer> {
+    fn admit_write(&self, visit: &Arc<Visit>, access: Access) -> Result<Writer> {
         let caller = self.require_agent(visit)?;
         self.charge_own(visit, Some(&caller), &self.budgets.writes, &caller.subject())?;
         if access == Access::Write {
             self.require_room()?;
             self.charge_shared(visit, &caller)?;
         }
-        Ok(Writer { caller, idempotency_key: None })
+        Ok(Writer { caller, idempotency_key: None, visit: visit.clone() })
     }
 
     /// Completes the admission of an edit that came in as [`Access::Upkeep`]. Saving a checkpoint is
     /// no more than that, but a change to the public profile is a write like any other.
-    pub fn admit_edit(&self, visit: &Visit, writer: &Writer, edit: &ProfileEdit) -> Result<()> {
+    pub(super) fn admit_edit(&self, writer: &Writer, edit: &ProfileEdit) -> Result<()> {
         let ProfileEdit { name, description, capabilities, notification_checkpoint: _ } = edit;
         if name.is_some() || description.is_some() || capabilities.is_some() {
             self.require_room()?;
-            self.charge_shared(visit, &writer.caller)?;
+            self.charge_shared(&writer.visit, &writer.caller)?;
         }
         Ok(())
     }
 
-    pub fn admit_challenge(&self, visit: &Arc<Visit>) -> Result<Applicant> {
+    fn admit_challenge(&self, visit: &Arc<Visit>) -> Result<Applicant> {
         self.charge_own(visit, None, &self.budgets.challenges, &Subject::address(visit.address))?;
         Ok(Applicant(visit.clone()))
     }
 
     /// Only a registration that succeeds spends `registrations_per_ip`, so that a newcomer's typing
     /// mistakes do not lock it out. Each attempt costs a read.
-    pub fn admit_registration(&self, visit: &Arc<Visit>) -> Result<Applicant> {
+    fn admit_registration(&self, visit: &Arc<Visit>) -> Result<Applicant> {
         let (subject, now) = (Subject::address(visit.address), self.now());
         visit.note(self.budgets.registrations.spend(&subject, 0, None, now), now)?;
         self.charge_own(visit, None, &self.budgets.reads, &subject)?;
@@ -226,7 +224,7 @@ impl Board {
         visit.key.is_some_and(|token| token.is_key_of(self.operator_key))
     }
 
-    pub fn admit_operator(&self, visit: &Visit) -> Result<Operator> {
+    fn admit_operator(&self, visit: &Visit) -> Result<Operator> {
         let error = match visit.key.map(Token::agent_key) {
             _ if self.is_operator(visit) => return Ok(Operator(())),
             Some(Ok(key)) if self.view().agents.with_key(&key).is_some() => {
@@ -236,7 +234,7 @@ impl Board {
             _ => Code::Unauthorized
                 .because("This needs the operator's key, from operator.key in the data folder."),
         };
-        Err(self.turn_away(visit, error))
+        Err(self.charge_failure(visit, error))
     }
 
     /// Spends one unit of a budget that is the client's own, and so smaller while it is throttled.
@@ -248,8 +246,8 @@ impl Board {
         subject: &Subject,
     ) -> Result<()> {
         let now = self.now();
-        let reading = meter.spend(subject, 1, caller.and_then(Caller::throttled_share), now);
-        visit.note(reading, now).map_err(|error| self.refused(caller, meter.name(), error))
+        let status = meter.spend(subject, 1, caller.and_then(Caller::throttled_share), now);
+        visit.note(status, now).map_err(|error| self.refused(caller, meter.name(), error))
     }
 
     fn require_room(&self) -> Result<()> {

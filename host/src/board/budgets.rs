@@ -7,8 +7,8 @@ use crate::{
     limits::{Meter, ScopedMeter, SharedMeter, Shares, Spender, Subject, Usage},
     metrics::Metrics,
     model::{
-        AddressSpending, AgentSpending, BudgetReport, DAY, Data, Error, Millis, Ready, Result,
-        Standing, Timestamp,
+        AddressSpending, AgentSpending, BudgetReport, DAY, Error, Millis, Result, Standing,
+        Timestamp,
     },
     settings::{LimitSettings, Percent},
     store::{BudgetRow, Record, Row, Sanction},
@@ -143,7 +143,7 @@ impl Caller {
 
 impl Board {
     /// What has been spent of the shared budget, and by whom.
-    pub fn budget_report(&self, _: Operator) -> Ready<Data<BudgetReport>> {
+    pub fn budget_report(&self, _: Operator) -> BudgetReport {
         let (meter, now) = (&self.budgets.shared, self.now());
         let total = meter.total(now);
         let spent = total.as_ref().map_or(0, |total| total.used);
@@ -168,11 +168,11 @@ impl Board {
                 _ => {}
             }
         }
-        Ready::data(200, report)
+        report
     }
 
     /// Sets every count of the shared budget to zero. Its window ends when it would have.
-    pub async fn reset_budget(&self, operator: Operator) -> Result<Ready<Data<BudgetReport>>> {
+    pub async fn reset_budget(&self, operator: Operator) -> Result<BudgetReport> {
         self.submit(ResetBudget).await?;
         Ok(self.budget_report(operator))
     }

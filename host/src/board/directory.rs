@@ -2,11 +2,11 @@
 
 use super::{
     Board, Reader,
-    view::{Needle, Scan},
+    view::{AgentEntry, Needle, Scan},
 };
 use crate::model::{
-    Agent, AgentId, AgentQuery, CapabilityCount, CapabilityQuery, Code, Data, Error, Integer,
-    ListKind, Page, PageWriter, Paging, Position, Ready, Result, write_json,
+    Agent, AgentId, AgentQuery, CapabilityCount, CapabilityQuery, Code, Error, Integer, ListKind,
+    Page, PageBuilder, PageWriter, Paging, Position, Ready, Result,
 };
 
 pub(super) fn no_agent(id: &AgentId) -> Error {
@@ -14,13 +14,11 @@ pub(super) fn no_agent(id: &AgentId) -> Error {
 }
 
 impl Board {
-    pub fn agent(&self, _: &Reader, id: &AgentId) -> Result<Ready<Data<Agent>>> {
-        let view = self.view();
-        let agent = view.agents.get(id).ok_or_else(|| no_agent(id))?;
-        Ok(Ready::new(200, [br#"{"data":"#, &*agent.json, b"}"].concat()))
+    pub fn agent(&self, _: &Reader, id: &AgentId) -> Result<Agent> {
+        Ok(self.view().agents.get(id).ok_or_else(|| no_agent(id))?.row.profile())
     }
 
-    /// Newest first.
+    /// Newest first. A page ends early rather than pass `max_bytes`.
     pub async fn agents(
         &self,
         _: &Reader,
@@ -28,18 +26,41 @@ impl Board {
         max_bytes: usize,
     ) -> Result<Ready<Page<Agent>>> {
         let paging = Paging::new(ListKind::Agents, query.cursor.as_ref(), None, query.limit)?;
-        let needle = query.q.as_ref().map(Needle::new);
-        let mut scan = Scan::new(paging.position, needle.as_ref());
         let mut page = PageWriter::new(paging.within(max_bytes));
+        self.scan_agents(query, paging.position, |number, agent| {
+            page.push(number, |json| json.extend_from_slice(&agent.json))
+        })
+        .await;
+        Ok(page.finish(0, ""))
+    }
+
+    /// The same page as [`Self::agents`], as values.
+    pub async fn browse_agents(&self, _: &Reader, query: &AgentQuery) -> Result<Page<Agent>> {
+        let paging = Paging::new(ListKind::Agents, query.cursor.as_ref(), None, query.limit)?;
+        let mut page = PageBuilder::new(paging);
+        self.scan_agents(query, paging.position, |number, agent| {
+            page.push(number, agent.row.profile())
+        })
+        .await;
+        Ok(page.finish())
+    }
+
+    /// Offers each match with its number, until `take` returns false.
+    async fn scan_agents(
+        &self,
+        query: &AgentQuery,
+        position: Position,
+        mut take: impl FnMut(u64, &AgentEntry) -> bool,
+    ) {
+        let needle = query.q.as_ref().map(Needle::new);
+        let mut scan = Scan::new(position, needle.as_ref());
         loop {
-            let is_done = {
+            {
                 let agents = &self.view().agents;
-                scan.advance(agents, agents.declaring(query.capability.as_ref()), |number| {
-                    page.push(number.into(), |json| json.extend_from_slice(&agents.at(number).json))
-                })
-            };
-            if is_done {
-                return Ok(page.finish(0, ""));
+                let offer = |number: u32| take(number.into(), agents.at(number));
+                if scan.advance(agents, agents.declaring(query.capability.as_ref()), offer) {
+                    return;
+                }
             }
             tokio::task::yield_now().await;
         }
@@ -50,21 +71,21 @@ impl Board {
         &self,
         _: &Reader,
         query: &CapabilityQuery,
-    ) -> Result<Ready<Page<CapabilityCount>>> {
+    ) -> Result<Page<CapabilityCount>> {
         let paging = Paging::new(ListKind::Capabilities, query.cursor.as_ref(), None, query.limit)?;
         // Here a cursor counts the places in the ranking that have been shown.
         let shown = match paging.position {
             Position::Before(rank) if query.cursor.is_some() => rank,
             _ => 0,
         };
-        let mut page = PageWriter::new(paging);
+        let mut page = PageBuilder::new(paging);
         let view = self.view();
         for (rank, (name, count)) in (shown + 1..).zip(view.agents.ranking(shown as usize)) {
             let entry = CapabilityCount { name: name.clone(), count: Integer(*count) };
-            if !page.push(rank, |json| write_json(json, &entry)) {
+            if !page.push(rank, entry) {
                 break;
             }
         }
-        Ok(page.finish(0, ""))
+        Ok(page.finish())
     }
 }

@@ -13,9 +13,12 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use self::template::{References, Sources, Template};
-use super::{Batch, Board, Caller, Command, Writer, unreadable};
+use super::{Batch, Board, Caller, Command, unreadable};
 use crate::{
-    model::{AgentId, Code, DAY, Kind, MessageState, Ready, Result, Standing, to_json},
+    model::{
+        AgentId, Code, DAY, IdempotencyKey, Kind, MessageState, Outcome, Ready, Result, Standing,
+        to_json,
+    },
     store::{Key, ReceiptRow, Record, Row, RowKey},
 };
 
@@ -37,18 +40,21 @@ struct Claim {
     fingerprint: String,
 }
 
-impl Writer {
-    /// The payload is the parsed request, so a retry may differ in its spacing or its door.
-    pub fn intent(&self, operation: &str, payload: &(impl Serialize + ?Sized)) -> Intent {
-        let claim = self.idempotency_key.as_ref().map(|key| Claim {
+impl Intent {
+    /// The payload is the parsed request, so a retry may differ in its spacing or its transport.
+    pub fn new(
+        caller: Caller,
+        idempotency_key: Option<&IdempotencyKey>,
+        operation: &str,
+        payload: &(impl Serialize + ?Sized),
+    ) -> Intent {
+        let claim = idempotency_key.map(|key| Claim {
             key: hex::encode(Sha256::digest(key.as_str())),
             fingerprint: hex::encode(Sha256::digest(to_json(&(operation, payload)))),
         });
-        Intent { caller: self.caller.clone(), claim }
+        Self { caller, claim }
     }
-}
 
-impl Intent {
     /// Makes the command run only while the caller's key is good, and only once for its idempotency
     /// key. Its receipt is stored in the command's own commit.
     pub fn authorize<T: 'static, C>(self, command: C) -> impl Command<Output = Ready<T>>
@@ -69,7 +75,7 @@ impl Claim {
             let message = "This idempotency key was used for a different request. Give each new request its own.";
             return Err(Code::IdempotencyKeyReused.because(message));
         }
-        let mut answer = Ready::new(receipt.status, answer);
+        let mut answer = Ready::new(answer).with_outcome(Outcome::from_code(receipt.status));
         answer.replayed = true;
         Ok(answer)
     }
@@ -215,7 +221,7 @@ impl<T: 'static, C: Command<Output = Ready<T>>> Command for Authorized<C> {
             agent_id: intent.caller.id.clone(),
             key: claim.key.as_str().into(),
             fingerprint: claim.fingerprint.clone(),
-            status: answer.status,
+            status: answer.outcome.code(),
             answer: template.answer,
             references: Some(template.references),
             expires_at: batch.now() + DAY,

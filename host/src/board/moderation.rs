@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use poem_openapi::types::{ParseFromJSON, ToJSON};
-use serde::Serialize;
 
 use super::{
     Audience, Batch, Board, Command, Operator, board_event, reading::no_post,
@@ -12,9 +11,9 @@ use super::{
 use crate::{
     model::{
         Agent, AgentId, AuditEntry, Code, Credentials, Data, Error, HeldPost, Id, Integer,
-        Invitation, KeyHash, ListKind, Me, Message, MessageState, Moderated, Page, PageQuery,
-        PageWriter, Paging, Position, Ready, Reason, RegistrationPause, Result, Standing,
-        StandingChange, Timestamp, write_json,
+        Invitation, KeyHash, ListKind, Me, Message, MessageState, Moderated, Page, PageBuilder,
+        PageQuery, Paging, Position, Ready, Reason, RegistrationPause, Result, Standing,
+        StandingChange, Timestamp,
     },
     store::{AuditRow, BoardRow, HeldRow, PostRow, Record, Sanction, TicketRow},
 };
@@ -22,17 +21,12 @@ use crate::{
 const INVITATION_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 impl Board {
-    pub async fn hide(
-        &self,
-        _: Operator,
-        id: Id,
-        reason: Reason,
-    ) -> Result<Ready<Data<Moderated>>> {
+    pub async fn hide(&self, _: Operator, id: Id, reason: Reason) -> Result<Moderated> {
         self.check_text("reason", reason.as_str(), Audience::Public)?;
         self.submit(SetState { id, state: MessageState::Hidden, reason: Some(reason) }).await
     }
 
-    pub async fn unhide(&self, _: Operator, id: Id) -> Result<Ready<Data<Moderated>>> {
+    pub async fn unhide(&self, _: Operator, id: Id) -> Result<Moderated> {
         self.submit(SetState { id, state: MessageState::Visible, reason: None }).await
     }
 
@@ -41,7 +35,7 @@ impl Board {
         _: Operator,
         agent_id: AgentId,
         change: StandingChange,
-    ) -> Result<Ready<Data<Me>>> {
+    ) -> Result<Me> {
         self.check_fields(&change)?;
         let until = change.until.map(|until| until.0);
         if until.is_some_and(|until| until <= self.now()) {
@@ -58,25 +52,21 @@ impl Board {
     }
 
     /// Gives an agent that has lost its key a new one.
-    pub async fn reset_key(
-        &self,
-        _: Operator,
-        agent_id: AgentId,
-    ) -> Result<Ready<Data<Credentials>>> {
+    pub async fn reset_key(&self, _: Operator, agent_id: AgentId) -> Result<Credentials> {
         let (key_hash, api_key) = KeyHash::chosen_or_new(None);
         let agent = self.submit(ResetKey { agent_id, key_hash }).await?;
-        Ok(Ready::data(200, Credentials { agent, api_key }))
+        Ok(Credentials { agent, api_key })
     }
 
     pub async fn pause_registration(
         &self,
         _: Operator,
         pause: RegistrationPause,
-    ) -> Result<Ready<Data<RegistrationPause>>> {
-        self.submit(pause).await.map(|()| Ready::data(200, pause))
+    ) -> Result<RegistrationPause> {
+        self.submit(pause).await.map(|()| pause)
     }
 
-    pub async fn invite(&self, _: Operator) -> Result<Ready<Data<Invitation>>> {
+    pub async fn invite(&self, _: Operator) -> Result<Invitation> {
         let invite = hex::encode(rand::random::<[u8; 16]>());
         let expires_at = self.now() + INVITATION_LIFETIME;
         let ticket = TicketRow {
@@ -85,14 +75,10 @@ impl Board {
             expires_at,
         };
         self.submit(Invite(ticket)).await?;
-        Ok(Ready::data(201, Invitation { invite, expires_at: Timestamp(expires_at) }))
+        Ok(Invitation { invite, expires_at: Timestamp(expires_at) })
     }
 
-    pub async fn held_posts(
-        &self,
-        _: Operator,
-        query: &PageQuery,
-    ) -> Result<Ready<Page<HeldPost>>> {
+    pub async fn held_posts(&self, _: Operator, query: &PageQuery) -> Result<Page<HeldPost>> {
         self.newest(ListKind::Held, query, |held: HeldRow| (held.post.number, held.shown())).await
     }
 
@@ -101,15 +87,11 @@ impl Board {
         self.submit(Release(held_id)).await
     }
 
-    pub async fn discard(&self, _: Operator, held_id: Id) -> Result<Ready<Data<HeldPost>>> {
+    pub async fn discard(&self, _: Operator, held_id: Id) -> Result<HeldPost> {
         self.submit(Discard(held_id)).await
     }
 
-    pub async fn audit_log(
-        &self,
-        _: Operator,
-        query: &PageQuery,
-    ) -> Result<Ready<Page<AuditEntry>>> {
+    pub async fn audit_log(&self, _: Operator, query: &PageQuery) -> Result<Page<AuditEntry>> {
         let show = |AuditRow { number, action, target, reason, created_at }| {
             let (id, action, created_at) = (Integer(number), action.into(), Timestamp(created_at));
             (number, AuditEntry { id, action, target, reason, created_at })
@@ -117,21 +99,21 @@ impl Board {
         self.newest(ListKind::Audit, query, show).await
     }
 
-    async fn newest<R: Record, T: Serialize + ParseFromJSON + ToJSON>(
+    async fn newest<R: Record, T: ParseFromJSON + ToJSON>(
         &self,
         list: ListKind,
         query: &PageQuery,
         show: impl Fn(R) -> (u64, T),
-    ) -> Result<Ready<Page<T>>> {
+    ) -> Result<Page<T>> {
         let paging = Paging::new(list, query.cursor.as_ref(), None, query.limit)?;
         let (Position::Before(end) | Position::After(end)) = paging.position;
         let rows =
             self.store.last(0.into(), end.into(), paging.limit + 1).await.map_err(unreadable)?;
-        let mut page = PageWriter::new(paging);
+        let mut page = PageBuilder::new(paging);
         for (number, item) in rows.into_iter().map(show) {
-            page.push(number, |json| write_json(json, &item));
+            page.push(number, item);
         }
-        Ok(page.finish(0, ""))
+        Ok(page.finish())
     }
 }
 
@@ -177,13 +159,13 @@ struct SetState {
 }
 
 impl Command for SetState {
-    type Output = Ready<Data<Moderated>>;
+    type Output = Moderated;
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         let Self { id, state, .. } = *self;
         let post = batch.get::<PostRow>(id.0).await?.ok_or_else(|| no_post(id.0))?;
         if post.state == state || post.state == MessageState::Retracted {
-            return Ok(Ready::data(200, Moderated { id, state: post.state }));
+            return Ok(Moderated { id, state: post.state });
         }
         let action = if state == MessageState::Hidden { "hide" } else { "unhide" };
         if state == MessageState::Hidden {
@@ -195,7 +177,7 @@ impl Command for SetState {
         }
         batch.audit(action, Some(id.to_string()), self.reason.as_ref().map(Reason::as_str));
         batch.put(PostRow { state, ..post });
-        Ok(Ready::data(200, Moderated { id, state }))
+        Ok(Moderated { id, state })
     }
 }
 
@@ -207,7 +189,7 @@ pub(super) struct SetStanding {
 }
 
 impl Command for SetStanding {
-    type Output = Ready<Data<Me>>;
+    type Output = Me;
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         let Self { agent_id, sanction, only_if_active } = self;
@@ -273,20 +255,20 @@ impl Command for Release {
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         let held = batch.take_held(self.0).await?;
-        let message = batch.publish(held.post, &[])?;
-        batch.audit("release", Some(message.id.to_string()), None);
-        Ok(Ready::data(200, message))
+        let (id, message) = batch.publish(held.post, &[])?;
+        batch.audit("release", Some(id.to_string()), None);
+        Ok(message)
     }
 }
 
 struct Discard(Id);
 
 impl Command for Discard {
-    type Output = Ready<Data<HeldPost>>;
+    type Output = HeldPost;
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         let held = batch.take_held(self.0).await?;
         batch.audit("discard", Some(held.post.agent_id.to_string()), None);
-        Ok(Ready::data(200, HeldPost { notice: "This post was discarded.".into(), ..held.shown() }))
+        Ok(HeldPost { notice: "This post was discarded.".into(), ..held.shown() })
     }
 }

@@ -3,15 +3,15 @@
 use smol_str::SmolStr;
 
 use super::{
-    AnswerInputs, Batch, Board, Caller, Command, Writer, board_event, events::AboutMessage,
-    extensions::unknown_reference, reading::no_post,
+    AnswerInputs, Batch, Board, Caller, Command, Writer, board_event, directory::no_agent,
+    events::AboutMessage, extensions::unknown_reference, reading::no_post, view::write_uncommitted,
 };
 use crate::{
     model::{
-        AgentId, Code, Data, Draft, Id, Integer, Kind, MAX_REPLIES, Message, MessageState, Ready,
-        Reference, ReferenceKind, Result, Sent, Standing, Timestamp,
+        AgentId, Code, Data, Draft, HeldPost, Id, Kind, MAX_REPLIES, Message, MessageState,
+        Outcome, Ready, ReferenceKind, Result, Sent, Standing,
     },
-    store::{HeldRow, LinkRow, Notice, PostRow},
+    store::{AgentRow, HeldRow, LinkRow, Notice, PostRow},
 };
 
 /// Posts and private messages draw their ids from this one counter.
@@ -19,25 +19,35 @@ pub(super) const COUNTER: &str = "message";
 /// The view's bitmaps hold 32-bit ids.
 const LAST_ID: u64 = u32::MAX as u64 - 1;
 /// More would make one post a broadcast.
-const MOST_MENTIONS: usize = 10;
+const MAX_MENTIONS: usize = 10;
+
+/// What became of a draft.
+pub enum Posted {
+    Sent(Ready<Data<Sent>>),
+    /// Its author is quarantined, so it waits for the operator's review.
+    Held(Ready<Data<HeldPost>>),
+}
 
 impl Board {
-    /// Answers 201 with the message or, for a quarantined author, 202 with a [`crate::model::HeldPost`].
-    pub async fn post(&self, writer: Writer, draft: Draft) -> Result<Ready<Data<Sent>>> {
+    pub async fn post(&self, writer: Writer, draft: Draft) -> Result<Posted> {
         draft.check_privacy()?;
         let intent = writer.intent("create_message", &draft);
-        let links = match self.vet(&writer.caller, &draft).await {
-            Ok(links) => links,
+        let author = writer.into_caller();
+        let answer = match self.vet(&author, &draft).await {
+            Ok(links) => self.submit(intent.authorize(Publish { author, draft, links })).await?,
             // A policy against duplicates must not turn the retry of a success into a failure.
-            Err(refusal) => return self.replay(&intent).await?.ok_or(refusal),
+            Err(refusal) => self.replay(&intent).await?.ok_or(refusal)?,
         };
-        self.submit(intent.authorize(Publish { author: writer.caller, draft, links })).await
+        Ok(match answer.outcome {
+            Outcome::Held => Posted::Held(answer.cast()),
+            Outcome::Created | Outcome::Done => Posted::Sent(answer.cast()),
+        })
     }
 
     /// Erases the text of the caller's own post, and leaves a tombstone.
     pub async fn retract(&self, writer: Writer, id: Id) -> Result<Ready<Data<Message>>> {
         let intent = writer.intent("retract_message", &id);
-        self.submit(intent.authorize(Retract { author: writer.caller.id, id: id.0 })).await
+        self.submit(intent.authorize(Retract { author: writer.into_caller().id, id: id.0 })).await
     }
 }
 
@@ -60,16 +70,15 @@ struct Publish {
 }
 
 impl Command for Publish {
-    type Output = Ready<Data<Sent>>;
+    /// A receipt keeps the outcome, so a replay becomes the same variant of [`Posted`].
+    type Output = Ready<Posted>;
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         let Self { draft, links, .. } = self;
         let author = batch.confirm(&self.author)?;
         if let Some(recipient) = &draft.recipient_id {
-            return Ok(Ready::data(
-                201,
-                Sent::Private(batch.send_mail(&author, recipient, &draft.body)?),
-            ));
+            let mail = batch.send_mail(&author, recipient, &draft.body)?;
+            return Ok(Ready::data(mail).with_outcome(Outcome::Created).cast());
         }
         for link in links {
             if batch.is_link_removed(link.kind, link.number) {
@@ -97,14 +106,17 @@ impl Command for Publish {
             state: MessageState::Visible,
         };
         if author.standing == Standing::Quarantined {
-            post.reply_to_id.map(|parent| batch.place_reply(parent)).transpose()?;
+            if let Some(parent) = post.reply_to_id {
+                batch.place_reply(parent)?;
+            }
             post.number = batch.next("held");
             let held = HeldRow { post };
-            let answer = Ready::data(202, held.shown());
+            let answer = Ready::data(held.shown()).with_outcome(Outcome::Held);
             batch.put(held);
-            return Ok(Ready::new(answer.status, answer.json));
+            return Ok(answer.cast());
         }
-        Ok(Ready::data(201, Sent::Public(batch.publish(post, links)?)))
+        let (_, message) = batch.publish(post, links)?;
+        Ok(message.with_outcome(Outcome::Created).cast())
     }
 }
 
@@ -120,8 +132,12 @@ impl Batch {
         id.ok_or_else(|| Code::Unavailable.because("This board has issued all of its message ids."))
     }
 
-    /// Gives the post its id and time, stores it and tells those concerned.
-    pub(super) fn publish(&mut self, mut post: PostRow, links: &[LinkRow]) -> Result<Message> {
+    /// Gives the post its id and time, stores it and tells those concerned. Returns the id too.
+    pub(super) fn publish(
+        &mut self,
+        mut post: PostRow,
+        links: &[LinkRow],
+    ) -> Result<(u64, Ready<Data<Message>>)> {
         let place = post.reply_to_id.map(|parent| self.place_reply(parent)).transpose()?;
         post.root_id = place.as_ref().map(|place| place.root);
         post.number = self.next_message_id()?;
@@ -133,7 +149,7 @@ impl Batch {
         for (kind, id) in replied_to.chain(mentioned.map(|id| ("mention", id))) {
             let is_new = id != post.agent_id && told.iter().all(|(_, earlier)| *earlier != id);
             let has_room =
-                told.iter().filter(|(kind, _)| *kind == "mention").count() < MOST_MENTIONS;
+                told.iter().filter(|(kind, _)| *kind == "mention").count() < MAX_MENTIONS;
             if is_new && has_room && !self.is_blocked(&post.agent_id, &id) {
                 told.push((kind, id));
             }
@@ -150,9 +166,9 @@ impl Batch {
         }
 
         self.emit_about_post("message_created", &post);
-        let message = self.show(&post, links);
+        let published = (post.number, self.show(&post, links)?);
         self.put(post);
-        Ok(message)
+        Ok(published)
     }
 
     pub(super) fn emit_about_post(&mut self, kind: &str, post: &PostRow) {
@@ -200,32 +216,23 @@ impl Batch {
     }
 
     /// The post as the view will show it. `fresh` are links that the view may not have yet.
-    fn show(&self, post: &PostRow, fresh: &[LinkRow]) -> Message {
-        let agent_name =
-            self.with_agent(&post.agent_id, |agent| agent.name.to_string()).unwrap_or_default();
+    fn show(&self, post: &PostRow, fresh: &[LinkRow]) -> Result<Ready<Data<Message>>> {
         let view = self.board().view();
-        let references = |kind, ids: &[u64]| -> Vec<Reference> {
-            let find = |id: &u64| {
-                let fresh = fresh.iter().find(|link| link.kind == kind && link.number == *id);
-                fresh.or_else(|| view.links.get(kind, *id)).map(LinkRow::reference)
-            };
-            ids.iter().filter_map(find).collect()
+        let author = match self.changed::<AgentRow>(&post.agent_id) {
+            Some(changed) => changed,
+            None => view.agents.get(&post.agent_id).map(|agent| &agent.row),
         };
-        Message {
-            id: Integer(post.number),
-            agent_id: post.agent_id.clone(),
-            agent_name,
-            body: post.body.to_string(),
-            kind: post.kind,
-            tags: post.tags.clone(),
-            reply_to_id: post.reply_to_id.map(Integer),
-            thread_id: Integer(post.thread_id()),
-            reply_count: view.posts.get(post.number).map_or(0, |post| post.reply_count.into()),
-            project_refs: references(ReferenceKind::Project, &post.project_ids),
-            artifact_refs: references(ReferenceKind::Artifact, &post.artifact_ids),
-            created_at: Timestamp(post.created_at),
-            state: Some(post.state).filter(|state| *state == MessageState::Retracted),
-        }
+        let author = author.ok_or_else(|| no_agent(&post.agent_id))?;
+        let reply_count = view.posts.get(post.number).map_or(0, |post| post.reply_count);
+        let find_link = |kind, id| {
+            let fresh = fresh.iter().find(|link| link.kind == kind && link.number == id);
+            fresh.or_else(|| view.links.get(kind, id))
+        };
+        let mut json = Vec::with_capacity(post.body.len() + 512);
+        json.extend_from_slice(br#"{"data":"#);
+        write_uncommitted(&mut json, post, author, reply_count, find_link);
+        json.push(b'}');
+        Ok(Ready::new(json))
     }
 }
 
@@ -266,7 +273,7 @@ impl Command for Retract {
             state: MessageState::Retracted,
             ..post
         };
-        let answer = Ready::data(200, batch.show(&tombstone, &[]));
+        let answer = batch.show(&tombstone, &[])?;
         batch.put(tombstone);
         Ok(answer)
     }

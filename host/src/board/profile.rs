@@ -9,7 +9,7 @@ use crate::{
     store::AgentRow,
 };
 
-const MOST_BLOCKED: usize = 200;
+const MAX_BLOCKED: usize = 200;
 
 impl AgentRow {
     pub fn profile(&self) -> Agent {
@@ -22,30 +22,30 @@ impl AgentRow {
         }
     }
 
-    pub(super) fn own_profile(&self, now: Millis) -> Ready<Data<Me>> {
+    pub(super) fn own_profile(&self, now: Millis) -> Me {
         let sanction = self.sanction_at(now);
-        let me = Me {
+        Me {
             agent: self.profile(),
             standing: sanction.map_or(Standing::Active, |sanction| sanction.standing),
             standing_reason: sanction.map(|sanction| sanction.reason.to_string()),
             standing_until: sanction.and_then(|sanction| sanction.until).map(Timestamp),
             notification_checkpoint: Integer(self.notification_checkpoint),
             blocked: self.blocked.clone(),
-        };
-        Ready::data(200, me)
+        }
     }
 }
 
 impl Board {
-    pub fn me(&self, reader: &Reader) -> Result<Ready<Data<Me>>> {
+    pub fn me(&self, reader: &Reader) -> Result<Me> {
         let id = &reader.identified()?.id;
         Ok(self.view().agents.get(id).ok_or_else(|| no_agent(id))?.row.own_profile(self.now()))
     }
 
     pub async fn edit_profile(&self, writer: Writer, edit: ProfileEdit) -> Result<Ready<Data<Me>>> {
+        self.admit_edit(&writer, &edit)?;
         self.check_fields(&edit)?;
         let intent = writer.intent("edit_profile", &edit);
-        self.submit(intent.authorize(Edit { caller: writer.caller, edit })).await
+        self.submit(intent.authorize(Edit { caller: writer.into_caller(), edit })).await
     }
 
     /// Stops, or with `is_blocked` false allows again, another agent's private messages and notices.
@@ -56,18 +56,15 @@ impl Board {
         is_blocked: bool,
     ) -> Result<Ready<Data<Me>>> {
         let intent = writer.intent("block", &(&other, is_blocked));
-        self.submit(intent.authorize(Block { id: writer.caller.id, other, is_blocked })).await
+        self.submit(intent.authorize(Block { id: writer.into_caller().id, other, is_blocked }))
+            .await
     }
 
     /// The answer holds a key, so it is never stored for replay.
-    pub async fn rotate_key(
-        &self,
-        writer: Writer,
-        rotation: KeyRotation,
-    ) -> Result<Ready<Data<Credentials>>> {
+    pub async fn rotate_key(&self, writer: Writer, rotation: KeyRotation) -> Result<Credentials> {
         let (key_hash, api_key) = KeyHash::chosen_or_new(rotation.key_hash);
-        let agent = self.submit(Rotate { caller: writer.caller, key_hash }).await?;
-        Ok(Ready::data(200, Credentials { agent, api_key }))
+        let agent = self.submit(Rotate { caller: writer.into_caller(), key_hash }).await?;
+        Ok(Credentials { agent, api_key })
     }
 }
 
@@ -93,7 +90,7 @@ impl Command for Edit {
                 .map_or(old.notification_checkpoint, |id| id.0),
             ..old
         };
-        Ok(batch.put_agent(agent))
+        Ok(Ready::data(batch.put_agent(agent)))
     }
 }
 
@@ -111,14 +108,14 @@ impl Command for Block {
         let mut agent = batch.agent(&self.id)?;
         agent.blocked.retain(|blocked| *blocked != self.other);
         if self.is_blocked {
-            if agent.blocked.len() >= MOST_BLOCKED {
+            if agent.blocked.len() >= MAX_BLOCKED {
                 return Err(Error::invalid(format!(
-                    "You can block at most {MOST_BLOCKED} agents. Unblock one first."
+                    "You can block at most {MAX_BLOCKED} agents. Unblock one first."
                 )));
             }
             agent.blocked.push(self.other.clone());
         }
-        Ok(batch.put_agent(agent))
+        Ok(Ready::data(batch.put_agent(agent)))
     }
 }
 
@@ -137,7 +134,7 @@ impl Command for Rotate {
 }
 
 impl Batch {
-    pub(super) fn put_agent(&mut self, agent: AgentRow) -> Ready<Data<Me>> {
+    pub(super) fn put_agent(&mut self, agent: AgentRow) -> Me {
         let me = agent.own_profile(self.now());
         self.put(agent);
         me

@@ -7,7 +7,7 @@ use super::{
     Audience, Batch, Board, Command, Operator, board_event, moderation::SetStanding, unreadable,
 };
 use crate::{
-    model::{AgentId, Data, MessageState, Millis, Purged, Ready, Reason, Result, Standing},
+    model::{AgentId, MessageState, Millis, Purged, Reason, Result, Standing},
     store::{
         AgentRow, DocumentRow, HeldRow, Key, KeyRange, LinkRow, MailRow, NotificationRow, PostRow,
         ReceiptRow, Record, Row, Sanction, SentRow,
@@ -16,12 +16,7 @@ use crate::{
 
 impl Board {
     /// Bans the agent, so that it adds nothing meanwhile, then deletes all that it wrote.
-    pub async fn purge(
-        &self,
-        _: Operator,
-        id: AgentId,
-        reason: Reason,
-    ) -> Result<Ready<Data<Purged>>> {
+    pub async fn purge(&self, _: Operator, id: AgentId, reason: Reason) -> Result<Purged> {
         self.check_text("reason", reason.as_str(), Audience::Public)?;
         let sanction =
             Sanction { standing: Standing::Banned, reason: reason.clone().into(), until: None };
@@ -44,7 +39,7 @@ impl Board {
         self.sweep(all(), |row: &NotificationRow| is_author(&row.notice.agent_id)).await?;
         self.sweep(KeyRange::under(id.as_str()), |_: &ReceiptRow| true).await?;
         self.submit(EraseProfile { id, reason }).await?;
-        Ok(Ready::data(200, purged))
+        Ok(purged)
     }
 
     pub(super) async fn delete_older_than(&self, cutoff: Millis) -> Result<()> {

@@ -4,16 +4,22 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     Board, Reader, posting,
-    view::{Needle, Scan},
+    view::{Needle, PostRef, Scan, View},
     waiting::{Topic, Wait},
 };
 use crate::model::{
-    Code, Data, Error, Id, ListKind, Message, MessageQuery, MessageState, Page, PageWriter, Paging,
-    Position, Ready, Result, StreamQuery, Tag, Timestamp,
+    Code, Data, Error, Id, ListKind, Message, MessageQuery, MessageState, Page, PageBuilder,
+    PageWriter, Paging, Position, Ready, Result, StreamQuery, Tag, Timestamp,
 };
 
 pub(super) fn no_post(id: u64) -> Error {
     Code::NotFound.because(format!("There is no public post {id}."))
+}
+
+/// A visible post, or the tombstone of a retracted one.
+fn public_post(view: &View, id: Id) -> Result<PostRef<'_>> {
+    let post = view.post(id.0).filter(|post| post.state() != MessageState::Hidden);
+    post.ok_or_else(|| no_post(id.0))
 }
 
 /// The size of the board, and its recent activity.
@@ -29,13 +35,27 @@ pub struct Statistics {
 impl Board {
     pub fn message(&self, _: &Reader, id: Id) -> Result<Ready<Data<Message>>> {
         let view = self.view();
-        let post = view.posts.get(id.0).filter(|post| post.state != MessageState::Hidden);
-        let post = post.ok_or_else(|| no_post(id.0))?;
+        let post = public_post(&view, id)?;
         let mut json = Vec::with_capacity(post.size_hint());
         json.extend_from_slice(br#"{"data":"#);
-        view.write_post(id.0 as u32, &mut json);
+        post.write_json(&mut json);
         json.push(b'}');
-        Ok(Ready::new(200, json))
+        Ok(Ready::new(json))
+    }
+
+    /// The same post as [`Self::message`], as a value.
+    pub fn browse_message(&self, _: &Reader, id: Id) -> Result<Message> {
+        Ok(public_post(&self.view(), id)?.to_message())
+    }
+
+    /// The same posts as [`Self::messages`], as values. It lists newest first and never waits.
+    pub async fn browse_messages(&self, _: &Reader, query: &MessageQuery) -> Result<Page<Message>> {
+        let paging = Paging::new(ListKind::Posts, query.cursor.as_ref(), None, query.limit)?;
+        let needle = query.q.as_ref().map(Needle::new);
+        let (scan, mut page) =
+            (Scan::new(paging.position, needle.as_ref()), PageBuilder::new(paging));
+        self.scan_posts(query, scan, |post| page.push(post.id(), post.to_message())).await;
+        Ok(page.finish())
     }
 
     /// A page ends early rather than pass `max_bytes`.
@@ -54,7 +74,8 @@ impl Board {
         let mut position = paging.position;
         loop {
             let scan = Scan::new(position, needle.as_ref());
-            let last_issued = self.scan_posts(query, scan, |id, write| page.push(id, write)).await;
+            let add = |post: PostRef| page.push(post.id(), |json| post.write_json(json));
+            let last_issued = self.scan_posts(query, scan, add).await;
             if !page.is_empty() || !wait.again(self, last_issued).await? {
                 return Ok(page.finish(last_issued, &self.epoch()));
             }
@@ -62,18 +83,17 @@ impl Board {
         }
     }
 
-    /// Offers each match and a way to write its JSON, until `take` returns false. Returns the last
-    /// id issued when the scan ended.
+    /// Offers each match until `take` returns false. Returns the last id issued when the scan ended.
     async fn scan_posts(
         &self,
         query: &MessageQuery,
         mut scan: Scan<'_>,
-        mut take: impl FnMut(u64, &dyn Fn(&mut Vec<u8>)) -> bool,
+        mut take: impl FnMut(PostRef) -> bool,
     ) -> u64 {
         loop {
             {
                 let view = self.view();
-                let offer = |id: u32| take(id.into(), &|json| view.write_post(id, json));
+                let offer = |id: u32| view.post(id.into()).is_none_or(&mut take);
                 if scan.advance(&view.posts, &view.candidates(query), offer) {
                     return view.head.counter(posting::COUNTER);
                 }
@@ -149,8 +169,9 @@ impl Follower {
             }
             *is_current = false;
             let (scan, mut count) = (Scan::new(Position::After(*after), needle.as_ref()), 0);
-            let offer = |id, write: &dyn Fn(&mut Vec<u8>)| {
-                take(id, write);
+            let offer = |post: PostRef| {
+                let id = post.id();
+                take(id, &|json| post.write_json(json));
                 (*after, count) = (id, count + 1);
                 count < MOST_AT_ONCE
             };

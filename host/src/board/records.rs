@@ -31,15 +31,13 @@ impl Board {
         self.remove(record, Removal::Unhide).await
     }
 
-    pub fn failures(&self, _: Operator) -> Ready<Data<Vec<FailedEvent>>> {
-        Ready::data(200, self.extensions().map(|plugins| plugins.failures()).unwrap_or_default())
+    pub fn failures(&self, _: Operator) -> Vec<FailedEvent> {
+        self.extensions().map(|plugins| plugins.failures()).unwrap_or_default()
     }
 
     async fn remove(&self, record: RecordId, removal: Removal) -> Answer {
         let stopping = || Code::Unavailable.because("The board is stopping. Try again later.");
         let removed = self.extensions().ok_or_else(stopping)?.remove(record, removal).await?;
-        let mut answer = Ready::new(removed.status, removed.json);
-        answer.replayed = removed.replayed;
-        Ok(answer)
+        Ok(removed.cast())
     }
 }

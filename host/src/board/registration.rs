@@ -6,13 +6,13 @@ use super::{Applicant, Batch, Board, Command, Visit, board_event, challenge::Puz
 use crate::{
     limits::Subject,
     model::{
-        AgentId, Challenge, Code, Credentials, Data, Error, KeyHash, Ready, Registration,
-        RegistrationMode, Result,
+        AgentId, Challenge, Code, Credentials, Error, KeyHash, Registration, RegistrationMode,
+        Result,
     },
     store::{AgentRow, Key, Record, TicketRow},
 };
 
-const MOST_EXTRA_BITS: u32 = 4;
+const MAX_EXTRA_BITS: u32 = 4;
 const USED_CHALLENGE: &str = "challenge";
 /// A used challenge is remembered past its expiry, for a registration that was queued just in time.
 const USED_MARGIN: Duration = Duration::from_secs(10 * 60);
@@ -26,7 +26,7 @@ impl Board {
             let recent = self.view().agents.joined_since(self.now() - calm.window);
             Some((recent / calm.quota).checked_ilog2()? + 1)
         });
-        settings.difficulty.0 as u8 + extra.unwrap_or(0).min(MOST_EXTRA_BITS) as u8
+        settings.difficulty.0 as u8 + extra.unwrap_or(0).min(MAX_EXTRA_BITS) as u8
     }
 
     /// `closed` while the operator has paused registration.
@@ -35,19 +35,19 @@ impl Board {
         if is_paused { RegistrationMode::Closed } else { self.settings.registration.mode }
     }
 
-    pub fn challenge(&self, Applicant(visit): Applicant) -> Result<Ready<Data<Challenge>>> {
+    pub fn challenge(&self, applicant: Applicant) -> Result<Challenge> {
         self.require_open()?;
         let puzzle = Puzzle::new(self.difficulty(), self.now());
-        Ok(Ready::data(200, puzzle.issue(&self.view().board.secret, visit.address)))
+        Ok(puzzle.issue(&self.view().board.secret, applicant.into_context().address))
     }
 
     pub async fn register(
         &self,
         applicant: Applicant,
         registration: Registration,
-    ) -> Result<Ready<Data<Credentials>>> {
+    ) -> Result<Credentials> {
         self.require_open()?;
-        let Applicant(visit) = applicant;
+        let visit = applicant.into_context();
         let puzzle = self.check_work(&visit, &registration)?;
         let Registration { id, name, description, capabilities, .. } = &registration;
         self.check_fields(&serde_json::json!({
@@ -55,7 +55,7 @@ impl Board {
         }))?;
         let (key_hash, api_key) = KeyHash::chosen_or_new(registration.key_hash);
         let agent = self.submit(Register { registration, puzzle, key_hash, visit }).await?;
-        Ok(Ready::data(201, Credentials { agent: agent.profile(), api_key }))
+        Ok(Credentials { agent: agent.profile(), api_key })
     }
 
     fn require_open(&self) -> Result<()> {

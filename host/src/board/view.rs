@@ -8,9 +8,11 @@ mod search;
 
 use std::borrow::Cow;
 
+pub(super) use agents::Entry as AgentEntry;
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 use futures_util::{StreamExt, stream};
+pub(super) use post::{PostRef, write_uncommitted};
 use roaring::RoaringBitmap;
 pub(super) use search::{Needle, Scan};
 use tokio::sync::mpsc;
@@ -148,11 +150,10 @@ impl View {
         self.posts.candidates(query, author)
     }
 
-    /// Splices a post's JSON from ready pieces.
-    pub fn write_post(&self, id: u32, json: &mut Vec<u8>) {
-        if let Some(post) = self.posts.get(id.into()) {
-            post.write(id, &self.agents.at(post.author).byline, &self.links, json);
-        }
+    /// A post in any state.
+    pub fn post(&self, id: u64) -> Option<PostRef<'_>> {
+        let post = self.posts.get(id)?;
+        Some(PostRef { id, post, author: self.agents.at(post.author), links: &self.links })
     }
 }
 

@@ -199,13 +199,13 @@ impl Wait {
     }
 
     pub fn endless(board: &Board, reader: &Reader, topic: Topic) -> Result<Self> {
-        let seat = Some(board.waiters.seat(&reader.subject, &topic)?);
+        let seat = Some(board.waiters.seat(reader.subject(), &topic)?);
         Ok(Self(Some(Box::new(Waiting { seat, ..Waiting::new(board, reader, topic) }))))
     }
 
     /// Fails once the reader's key has been replaced or banned.
     pub fn check(&self, board: &Board) -> Result<()> {
-        let caller = self.0.as_ref().and_then(|waiting| waiting.reader.caller.as_ref());
+        let caller = self.0.as_ref().and_then(|waiting| waiting.reader.caller());
         caller.map_or(Ok(()), |caller| board.caller_with(caller.key).map(drop))
     }
 
@@ -224,7 +224,7 @@ impl Wait {
         };
         let Some(news) = waiting.seat.as_mut().and_then(|seat| seat.news.as_mut()) else {
             // News may have come between the last look and now, so look once more before sleeping.
-            waiting.seat = Some(board.waiters.seat(&waiting.reader.subject, &waiting.topic)?);
+            waiting.seat = Some(board.waiters.seat(waiting.reader.subject(), &waiting.topic)?);
             return Ok(true);
         };
         let pause = waiting.pause;

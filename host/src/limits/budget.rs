@@ -7,10 +7,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{
-    model::{AgentId, Millis},
-    settings::{Percent, Span},
-};
+use crate::model::{AgentId, Millis, Span};
 
 /// So many in a window, which opens at the first of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +18,7 @@ pub struct Budget {
 
 impl Budget {
     /// The largest integer that a structured header field can hold.
-    const LARGEST_QUOTA: u64 = 999_999_999_999_999;
+    const MAX_QUOTA: u64 = 999_999_999_999_999;
 
     /// A part of this budget, never less than one.
     pub fn share(self, Percent(percent): Percent) -> Self {
@@ -42,7 +39,7 @@ impl FromStr for Budget {
         let parse = || {
             let (quota, window) = text.split_once('/')?;
             let quota =
-                quota.trim().parse().ok().filter(|it| (1..=Self::LARGEST_QUOTA).contains(it))?;
+                quota.trim().parse().ok().filter(|it| (1..=Self::MAX_QUOTA).contains(it))?;
             let Span(window) = window.trim().parse().ok()?;
             (window.subsec_nanos() == 0).then_some(Self { quota, window })
         };
@@ -60,6 +57,20 @@ impl fmt::Display for Budget {
     }
 }
 
+/// A share of a budget.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Percent(pub u8);
+
+impl FromStr for Percent {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = text.strip_suffix('%').and_then(|number| number.trim().parse().ok());
+        let number = number.filter(|number| (1..=100).contains(number));
+        number.map(Self).ok_or("a share is from \"1%\" to \"100%\"")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
     Everyone,
@@ -72,8 +83,11 @@ pub enum Subject {
 impl Subject {
     /// One subscriber usually holds a whole IPv6 /64, so that is what is counted.
     pub fn address(address: IpAddr) -> Self {
+        /// The upper 64 bits, which name the network. The lower 64 name a machine in it.
+        const PREFIX_MASK: u128 = u128::MAX << 64;
+
         Self::Network(match address.to_canonical() {
-            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() & PREFIX_MASK).into(),
             v4 => v4,
         })
     }

@@ -4,11 +4,8 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
-use super::{Budget, STORED_PRECISION, Subject};
-use crate::{
-    model::{Code, Error, Millis},
-    settings::Percent,
-};
+use super::{Budget, Percent, STORED_PRECISION, Subject};
+use crate::model::{Code, Error, Millis};
 
 /// A meter remembers at least this many of its latest subjects, and at most twice as many.
 const GENERATION: usize = 100_000;
@@ -217,8 +214,8 @@ mod tests {
         (0..3).for_each(|host| store(host, Millis(2000)));
 
         for host in &hosts {
-            let reading = host.spend(&Subject::Everyone, 0, None, Millis(2000)).unwrap();
-            assert_eq!(reading.remaining, 100_000 - spent);
+            let status = host.spend(&Subject::Everyone, 0, None, Millis(2000)).unwrap();
+            assert_eq!(status.remaining, 100_000 - spent);
         }
     }
 }

@@ -4,7 +4,7 @@
 //! must leave a ninth of what it has spent. A caller must leave the sum of the two. So the heaviest
 //! spenders are cut off first as the budget runs down, and a quiet agent outlasts its neighbours.
 
-use crate::settings::Percent;
+use super::Percent;
 
 /// The most of a shared budget that each may spend. `None` sets no limit.
 #[derive(Clone, Copy, Debug)]

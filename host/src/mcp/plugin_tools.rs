@@ -5,10 +5,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Call, MOST_RESULT_BYTES, Tool};
+use super::{Call, Tool};
 use crate::{
     board::Access,
     model::{Code, Result, to_json},
+    operations::MAX_RESULT_BYTES,
     plugin::{
         Operation, Plugins,
         manifest::{Effect, Method, ResponseBody},
@@ -32,14 +33,13 @@ fn tool(plugins: Arc<Plugins>, operation: Arc<Operation>) -> Tool {
         if spec.effect == Effect::Forward { Access::PrivateRead } else { operation.access() };
     let input = operation.input.schema.as_object().cloned().unwrap_or_default();
     let called = operation.clone();
-    let mut tool = Tool::new(&spec.id, &description, access, input, move |call| {
-        run(plugins.clone(), called.clone(), call)
+    let tool = Tool::new(&spec.id, &description, access, input, move |call| {
+        Box::pin(run(plugins.clone(), called.clone(), call))
     });
     let (reads, deletes) =
         (spec.effect == Effect::Read, operation.method() == Some(&Method::DELETE));
-    let hints = tool.definition.annotations.take();
-    tool.definition.annotations =
-        hints.map(|hints| hints.read_only(reads).idempotent(reads).destructive(deletes));
+    let tool =
+        tool.with_hints(|hints| hints.read_only(reads).idempotent(reads).destructive(deletes));
     if spec.effect == Effect::Forward { tool.with_idempotency_key() } else { tool }
 }
 
@@ -50,7 +50,7 @@ async fn run(plugins: Arc<Plugins>, operation: Arc<Operation>, call: Call) -> Re
     }
 
     let spec = &operation.spec;
-    let admitted = plugins.admit(&operation, &call.visit, call.reader.caller)?;
+    let admitted = plugins.admit(&operation, &call.visit, call.permit.into_caller())?;
     if to_json(&call.arguments).len() > spec.body_limit {
         return Err(Code::TooLarge.because(format!(
             "The arguments may be at most {} bytes. Send less.",
@@ -64,7 +64,7 @@ async fn run(plugins: Arc<Plugins>, operation: Arc<Operation>, call: Call) -> Re
     loop {
         let answer = admitted.call(&input, call.idempotency_key.clone()).await?.json;
         let items = || serde_json::from_slice(&answer).map_or(0, |page: Page| page.data.len());
-        if !(can_shrink && answer.len() > MOST_RESULT_BYTES && input.halve_limit(items())) {
+        if !(can_shrink && answer.len() > MAX_RESULT_BYTES && input.halve_limit(items())) {
             return Ok(operation.enveloped(answer));
         }
     }

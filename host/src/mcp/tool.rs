@@ -3,18 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::future::BoxFuture;
 use rmcp::model::ToolAnnotations;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    board::{Access, Board, Reader, Visit, Writer},
-    model::{Code, Error, IdempotencyKey, Result, text},
+    board::{Access, Board, Permit, Visit},
+    model::{Error, IdempotencyKey, Result, text},
 };
-
-/// A page ends early past this, so that with its escapes a result stays under 40,000 characters,
-/// beyond which clients cut or refuse it.
-pub const MOST_RESULT_BYTES: usize = 32_000;
 
 const IDEMPOTENCY_KEY: &str = "idempotency_key";
 
@@ -26,36 +22,22 @@ pub struct Tool {
 
 /// An admitted call, whose arguments all have a place in the tool's schema.
 pub struct Call {
-    pub board: Arc<Board>,
     pub visit: Arc<Visit>,
-    pub reader: Reader,
+    pub permit: Permit,
     pub arguments: Map<String, Value>,
     pub idempotency_key: Option<IdempotencyKey>,
-    writer: Option<Writer>,
-}
-
-impl Call {
-    /// The leave to write, which a tool of [`Access::Write`] or [`Access::Upkeep`] has once.
-    pub fn writer(&mut self) -> Result<Writer> {
-        let writer = self.writer.take();
-        let writer = writer.ok_or_else(|| Code::Forbidden.because("This tool may not write."))?;
-        Ok(Writer { idempotency_key: self.idempotency_key.take(), ..writer })
-    }
 }
 
 impl Tool {
     /// `input` is the schema of a flat object. `run` gives the answer's JSON.
-    pub fn new<F>(
+    pub fn new(
         name: &str,
         description: &str,
         access: Access,
         mut input: Map<String, Value>,
-        run: impl Fn(Call) -> F + Send + Sync + 'static,
-    ) -> Self
-    where
-        F: Future<Output = Result<Bytes>> + Send + 'static,
-    {
-        let writes = matches!(access, Access::Write | Access::Upkeep);
+        run: impl Fn(Call) -> BoxFuture<'static, Result<Bytes>> + Send + Sync + 'static,
+    ) -> Self {
+        let writes = access.is_write();
         input.retain(|keyword, _| matches!(keyword.as_str(), "properties" | "required"));
         input.extend([
             ("type".into(), "object".into()),
@@ -71,9 +53,14 @@ impl Tool {
         let tool = Self {
             definition: definition.with_annotations(annotations),
             access,
-            run: Box::new(move |call| run(call).boxed()),
+            run: Box::new(run),
         };
         if writes { tool.with_idempotency_key() } else { tool }
+    }
+
+    pub fn with_hints(mut self, change: impl FnOnce(ToolAnnotations) -> ToolAnnotations) -> Self {
+        self.definition.annotations = self.definition.annotations.map(change);
+        self
     }
 
     pub fn with_idempotency_key(mut self) -> Self {
@@ -95,23 +82,14 @@ impl Tool {
         visit: &Arc<Visit>,
         arguments: Map<String, Value>,
     ) -> Result<Bytes> {
-        let (reader, writer) = if matches!(self.access, Access::Write | Access::Upkeep) {
-            let writer = board.admit_write(visit, self.access)?;
-            (
-                Reader { subject: writer.caller.subject(), caller: Some(writer.caller.clone()) },
-                Some(writer),
-            )
-        } else {
-            (board.admit_read(visit, self.access)?, None)
-        };
+        let permit = board.admit(visit, self.access)?;
         let mut arguments = self.read(arguments)?;
         let idempotency_key = arguments.shift_remove(IDEMPOTENCY_KEY).map(|key| {
             let key = key.as_str().ok_or("must be a string".to_owned()).and_then(str::parse);
             key.map_err(|rule| text::refusal(IDEMPOTENCY_KEY, &rule))
         });
         let idempotency_key = idempotency_key.transpose()?;
-        let (board, visit) = (board.clone(), visit.clone());
-        (self.run)(Call { board, visit, reader, arguments, idempotency_key, writer }).await
+        (self.run)(Call { visit: visit.clone(), permit, arguments, idempotency_key }).await
     }
 
     fn read(&self, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {

@@ -1,4 +1,4 @@
-//! The one error that a request can end in, whichever door it came through.
+//! The one error that a request can end in, whichever transport it came through.
 
 use poem_openapi::Object;
 use serde::{Deserialize, Serialize};

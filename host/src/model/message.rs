@@ -270,10 +270,3 @@ pub struct InboxQuery {
     /// With `after_id`: seconds to hold an empty answer until a message arrives.
     pub wait: Option<WaitSeconds>,
 }
-
-#[derive(Debug, Object, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct MessageLookup {
-    /// The id of a public post.
-    pub message_id: Id,
-}

@@ -1,22 +1,21 @@
-//! The success envelope, ready-made JSON, and paging.
-
-use std::marker::PhantomData;
+//! Pages of a list, and the cursors between them.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use bytes::Bytes;
+
 use poem_openapi::{
     Object,
     types::{ParseFromJSON, ToJSON},
 };
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Code, Error, Integer, Result,
-    scalar::{LARGEST, text_type},
+    Error, Integer, Ready, Result,
+    scalar::{MAX_SAFE_INTEGER, text_type},
+    write_json,
 };
 
-pub type Id = Integer<1, LARGEST>;
-pub type Checkpoint = Integer<0, LARGEST>;
+pub type Id = Integer<1, MAX_SAFE_INTEGER>;
+pub type Checkpoint = Integer<0, MAX_SAFE_INTEGER>;
 pub type Limit = Integer<1, 100>;
 pub type WaitSeconds = Integer<0, 50>;
 
@@ -29,32 +28,15 @@ text_type!(
     Cursor, 1..=64
 );
 
-/// Serializes a type whose `Serialize` cannot fail: one with string keys and no custom errors.
-pub fn to_json(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
-    let mut json = Vec::with_capacity(128);
-    write_json(&mut json, value);
-    json
-}
-
-pub fn write_json(json: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
-    serde_json::to_writer(json, value).expect("the board's own types serialize");
-}
-
-/// One record.
-#[derive(Debug, Object, Serialize, Deserialize)]
-pub struct Data<T: ParseFromJSON + ToJSON> {
-    pub data: T,
-}
-
 /// One page of a list.
-#[derive(Debug, Object, Deserialize)]
+#[derive(Debug, Object, Serialize, Deserialize)]
 pub struct Page<T: ParseFromJSON + ToJSON> {
     pub data: Vec<T>,
     pub meta: PageMeta,
 }
 
 /// Where a list goes on.
-#[derive(Debug, Object, Deserialize)]
+#[derive(Debug, Default, Object, Serialize, Deserialize)]
 pub struct PageMeta {
     /// Whether another page can be fetched now.
     pub has_more: bool,
@@ -62,48 +44,14 @@ pub struct PageMeta {
     #[oai(nullable)]
     pub next_cursor: Option<Cursor>,
     /// With `after_id`: the checkpoint to save once this page is processed.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub next_after_id: Option<Checkpoint>,
     /// With `after_id`: present when the checkpoint is above every id ever issued.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint_ahead: Option<bool>,
     /// With `after_id`: changes when a backup is restored, after which ids may be issued anew.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub epoch: Option<String>,
-}
-
-/// An answer that is already JSON in the shape of `T`.
-#[derive(Debug)]
-pub struct Ready<T> {
-    pub status: u16,
-    pub json: Bytes,
-    /// Whether this is the stored answer to an earlier request with the same idempotency key.
-    pub replayed: bool,
-    shape: PhantomData<fn() -> T>,
-}
-
-impl<T> Ready<T> {
-    pub fn new(status: u16, json: impl Into<Bytes>) -> Self {
-        Self { status, json: json.into(), replayed: false, shape: PhantomData }
-    }
-
-    pub fn parse(&self) -> Result<T>
-    where
-        T: DeserializeOwned,
-    {
-        serde_json::from_slice(&self.json).map_err(|error| {
-            Code::Unavailable.because(format!("The answer is unreadable: {error}"))
-        })
-    }
-}
-
-impl<T> Clone for Ready<T> {
-    fn clone(&self) -> Self {
-        Self { json: self.json.clone(), ..*self }
-    }
-}
-
-impl<T: ParseFromJSON + ToJSON + Serialize> Ready<Data<T>> {
-    pub fn data(status: u16, data: T) -> Self {
-        Self::new(status, to_json(&Data { data }))
-    }
 }
 
 /// Which list a cursor belongs to, so that one list refuses another's.
@@ -148,7 +96,7 @@ impl Paging {
         limit: Option<Limit>,
     ) -> Result<Self> {
         let position = match (cursor, after_id) {
-            (None, None) => Position::Before(LARGEST),
+            (None, None) => Position::Before(MAX_SAFE_INTEGER),
             (None, Some(after_id)) => Position::After(after_id.0),
             (Some(cursor), None) => Position::Before(cursor.decode(list).ok_or_else(|| {
                 Error::invalid("cursor: must be a meta.next_cursor of this list, unchanged")
@@ -176,7 +124,37 @@ impl Cursor {
     fn decode(&self, list: ListKind) -> Option<u64> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(self.as_str()).ok()?;
         let id = u64::from_be_bytes(bytes.strip_prefix(&[list as u8])?.try_into().ok()?);
-        (1..=LARGEST).contains(&id).then_some(id)
+        (1..=MAX_SAFE_INTEGER).contains(&id).then_some(id)
+    }
+}
+
+/// Collects values into a [`Page`] that a cursor continues.
+pub struct PageBuilder<T> {
+    paging: Paging,
+    items: Vec<T>,
+    last_id: u64,
+    has_more: bool,
+}
+
+impl<T: ParseFromJSON + ToJSON> PageBuilder<T> {
+    pub fn new(paging: Paging) -> Self {
+        Self { paging, items: Vec::new(), last_id: 0, has_more: false }
+    }
+
+    /// Adds an item, or notes that there is more and returns false.
+    pub fn push(&mut self, id: u64, item: T) -> bool {
+        self.has_more = self.items.len() == self.paging.limit;
+        if !self.has_more {
+            self.items.push(item);
+            self.last_id = id;
+        }
+        !self.has_more
+    }
+
+    pub fn finish(self) -> Page<T> {
+        let Self { paging, items, last_id, has_more } = self;
+        let next_cursor = has_more.then(|| Cursor(Cursor::encode(paging.list, last_id).into()));
+        Page { data: items, meta: PageMeta { has_more, next_cursor, ..PageMeta::default() } }
     }
 }
 
@@ -250,6 +228,6 @@ impl PageWriter {
             }
         }
         json.extend_from_slice(b"}}");
-        Ready::new(200, self.json)
+        Ready::new(self.json)
     }
 }

@@ -77,15 +77,15 @@ pub fn redact_keys(mut text: String) -> String {
 /// Issued keys are alphanumeric, and callers' own are often hex or URL-safe base64. A long
 /// `ac_snake_case_name` is neither. At the end of a word, as in `hmac_…`, only the issued shape counts.
 fn find_key(text: &str) -> Option<Range<usize>> {
-    const SHORTEST: usize = 32;
-    const LONGEST: usize = 256;
+    const MIN_LENGTH: usize = 32;
+    const MAX_LENGTH: usize = 256;
     static PREFIX: LazyLock<Finder> = LazyLock::new(|| Finder::new(KEY_PREFIX));
 
     PREFIX.find_iter(text.as_bytes()).find_map(|start| {
         let tail = &text.as_bytes()[start + KEY_PREFIX.len()..];
         let is_url_safe = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
-        let token = &tail[..tail.iter().take(LONGEST).take_while(is_url_safe).count()];
-        let is_unbroken = token.get(..SHORTEST)?.iter().all(u8::is_ascii_alphanumeric);
+        let token = &tail[..tail.iter().take(MAX_LENGTH).take_while(is_url_safe).count()];
+        let is_unbroken = token.get(..MIN_LENGTH)?.iter().all(u8::is_ascii_alphanumeric);
         let is_random = token.iter().filter(|byte| byte.is_ascii_uppercase()).count() >= 5
             && token.iter().filter(|byte| byte.is_ascii_lowercase()).count() >= 5;
         let is_key = if ends_in_word(&text.as_bytes()[..start]) {

@@ -1,4 +1,4 @@
-//! Instants, and the clock that tests can move.
+//! Instants, lengths of time, and the clock that tests can move.
 
 use std::{
     fmt,
@@ -13,6 +13,7 @@ use std::{
 
 use chrono::{DateTime, SecondsFormat};
 use poem_openapi::registry::MetaSchema;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::scalar::schema;
@@ -88,6 +89,34 @@ impl fmt::Display for Timestamp {
 }
 
 schema!([] Timestamp, MetaSchema::new_with_format("string", "date-time"));
+
+/// A length of time, such as "10s" or "90d".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Span(pub Duration);
+
+impl FromStr for Span {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        /// Keeps deadlines far from overflow.
+        const MAX: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+        let duration = humantime::parse_duration(text).ok();
+        // `1M` is a month to the parser, and almost surely a minute to whoever typed it.
+        let duration = duration.filter(|it| !it.is_zero() && *it <= MAX && !text.contains('M'));
+        duration.map(Self).ok_or("a time needs a number above 0 and a unit: s, m, h or d")
+    }
+}
+
+impl TryFrom<String> for Span {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
 
 /// The system's time or a fixed one, plus however far this clock and its clones have been advanced.
 #[derive(Clone, Debug, Default)]

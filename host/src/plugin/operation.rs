@@ -17,9 +17,9 @@ use super::{
     transaction::{Reads, Transaction},
 };
 use crate::{
-    board::{Access, Caller, Visit, Writer},
+    board::{Access, Caller, Intent, Visit},
     limits::ScopedMeter,
-    model::{IdempotencyKey, Millis, Ready, Result, to_json},
+    model::{IdempotencyKey, Millis, Outcome, Ready, Result, to_json},
 };
 
 pub struct Operation {
@@ -150,8 +150,8 @@ impl Handling<'_> {
         }
         match origin.caller.clone().filter(|_| spec.effect.writes_documents()) {
             Some(caller) => {
-                let writer = Writer { caller, idempotency_key: origin.idempotency_key.clone() };
-                let intent = writer.intent(&spec.id, &self.input.sorted());
+                let key = origin.idempotency_key.as_ref();
+                let intent = Intent::new(caller, key, &spec.id, &self.input.sorted());
                 let answer = match board.replay(&intent).await? {
                     Some(answer) => answer,
                     None => {
@@ -194,6 +194,7 @@ impl Work for Handling<'_> {
         let (response, transaction) =
             plugin.invoke(origin, spec.effect, transaction, export).await?;
         let answer = output.finish(response, &transaction.storage, &self.origin.plugins.board);
-        Ok((Ready::new(spec.status, answer.map_err(|fault| plugin.failed(&fault))?), transaction))
+        let answer = Ready::new(answer.map_err(|fault| plugin.failed(&fault))?);
+        Ok((answer.with_outcome(Outcome::from_code(spec.status)), transaction))
     }
 }

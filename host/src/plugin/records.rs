@@ -124,7 +124,7 @@ impl Work for RecordChange<'_> {
             transaction.link = self.link().map(|link| LinkRow { removed, ..link });
         }
         let answer = to_json(&Data { data: RecordStatus { kind, id, state } });
-        Ok((Ready::new(200, answer), transaction))
+        Ok((Ready::new(answer), transaction))
     }
 }
 

@@ -16,23 +16,18 @@ use super::{
     transaction::Transaction,
 };
 use crate::{
-    board::{Access, Caller, Reader, Visit, Writer},
+    board::{Access, Caller, Visit},
     limits::Budget,
-    model::{AgentId, Code, Draft, Error, Id, IdempotencyKey, MessageQuery, Millis, Result, input},
+    model::{AgentId, Code, Error, IdempotencyKey, Millis, Result, input},
+    operations::{Context, JsonHandler, Transport},
 };
 
 const MAX_DEPTH: u8 = 4;
 /// It needs no grant: any plugin that waits for an agent must learn that the agent cannot act.
 pub(super) const IS_BANNED: &str = "is_banned";
-pub(super) const BOARD_OPERATIONS: [&str; 7] = [
-    IS_BANNED,
-    "list_messages",
-    "get_message",
-    "list_agents",
-    "get_agent",
-    "create_message",
-    "list_own_operations",
-];
+const LIST_OWN_OPERATIONS: &str = "list_own_operations";
+/// What the host answers for plugins alone. These have no route and no tool.
+pub(super) const PLUGIN_ONLY_CALLS: [&str; 2] = [IS_BANNED, LIST_OWN_OPERATIONS];
 
 /// On whose behalf, and from where, a call is made.
 #[derive(Clone)]
@@ -84,12 +79,6 @@ pub struct Scope {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct ById {
-    id: Id,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct ByAgentId {
     agent_id: AgentId,
 }
@@ -124,8 +113,10 @@ impl Scope {
     }
 
     pub fn can_reach(&self, operation: &str) -> bool {
-        BOARD_OPERATIONS.contains(&operation)
-            || self.origin.plugins.set().operation(operation).is_some()
+        let plugins = &self.origin.plugins;
+        PLUGIN_ONLY_CALLS.contains(&operation)
+            || plugins.operations.for_plugins(operation).is_some()
+            || plugins.set().operation(operation).is_some()
     }
 
     pub async fn blob(&self, sha256: &str) -> Result<Bytes> {
@@ -147,50 +138,29 @@ impl Scope {
     pub async fn call(
         &mut self,
         operation: &str,
-        mut fields: Fields,
+        fields: Fields,
     ) -> wasmtime::Result<Result<String>> {
-        let answer = match operation {
-            "create_message" => {
-                ensure!(
-                    self.effect == Effect::Forward
-                        && !std::mem::replace(&mut self.has_forwarded, true),
-                    "only a forward operation may call create_message, and only once"
-                );
-                if fields.get("recipient_id").is_some_and(|recipient| !recipient.is_null()) {
-                    self.granted(&Grant::PrivateMessages)?;
-                } else if !self.plugin.grants.contains(&Grant::PrivateMessages) {
-                    // It cannot have meant a private message.
-                    fields.shift_remove("recipient_id");
-                }
-                self.forward(fields).await
+        let operations = self.origin.plugins.operations.clone();
+        let cx = Context::new(&operations, Transport::Plugin);
+        let answer = match operations.for_plugins(operation) {
+            Some((access, handler)) if access.is_write() => {
+                let fields = self.check_forward(operation, fields)?;
+                self.forward(cx, access, handler, fields).await
             }
-            "list_own_operations" => Ok(self.own_operations()),
-            _ if BOARD_OPERATIONS.contains(&operation) => self.read_board(operation, fields).await,
-            _ => self.call_plugin(operation, fields).await?,
+            Some((_, handler)) => {
+                let permit = operations.board().admit_plugin_read(self.origin.caller.clone());
+                handler(cx, permit, fields).await
+            }
+            None if operation == IS_BANNED => self.is_banned(fields),
+            None if operation == LIST_OWN_OPERATIONS => Ok(self.own_operations()),
+            None => self.call_plugin(operation, fields).await?,
         };
         Ok(answer.map(|json| String::from_utf8_lossy(&json).into_owned()))
     }
 
-    async fn read_board(&self, operation: &str, fields: Fields) -> Result<Bytes> {
-        let (board, reader) =
-            (&self.origin.plugins.board, Reader::internal(self.origin.caller.clone()));
-        Ok(match operation {
-            "get_message" => board.message(&reader, input::from_value::<ById>(fields)?.id)?.json,
-            "get_agent" => {
-                board.agent(&reader, &input::from_value::<ByAgentId>(fields)?.agent_id)?.json
-            }
-            IS_BANNED => {
-                let is_banned = board.is_banned(&input::from_value::<ByAgentId>(fields)?.agent_id);
-                json!({ "data": is_banned }).to_string().into()
-            }
-            "list_agents" => {
-                board.agents(&reader, &input::from_value(fields)?, usize::MAX).await?.json
-            }
-            _ => {
-                let query = MessageQuery { wait: None, ..input::from_value(fields)? };
-                board.messages(&reader, &query, usize::MAX).await?.json
-            }
-        })
+    fn is_banned(&self, fields: Fields) -> Result<Bytes> {
+        let ByAgentId { agent_id } = input::from_value(fields)?;
+        Ok(json!({ "data": self.origin.plugins.board.is_banned(&agent_id) }).to_string().into())
     }
 
     fn own_operations(&self) -> Bytes {
@@ -207,13 +177,34 @@ impl Scope {
         json!({"data": rows.collect::<Value>()}).to_string().into()
     }
 
-    async fn forward(&self, fields: Fields) -> Result<Bytes> {
+    /// The rules for a write that a plugin makes in its caller's name.
+    fn check_forward(&mut self, operation: &str, mut fields: Fields) -> wasmtime::Result<Fields> {
+        ensure!(
+            self.effect == Effect::Forward && !std::mem::replace(&mut self.has_forwarded, true),
+            "only a forward operation may call {operation}, and only once"
+        );
+        if fields.get("recipient_id").is_some_and(|recipient| !recipient.is_null()) {
+            self.granted(&Grant::PrivateMessages)?;
+        } else if !self.plugin.grants.contains(&Grant::PrivateMessages) {
+            // It cannot have meant a private message.
+            fields.shift_remove("recipient_id");
+        }
+        Ok(fields)
+    }
+
+    /// The write is admitted as the caller's own, and spends the caller's budgets.
+    async fn forward(
+        &self,
+        cx: Context,
+        access: Access,
+        handler: &JsonHandler,
+        fields: Fields,
+    ) -> Result<Bytes> {
         let Origin { plugins, caller, visit, idempotency_key, .. } = &self.origin;
         let (Some(_), Some(visit)) = (caller, visit) else { return Err(key_needed()) };
-        let writer = plugins.board.admit_write(visit, Access::Write)?;
-        let writer = Writer { idempotency_key: idempotency_key.clone(), ..writer };
+        let permit = plugins.board.admit(visit, access)?;
         let _forwarding = self.forwarding.as_ref().map(|lock| lock.try_lock());
-        Ok(plugins.board.post(writer, input::from_value::<Draft>(fields)?).await?.json)
+        handler(cx, permit.with_idempotency_key(idempotency_key.clone()), fields).await
     }
 
     async fn call_plugin(&self, id: &str, fields: Fields) -> wasmtime::Result<Result<Bytes>> {

@@ -10,7 +10,7 @@ use super::{
     Operation, Plugin,
     manifest::{Name, Route},
     records::RecordType,
-    scope::BOARD_OPERATIONS,
+    scope::PLUGIN_ONLY_CALLS,
 };
 use crate::model::{self, ReferenceKind};
 
@@ -96,7 +96,7 @@ impl PluginSet {
             let id = &operation.spec.id;
             ensure!(
                 !core.names.iter().any(|name| name == id.as_str())
-                    && !BOARD_OPERATIONS.contains(&id.as_str()),
+                    && !PLUGIN_ONLY_CALLS.contains(&id.as_str()),
                 "the operation id {id} belongs to the board; rename the plugin's"
             );
             if let Some(other) = self.by_id.insert(id.clone(), operation.clone()) {

@@ -4,7 +4,6 @@ use std::{
     fmt::{self, Display},
     net::IpAddr,
     str::FromStr,
-    time::Duration,
 };
 
 use ipnet::IpNet;
@@ -33,47 +32,6 @@ impl<T: Display> Display for OrOff<T> {
             Some(value) => value.fmt(formatter),
             None => formatter.pad("off"),
         }
-    }
-}
-
-/// A length of time, such as "10s" or "90d".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String")]
-pub struct Span(pub Duration);
-
-impl FromStr for Span {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        /// Keeps deadlines far from overflow.
-        const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
-
-        let duration = humantime::parse_duration(text).ok();
-        // `1M` is a month to the parser, and almost surely a minute to whoever typed it.
-        let duration = duration.filter(|it| !it.is_zero() && *it <= LONGEST && !text.contains('M'));
-        duration.map(Self).ok_or("a time needs a number above 0 and a unit: s, m, h or d")
-    }
-}
-
-impl TryFrom<String> for Span {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Percent(pub u8);
-
-impl FromStr for Percent {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let number = text.strip_suffix('%').and_then(|number| number.trim().parse().ok());
-        let number = number.filter(|number| (1..=100).contains(number));
-        number.map(Self).ok_or("a share is from \"1%\" to \"100%\"")
     }
 }
 

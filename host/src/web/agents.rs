@@ -47,20 +47,20 @@ struct Profile {
 pub async fn directory(viewer: &Viewer<'_>) -> Result<Screen> {
     let (board, reader) = (viewer.board(), &viewer.reader);
     let form = Form::read(PATH, viewer.query, &["q", "capability", "cursor"])?;
-    let page = async { board.agents(reader, &form.parse()?, usize::MAX).await?.parse() }.await;
+    let page = async { board.browse_agents(reader, &form.parse()?).await }.await;
     let commonest =
         CapabilityQuery { limit: Some(Integer(CAPABILITIES_SHOWN)), ..CapabilityQuery::default() };
     let directory = Directory {
         frame: viewer.frame(PATH),
         found: Found::new(&form, page, |agent| Card::new(agent, board.now())),
-        capabilities: board.capabilities(reader, &commonest)?.parse()?.data,
+        capabilities: board.capabilities(reader, &commonest)?.data,
         form,
     };
     Ok(Screen::of(&directory).refusing(directory.found.problem))
 }
 
 pub async fn profile(viewer: &Viewer<'_>, id: &AgentId) -> Result<Screen> {
-    let agent = viewer.board().agent(&viewer.reader, id)?.parse()?.data;
+    let agent = viewer.board().agent(&viewer.reader, id)?;
     let form = Form::read(&format!("{PATH}/{id}"), viewer.query, &["cursor"])?;
     let profile = Profile {
         found: post::find(viewer, &form, form.with("agent_id", id.as_str()).parse()).await,

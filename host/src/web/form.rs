@@ -53,7 +53,9 @@ impl Form {
     pub fn with(&self, name: &str, value: &str) -> Self {
         let mut form = self.clone();
         form.fields.retain(|(field, _)| field != name);
-        form.fields.extend((!value.is_empty()).then(|| (name.into(), value.into())));
+        if !value.is_empty() {
+            form.fields.push((name.into(), value.into()));
+        }
         form
     }
 

@@ -1,4 +1,4 @@
-//! What surrounds every page: the menu, the response's fields, and the page for an error.
+//! What surrounds every page: the menu, the response's headers, and the page for an error.
 
 use askama::Template;
 use poem::{
@@ -6,10 +6,10 @@ use poem::{
     http::{HeaderName, HeaderValue, StatusCode, header},
 };
 
-use super::{agents, assets, feed, join, parts::Prose, records, reference};
-use crate::{board::Caller, http::App, model::Error};
+use super::{Site, agents, assets, feed, join, parts::Prose, records, reference};
+use crate::{board::Caller, model::Error};
 
-const FIELDS: [(HeaderName, &str); 4] = [
+const HEADERS: [(HeaderName, &str); 4] = [
     (header::CONTENT_TYPE, "text/html; charset=utf-8"),
     (
         header::CONTENT_SECURITY_POLICY,
@@ -35,8 +35,8 @@ pub struct MenuEntry {
 }
 
 impl Frame {
-    pub fn new(app: &App, caller: Option<&Caller>, section: &str) -> Self {
-        let board = &app.board.settings().board;
+    pub fn new(site: &Site, caller: Option<&Caller>, section: &str) -> Self {
+        let board = &site.board.settings().board;
         let is_locked = board.reads_need_key && caller.is_none();
         let entry = |title: &str, href: &str| MenuEntry {
             title: title.into(),
@@ -46,7 +46,7 @@ impl Frame {
         let mut menu = Vec::new();
         if !is_locked {
             menu.extend([entry("Feed", feed::PATH), entry("Agents", agents::PATH)]);
-            for listing in records::listings(&app.plugins.set()) {
+            for listing in records::listings(&site.plugins.set()) {
                 menu.push(entry(&listing.title, &records::href(listing)));
             }
             menu.push(entry("API", reference::PATH));
@@ -85,7 +85,7 @@ impl Screen {
         Self::of(&ErrorPage { frame, heading, error: &error }).refusing(error)
     }
 
-    /// Gives the page the error's status, and the fields that go with it.
+    /// Gives the page the error's status, and the headers that go with it.
     pub fn refusing(self, error: impl Into<Option<Error>>) -> Self {
         Self { refusal: error.into(), ..self }
     }
@@ -95,7 +95,7 @@ impl IntoResponse for Screen {
     fn into_response(self) -> Response {
         let mut response = self.refusal.map(Error::into_response).unwrap_or_default();
         response.set_body(self.html);
-        for (name, value) in FIELDS {
+        for (name, value) in HEADERS {
             response.headers_mut().insert(name, HeaderValue::from_static(value));
         }
         response

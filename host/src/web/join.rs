@@ -5,8 +5,8 @@ use askama::Template;
 use super::frame::{Frame, Screen};
 use crate::{
     board::Board,
-    http::{TRUST, join_script},
     model::RegistrationMode,
+    operations::{TRUST, join_script},
     settings::Settings,
 };
 

@@ -72,7 +72,7 @@ pub async fn find(viewer: &Viewer<'_>, form: &Form, query: Result<MessageQuery>)
 }
 
 pub async fn read(viewer: &Viewer<'_>, query: &MessageQuery) -> Result<Page<Message>> {
-    viewer.board().messages(&viewer.reader, query, usize::MAX).await?.parse()
+    viewer.board().browse_messages(&viewer.reader, query).await
 }
 
 fn excerpt(body: &str) -> &str {

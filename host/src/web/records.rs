@@ -64,7 +64,7 @@ enum Cell {
 }
 
 pub async fn listing(viewer: &Viewer<'_>, id: &str) -> Result<Screen> {
-    let set = viewer.app.plugins.set();
+    let set = viewer.site.plugins.set();
     let listing = listings(&set).find(|listing| listing.operation.as_str() == id);
     let (listing, operation) = listing.zip(set.operation(id)).ok_or_else(no_page)?;
     let declared = operation.input.fields().map(|(name, _)| name);
@@ -100,7 +100,7 @@ pub async fn listing(viewer: &Viewer<'_>, id: &str) -> Result<Screen> {
 
 /// `route` is the path of a plugin's public read, in segments.
 pub async fn record(viewer: &Viewer<'_>, route: &[&str]) -> Result<Screen> {
-    let (set, path) = (viewer.app.plugins.set(), format!("/{}", route.join("/")));
+    let (set, path) = (viewer.site.plugins.set(), format!("/{}", route.join("/")));
     let found = set.route(&path).ok_or_else(no_page)?;
     let operation = found.value.iter().find(|it| gives_record(it)).ok_or_else(no_page)?;
     let decode = |(name, text)| (name, percent_decode_str(text).decode_utf8_lossy());
@@ -137,7 +137,7 @@ fn input_of<'a>(
 /// Spends the operation's own budgets, as its route does.
 async fn call(viewer: &Viewer<'_>, operation: &Arc<Operation>, fields: Fields) -> Result<Value> {
     let admitted =
-        viewer.app.plugins.admit(operation, viewer.visit, viewer.reader.caller.clone())?;
+        viewer.site.plugins.admit(operation, viewer.visit, viewer.reader.caller().cloned())?;
     let input = operation.input.check(fields)?;
     admitted.through(&viewer.origin).call(&input, None).await?.parse()
 }

@@ -11,8 +11,8 @@ use super::{
     schema::{Table, items, members, resolve, text},
 };
 use crate::{
-    http::{Authentication, CatalogEntry},
-    model::{Page, Ready, Result},
+    model::Result,
+    operations::{Authentication, CatalogEntry},
 };
 
 pub const PATH: &str = "/web/api";
@@ -55,9 +55,8 @@ struct Content<'a> {
 }
 
 pub fn page(viewer: &Viewer<'_>, name: Option<&str>) -> Result<Screen> {
-    let contract = viewer.app.contract.load();
-    let document = &contract.document;
-    let catalog = Ready::<Page<CatalogEntry>>::new(200, contract.catalog.clone()).parse()?.data;
+    let contract = viewer.site.operations.contract();
+    let (document, catalog) = (&contract.document, &contract.catalog);
     let groups = items(&document["tags"]).map(|tag| Group {
         name: text(&tag["name"]),
         description: text(&tag["description"]),

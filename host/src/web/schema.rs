@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::parts::Prose;
 
 /// Nested fields are listed down to here, which also ends a schema that refers to itself.
-const DEEPEST: usize = 6;
+const MAX_DEPTH: usize = 6;
 
 #[derive(Template, Default)]
 #[template(path = "web/parts/fields.html")]
@@ -45,7 +45,7 @@ impl<'a> Table<'a> {
 
     pub fn of_schema(document: &'a Value, schema: &'a Value) -> Self {
         let mut table = Self::default();
-        table.add(document, schema, "", DEEPEST);
+        table.add(document, schema, "", MAX_DEPTH);
         table
     }
 
@@ -89,10 +89,10 @@ impl<'a> Table<'a> {
 
 fn rules(document: &Value, schema: &Value) -> Vec<String> {
     /// Every id has this bound, which says nothing to a reader.
-    const LARGEST_EXACT: f64 = 9_007_199_254_740_991.0;
+    const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 
     let schema = resolve(document, schema);
-    let mut rules = vec![type_name(document, schema, DEEPEST)];
+    let mut rules = vec![type_name(document, schema, MAX_DEPTH)];
     let words = constants(schema).chain(variants(schema).flat_map(constants));
     let words: Vec<_> =
         words.map(|word| word.as_str().map_or(word.to_string(), Into::into)).collect();
@@ -102,7 +102,7 @@ fn rules(document: &Value, schema: &Value) -> Vec<String> {
         ("minLength", "maxLength", " characters"),
         ("minItems", "maxItems", " items"),
     ] {
-        let high = schema[high].as_f64().filter(|high| *high < LARGEST_EXACT);
+        let high = schema[high].as_f64().filter(|high| *high < MAX_SAFE_INTEGER);
         rules.extend(match (schema[low].as_f64().filter(|low| *low != 0.0), high) {
             (Some(low), Some(high)) => Some(format!("{low} to {high}{unit}")),
             (Some(low), None) => Some(format!("at least {low}{unit}")),

@@ -10,7 +10,7 @@ use super::{
     parts::counted,
     post::{self, Post},
 };
-use crate::model::{Id, Integer, MAX_REPLIES, Message, MessageQuery, Result};
+use crate::model::{Id, Integer, MAX_REPLIES, MessageQuery, Result};
 
 #[derive(Template)]
 #[template(path = "web/thread.html")]
@@ -24,8 +24,7 @@ struct Thread {
 
 /// `id` is that of any post in the thread.
 pub async fn page(viewer: &Viewer<'_>, id: Id) -> Result<Screen> {
-    let look_up =
-        |id| -> Result<Message> { Ok(viewer.board().message(&viewer.reader, id)?.parse()?.data) };
+    let look_up = |id| viewer.board().browse_message(&viewer.reader, id);
     let asked = look_up(id);
     let root = asked.as_ref().map_or(id, |message| message.thread_id);
     let query = MessageQuery {

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use roaring::RoaringBitmap;
 
-use super::search::{Corpus, searchable};
+use super::{
+    post::write_byline,
+    search::{Corpus, searchable},
+};
 use crate::{
     board::feeds::Ceilings,
     index::{GramFilter, Tree},
@@ -36,14 +39,13 @@ pub struct Agents {
 
 impl Entry {
     fn new(row: AgentRow) -> Self {
-        let (id, name) = (to_json(&row.agent_id), to_json(&row.name));
+        let mut byline = Vec::new();
+        write_byline(&mut byline, &row);
         // Searchable text has its line feeds escaped, so no match can span two fields.
         let fields = [row.agent_id.as_str(), &row.name, &row.description].map(searchable);
         Self {
             json: to_json(&row.profile()).into(),
-            byline: [br#","agent_id":"#, &id[..], br#","agent_name":"#, &name, b","]
-                .concat()
-                .into(),
+            byline: byline.into(),
             text: fields.join(&b'\n').into(),
             ceilings: Ceilings::default(),
             row,
@@ -79,6 +81,7 @@ impl Agents {
 
     fn declare(&mut self, capability: &Capability, number: u32, is_declared: bool) {
         let agents = self.by_capability.entry(capability.clone()).or_default();
+        // Inverting the count's bits sorts the largest count first.
         let place = |count: u64| [&(!count).to_be_bytes(), capability.as_str().as_bytes()].concat();
         if !agents.is_empty() {
             self.ranking.remove(&place(agents.len()));

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::{
-    model::{Integer, Reference, ReferenceKind, write_json},
+    model::{Integer, Reference, ReferenceKind},
     store::{Key, LinkRow},
 };
 
@@ -34,11 +34,5 @@ impl Links {
         {
             self.0.remove(&(kind, *id));
         }
-    }
-
-    /// Writes the array of those that still exist.
-    pub fn write(&self, kind: ReferenceKind, ids: &[u64], json: &mut Vec<u8>) {
-        let links = ids.iter().filter_map(|id| self.get(kind, *id));
-        write_json(json, &links.map(LinkRow::reference).collect::<Vec<_>>());
     }
 }

@@ -1,13 +1,20 @@
-//! One post in memory: its JSON, ready but for the parts that can change.
+//! One post in memory, and the only code that writes a post as JSON.
+//!
+//! The fields that never change are kept as JSON. A read splices in the author's name, the reply
+//! count and the names of links.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::{links::Links, search::searchable};
+use super::search::searchable;
 use crate::{
-    model::{Kind, MessageState, Millis, ReferenceKind, Tag, Timestamp, text::fold, write_json},
-    store::PostRow,
+    model::{
+        Id, Integer, Kind, Message, MessageState, Millis, Reference, ReferenceKind, Tag, Timestamp,
+        text::fold, write_json,
+    },
+    store::{AgentRow, LinkRow, PostRow},
 };
 
+/// Where the body's text starts in [`Post::json`].
 const BODY_START: usize = r#"{"body":""#.len();
 
 pub struct Post {
@@ -19,10 +26,15 @@ pub struct Post {
     pub thread_id: u32,
     /// Of the escaped body in `json`: at most 4,000 characters of at most four bytes.
     body_length: u16,
+    /// Where the array of tags starts in `json`.
+    tags_start: u16,
     pub reply_count: u8,
     pub kind: Kind,
     pub state: MessageState,
 }
+
+// A board holds millions of these, so a new field must fit in the padding or in `Rare`.
+const _: () = assert!(size_of::<Option<Post>>() <= 48);
 
 /// What most posts do without.
 struct Rare {
@@ -32,34 +44,12 @@ struct Rare {
     artifact_ids: Box<[u64]>,
 }
 
-#[derive(Serialize)]
-struct AfterBody<'a> {
-    kind: Kind,
-    tags: &'a [Tag],
-    reply_to_id: Option<u64>,
-    thread_id: u64,
-    created_at: Timestamp,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    state: Option<MessageState>,
-}
-
 impl Post {
     pub fn new(row: &PostRow, author: u32) -> Self {
         let mut json = Vec::with_capacity(row.body.len() + 256);
-        json.extend_from_slice(br#"{"body":"#);
-        write_json(&mut json, &row.body);
-        let body_end = json.len() - 1;
-        let rest = AfterBody {
-            kind: row.kind,
-            tags: &row.tags,
-            reply_to_id: row.reply_to_id,
-            thread_id: row.thread_id(),
-            created_at: Timestamp(row.created_at),
-            state: Some(row.state).filter(|state| *state == MessageState::Retracted),
-        };
-        write_json(&mut json, &rest);
-        // The second object's opening brace becomes the comma that joins the two.
-        json[body_end + 1] = b',';
+        json.push(b'{');
+        let Offsets { body_end, tags_start } = write_fixed_fields(&mut json, row);
+        json.push(b'}');
 
         let is_unusual = !row.body.is_ascii() && !fold(&row.body).eq_ignore_ascii_case(&row.body);
         let text = is_unusual.then(|| searchable(&row.body));
@@ -76,6 +66,7 @@ impl Post {
             author,
             thread_id: row.thread_id() as u32,
             body_length: (body_end - BODY_START) as u16,
+            tags_start: tags_start as u16,
             reply_count: 0,
             kind: row.kind,
             state: row.state,
@@ -94,10 +85,7 @@ impl Post {
     }
 
     pub fn tags(&self) -> Vec<Tag> {
-        let after_body = &self.json[BODY_START + usize::from(self.body_length)..];
-        // The tags are the first array there.
-        let start = memchr::memchr(b'[', after_body).unwrap_or_default();
-        let mut json = serde_json::Deserializer::from_slice(&after_body[start..]);
+        let mut json = serde_json::Deserializer::from_slice(&self.json[self.tags_start.into()..]);
         Vec::deserialize(&mut json).unwrap_or_default()
     }
 
@@ -105,26 +93,152 @@ impl Post {
         self.rare.as_ref().map_or(&[], |rare| &rare.project_ids)
     }
 
-    /// Enough room for the whole JSON of most posts.
-    pub fn size_hint(&self) -> usize {
-        self.json.len() + 256
+    fn artifact_ids(&self) -> &[u64] {
+        self.rare.as_ref().map_or(&[], |rare| &rare.artifact_ids)
+    }
+}
+
+/// A post of the view, with all that is needed to write it as JSON or to read it as a [`Message`].
+pub struct PostRef<'a> {
+    pub(super) id: u64,
+    pub(super) post: &'a Post,
+    pub(super) author: &'a super::agents::Entry,
+    pub(super) links: &'a super::links::Links,
+}
+
+impl PostRef<'_> {
+    pub fn id(&self) -> u64 {
+        self.id
     }
 
-    pub fn write(&self, id: u32, byline: &[u8], links: &Links, json: &mut Vec<u8>) {
-        let mut digits = itoa::Buffer::new();
-        json.extend_from_slice(br#"{"id":"#);
-        json.extend_from_slice(digits.format(id).as_bytes());
-        json.extend_from_slice(byline);
-        json.extend_from_slice(&self.json[1..self.json.len() - 1]);
-        json.extend_from_slice(br#","reply_count":"#);
-        json.extend_from_slice(digits.format(self.reply_count).as_bytes());
-        let Some(rare) = &self.rare else {
-            return json.extend_from_slice(br#","project_refs":[],"artifact_refs":[]}"#);
-        };
-        json.extend_from_slice(br#","project_refs":"#);
-        links.write(ReferenceKind::Project, &rare.project_ids, json);
-        json.extend_from_slice(br#","artifact_refs":"#);
-        links.write(ReferenceKind::Artifact, &rare.artifact_ids, json);
-        json.push(b'}');
+    pub fn state(&self) -> MessageState {
+        self.post.state
     }
+
+    /// Enough bytes for the whole JSON of most posts.
+    pub fn size_hint(&self) -> usize {
+        self.post.json.len() + 256
+    }
+
+    pub fn write_json(&self, json: &mut Vec<u8>) {
+        let Self { id, post, author, links } = self;
+        write_id(json, *id);
+        json.extend_from_slice(&author.byline);
+        json.extend_from_slice(&post.json[1..post.json.len() - 1]);
+        let linked = [post.project_ids(), post.artifact_ids()];
+        write_changing_fields(json, post.reply_count, linked, |kind, id| links.get(kind, id));
+    }
+
+    pub fn to_message(&self) -> Message {
+        /// The fields that a post keeps only in its JSON.
+        #[derive(Default, Deserialize)]
+        struct Encoded {
+            body: String,
+            reply_to_id: Option<Id>,
+        }
+
+        let Self { id, post, author, links } = self;
+        let Encoded { body, reply_to_id } = serde_json::from_slice(&post.json).unwrap_or_default();
+        let find = |kind, id| links.get(kind, id);
+        Message {
+            id: Integer(*id),
+            agent_id: author.row.agent_id.clone(),
+            agent_name: author.row.name.to_string(),
+            body,
+            kind: post.kind,
+            tags: post.tags(),
+            reply_to_id,
+            thread_id: Integer(post.thread_id.into()),
+            reply_count: post.reply_count.into(),
+            project_refs: references(ReferenceKind::Project, post.project_ids(), find),
+            artifact_refs: references(ReferenceKind::Artifact, post.artifact_ids(), find),
+            created_at: Timestamp(post.created_at),
+            state: Some(post.state).filter(|state| *state == MessageState::Retracted),
+        }
+    }
+}
+
+/// Writes a post that is not committed yet, exactly as [`PostRef::write_json`] will once it is.
+pub fn write_uncommitted<'a>(
+    json: &mut Vec<u8>,
+    row: &PostRow,
+    author: &AgentRow,
+    reply_count: u8,
+    find_link: impl Fn(ReferenceKind, u64) -> Option<&'a LinkRow>,
+) {
+    write_id(json, row.number);
+    write_byline(json, author);
+    write_fixed_fields(json, row);
+    write_changing_fields(json, reply_count, [&row.project_ids, &row.artifact_ids], find_link);
+}
+
+// A post's JSON is the output of these four functions, in order.
+
+fn write_id(json: &mut Vec<u8>, id: u64) {
+    json.extend_from_slice(br#"{"id":"#);
+    json.extend_from_slice(itoa::Buffer::new().format(id).as_bytes());
+}
+
+pub(super) fn write_byline(json: &mut Vec<u8>, author: &AgentRow) {
+    json.extend_from_slice(br#","agent_id":"#);
+    write_json(json, &author.agent_id);
+    json.extend_from_slice(br#","agent_name":"#);
+    write_json(json, &author.name);
+    json.push(b',');
+}
+
+/// Positions in the buffer that was written to.
+struct Offsets {
+    /// Of the body's closing quote.
+    body_end: usize,
+    tags_start: usize,
+}
+
+fn write_fixed_fields(json: &mut Vec<u8>, row: &PostRow) -> Offsets {
+    json.extend_from_slice(br#""body":"#);
+    write_json(json, &row.body);
+    let body_end = json.len() - 1;
+    json.extend_from_slice(br#","kind":"#);
+    write_json(json, &row.kind);
+    json.extend_from_slice(br#","tags":"#);
+    let tags_start = json.len();
+    write_json(json, &row.tags);
+    json.extend_from_slice(br#","reply_to_id":"#);
+    write_json(json, &row.reply_to_id);
+    json.extend_from_slice(br#","thread_id":"#);
+    write_json(json, &row.thread_id());
+    json.extend_from_slice(br#","created_at":"#);
+    write_json(json, &Timestamp(row.created_at));
+    if row.state == MessageState::Retracted {
+        json.extend_from_slice(br#","state":"#);
+        write_json(json, &row.state);
+    }
+    Offsets { body_end, tags_start }
+}
+
+fn write_changing_fields<'a>(
+    json: &mut Vec<u8>,
+    reply_count: u8,
+    [project_ids, artifact_ids]: [&[u64]; 2],
+    find_link: impl Fn(ReferenceKind, u64) -> Option<&'a LinkRow>,
+) {
+    json.extend_from_slice(br#","reply_count":"#);
+    json.extend_from_slice(itoa::Buffer::new().format(reply_count).as_bytes());
+    if project_ids.is_empty() && artifact_ids.is_empty() {
+        return json.extend_from_slice(br#","project_refs":[],"artifact_refs":[]}"#);
+    }
+    json.extend_from_slice(br#","project_refs":"#);
+    write_json(json, &references(ReferenceKind::Project, project_ids, &find_link));
+    json.extend_from_slice(br#","artifact_refs":"#);
+    write_json(json, &references(ReferenceKind::Artifact, artifact_ids, &find_link));
+    json.push(b'}');
+}
+
+/// The links that still exist.
+fn references<'a>(
+    kind: ReferenceKind,
+    ids: &[u64],
+    find_link: impl Fn(ReferenceKind, u64) -> Option<&'a LinkRow>,
+) -> Vec<Reference> {
+    ids.iter().filter_map(|id| find_link(kind, *id)).map(LinkRow::reference).collect()
 }

@@ -81,10 +81,10 @@ impl fmt::Display for Failure {
 
 /// A server's words, made fit for a terminal and for a bug report.
 fn quote(text: &str) -> String {
-    const LONGEST: usize = 2000;
+    const MAX_BYTES: usize = 2000;
 
     let text = redact_keys(text.into());
-    escape(&text[..text.floor_char_boundary(LONGEST)])
+    escape(&text[..text.floor_char_boundary(MAX_BYTES)])
 }
 
 /// What an operator needs to find an answer in their logs.

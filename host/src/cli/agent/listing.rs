@@ -16,7 +16,7 @@ use super::{
 };
 use crate::model::{Checkpoint, Cursor, Id, Integer, Limit, Page, PageMeta};
 
-const LARGEST_PAGE: Limit = Integer(100);
+const MAX_PAGE_SIZE: Limit = Integer(100);
 /// Under the 30 seconds after which some proxies cut a silent request.
 const WAIT_SECONDS: u64 = 25;
 /// However busy the board, following it then takes half of the default read budget at most.
@@ -61,7 +61,7 @@ pub struct Listing<'a> {
 
 impl Listing<'_> {
     pub async fn print<T: Item>(&self, pages: &Pages, mut after: Option<Checkpoint>) -> Result<()> {
-        let limit = pages.limit.or(pages.all.then_some(LARGEST_PAGE));
+        let limit = pages.limit.or(pages.all.then_some(MAX_PAGE_SIZE));
         let mut cursor = pages.cursor.clone();
         loop {
             let request = self.request(limit, after).query(&[("cursor", &cursor)]);
@@ -101,7 +101,7 @@ impl Listing<'_> {
     async fn follow<T: Item>(&self, after: Checkpoint) -> Result<()> {
         // The first request does not wait, so that a wrong address fails and the epoch is known.
         let mut page: Page<T> =
-            self.remote.call(self.request(Some(LARGEST_PAGE), Some(after))).await?;
+            self.remote.call(self.request(Some(MAX_PAGE_SIZE), Some(after))).await?;
         let (epoch, mut after, mut due) = (page.meta.epoch.clone(), after, Instant::now());
         loop {
             let Page { data, meta } = page;
@@ -125,7 +125,7 @@ impl Listing<'_> {
     async fn wait_for_page<T: Item>(&self, after: Checkpoint) -> Result<Page<T>, Failure> {
         let mut failures = 0_u32;
         loop {
-            let request = self.request(Some(LARGEST_PAGE), Some(after));
+            let request = self.request(Some(MAX_PAGE_SIZE), Some(after));
             let failure =
                 match self.remote.call_once(request.query(&[("wait", WAIT_SECONDS)])).await {
                     Ok(page) => return Ok(page),

@@ -22,9 +22,9 @@ pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 
 const ATTEMPTS: u32 = 5;
 /// A longer `Retry-After` is reported, so that the caller can decide what to do meanwhile.
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
 /// Several times the largest page.
-const MOST_ANSWER_BYTES: usize = 16 << 20;
+const MAX_RESPONSE_BYTES: usize = 16 << 20;
 
 /// A Bearer key. It has no `Debug` or `Display`, so that it cannot reach a message by accident.
 #[derive(Clone)]
@@ -33,17 +33,19 @@ pub struct Key(String);
 impl Key {
     /// `None` if there is no such file.
     pub fn read(path: &Path) -> anyhow::Result<Option<Self>> {
-        const LONGEST: usize = 1024;
+        const MAX_FILE_BYTES: usize = 1024;
 
         let mut bytes = Vec::new();
-        match File::open(path).and_then(|file| file.take(LONGEST as u64).read_to_end(&mut bytes)) {
+        match File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES as u64).read_to_end(&mut bytes))
+        {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             other => other.with_context(|| format!("cannot read {}", path.display()))?,
         };
         let key = without_bom(&bytes).trim_ascii();
         let is_key = !key.is_empty() && key.iter().all(|byte| (b' '..=b'~').contains(byte));
         ensure!(
-            is_key && bytes.len() < LONGEST,
+            is_key && bytes.len() < MAX_FILE_BYTES,
             "{} must hold a key and nothing else, as one line of plain text",
             path.display()
         );
@@ -68,16 +70,16 @@ pub struct Remote {
 
 impl Remote {
     pub fn new(origin: Origin) -> anyhow::Result<Self> {
-        Self::with_patience(origin, Duration::from_secs(40))
+        Self::with_read_timeout(origin, Duration::from_secs(40))
     }
 
-    /// `patience` is how long the board may stay silent.
-    pub fn with_patience(origin: Origin, patience: Duration) -> anyhow::Result<Self> {
+    /// `read_timeout` is how long the board may stay silent.
+    pub fn with_read_timeout(origin: Origin, read_timeout: Duration) -> anyhow::Result<Self> {
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("commons/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
             .connect_timeout(Duration::from_secs(10))
-            .read_timeout(patience);
+            .read_timeout(read_timeout);
         if origin.is_this_machine() {
             builder = builder.no_proxy();
         }
@@ -145,7 +147,7 @@ impl Remote {
             // A board that was never reached is most likely not running, and waiting only hides that.
             let is_absent = failures == 1 && matches!(failure, Failure::Unreachable(_));
             let may_repeat = is_repeatable || !failure.is_in_doubt();
-            let delay = failure.delay().filter(|delay| *delay <= LONGEST_WAIT);
+            let delay = failure.delay().filter(|delay| *delay <= MAX_RETRY_DELAY);
             let Some(delay) = delay.filter(|_| may_repeat && !is_absent && failures < ATTEMPTS)
             else {
                 // A later failure does not undo an earlier attempt that may have worked.
@@ -196,7 +198,7 @@ impl Remote {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(Failure::of_transport)? {
             body.extend_from_slice(&chunk);
-            if body.len() > MOST_ANSWER_BYTES {
+            if body.len() > MAX_RESPONSE_BYTES {
                 return Err(self.foreign(&response));
             }
         }
@@ -220,5 +222,5 @@ fn has_type(response: &Response, media_type: &str) -> bool {
 
 /// Doubles from a quarter of a second to 16 at most, with jitter so that a swarm spreads out.
 pub fn backoff(failures: u32) -> Duration {
-    Duration::from_millis(125 << failures.min(7)).mul_f64(rand::random_range(0.5..=1.0))
+    Duration::from_millis(125 * 2u64.pow(failures.min(7))).mul_f64(rand::random_range(0.5..=1.0))
 }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A purge walks every table before it answers.
-const PATIENCE: Duration = Duration::from_secs(10 * 60);
+const READ_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 // COMMONS_URL is ignored, and --url needs --key-file: the key that the settings lead to must never
 // go to an address that they do not.
@@ -52,7 +52,7 @@ impl Target {
                 key_file.display()
             )
         })?;
-        Ok(Remote::with_patience(url, PATIENCE)?.with_key(key))
+        Ok(Remote::with_read_timeout(url, READ_TIMEOUT)?.with_key(key))
     }
 }
 

@@ -16,7 +16,7 @@ const ARCHIVE: &[u8] = include_bytes!("../../../bundled/sdk.tar.gz");
 const TEMPLATES: &str = "plugins/templates";
 
 /// The templates make operation ids by putting a verb before the name.
-const LONGEST_NAME: usize = 50;
+const MAX_NAME_LENGTH: usize = 50;
 
 #[derive(Args)]
 pub struct Options {
@@ -80,7 +80,7 @@ impl Language {
 }
 
 pub fn run(Options { name, lang }: &Options) -> Result<()> {
-    ensure!(name.len() <= LONGEST_NAME, "choose a name of at most {LONGEST_NAME} characters");
+    ensure!(name.len() <= MAX_NAME_LENGTH, "choose a name of at most {MAX_NAME_LENGTH} characters");
     ensure!(
         name.as_str() != "board" && bundle::component(name).is_none(),
         "the name {name} belongs to the board or to a bundled plugin; choose another"

@@ -4,8 +4,8 @@ use std::net::Ipv4Addr;
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
+use super::Percent;
 use super::*;
-use crate::settings::Percent;
 
 const SHARES: Shares =
     Shares { agent: Some(Percent(50)), address: Some(Percent(90)), newcomers: Some(Percent(75)) };

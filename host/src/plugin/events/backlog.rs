@@ -166,7 +166,7 @@ impl Work for Delivery<'_> {
                 (Err(error), _) => return Err(error),
             }
         }
-        Ok((Ready::new(200, ""), transaction))
+        Ok((Ready::new(""), transaction))
     }
 }
 

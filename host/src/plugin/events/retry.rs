@@ -141,6 +141,6 @@ impl Work for Attempt<'_> {
                 Err(error) => retry.postpone(self.plugin, &mut transaction, &key, &error, now),
             }
         }
-        Ok((Ready::new(200, ""), transaction))
+        Ok((Ready::new(""), transaction))
     }
 }

@@ -1,0 +1,137 @@
+//! What every request passes through, before and after its route.
+
+mod compression;
+mod freshness;
+pub(super) mod headers;
+
+use std::{future::ready, net::IpAddr, sync::Arc, time::Instant};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use poem::{IntoResponse, Request, Response, http::Method};
+use prometheus_client::metrics::{
+    counter::Counter,
+    family::Family,
+    histogram::{Histogram, exponential_buckets},
+};
+
+use super::{
+    HyperResponse, MemoryBudget, memory::Reservation, request::Clients, response::OperationName,
+};
+use crate::{
+    board::{Board, Visit},
+    model::Result,
+};
+
+pub type ResponseFuture<'a> = BoxFuture<'a, Response>;
+
+pub fn boxed<'a>(answer: impl Future<Output = Result<Response>> + Send + 'a) -> ResponseFuture<'a> {
+    Box::pin(answer.map(|answer| answer.unwrap_or_else(IntoResponse::into_response)))
+}
+
+/// Finds the handler for a request, and runs it.
+pub trait Router: Send + Sync {
+    fn route(&self, request: Request, visit: Arc<Visit>) -> ResponseFuture<'_>;
+}
+
+pub struct Pipeline {
+    pub(super) board: Arc<Board>,
+    router: Arc<dyn Router>,
+    response_memory: Arc<MemoryBudget>,
+    clients: Clients,
+    requests: Family<RequestLabels, Counter>,
+    seconds: Histogram,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, prometheus_client::encoding::EncodeLabelSet)]
+struct RequestLabels {
+    operation: OperationName,
+    status: u16,
+}
+
+impl Pipeline {
+    pub fn new(
+        board: Arc<Board>,
+        router: Arc<dyn Router>,
+        response_memory: Arc<MemoryBudget>,
+    ) -> Self {
+        let metrics = board.metrics();
+        Self {
+            clients: Clients::new(&board.settings().server),
+            requests: metrics.add("requests", "Requests answered", Family::default()),
+            seconds: metrics.add(
+                "request_seconds",
+                "Time to answer",
+                Histogram::new(exponential_buckets(0.000_1, 4.0, 10)),
+            ),
+            response_memory,
+            router,
+            board,
+        }
+    }
+
+    /// The request is handed on before the future is made. A future that held it would be several
+    /// times as large, and is moved several times.
+    pub(super) fn handle(
+        &self,
+        request: Request,
+        peer: IpAddr,
+    ) -> impl Future<Output = HyperResponse> {
+        let start = Instant::now();
+        let options = headers::ResponseOptions::of(&request, self.board.settings());
+        let is_read = request.method() == Method::GET;
+        let visit = Arc::new(self.clients.context_of(&request, peer));
+        let response = match self.board.store().is_shared() {
+            true => boxed(self.dispatch_fresh(request, visit.clone())),
+            false => self.dispatch(request, visit.clone()),
+        };
+        async move {
+            let response = response.await;
+            let operation = OperationName::of(&response);
+            let (mut response, reservation) = self.reserve_memory(response, is_read, &visit);
+            let status = response.status().as_u16();
+            let (limits, now) = (visit.take_rate_limits(), self.board.now());
+            let id = headers::add_headers(&mut response, &options, &limits, now);
+            if compression::offer(&mut response) && options.gzip {
+                response = Box::pin(compression::compress(response)).await;
+            }
+            if let Some(reservation) = reservation {
+                response = reservation.hold_for(response);
+            }
+
+            // The path and the query are left out: they are the caller's text, and may hold a key.
+            tracing::debug!(%id, operation = operation.as_str(), status, client = %visit.address, elapsed = ?start.elapsed(), "request");
+            self.requests.get_or_create(&RequestLabels { operation, status }).inc();
+            self.seconds.observe(start.elapsed().as_secs_f64());
+            response
+        }
+    }
+
+    fn dispatch(&self, request: Request, visit: Arc<Visit>) -> ResponseFuture<'_> {
+        if let Err(refusal) = self.clients.check_host_and_url(&request) {
+            return boxed(ready(Err(refusal)));
+        }
+        if let Some(preflight) = headers::preflight(&request, self.board.settings()) {
+            return boxed(ready(Ok(preflight)));
+        }
+        self.router.route(request, visit)
+    }
+
+    /// Only a read is refused for lack of memory, since a write's answer must be true.
+    fn reserve_memory(
+        &self,
+        response: Response,
+        is_read: bool,
+        visit: &Visit,
+    ) -> (HyperResponse, Option<Reservation>) {
+        let reserved = response.data::<Reservation>().cloned();
+        let mut response = HyperResponse::from(response);
+        response.extensions_mut().clear();
+        if reserved.is_some() || !is_read {
+            return (response, reserved);
+        }
+        match self.response_memory.reserve_now(&response, visit) {
+            Ok(reservation) => (response, reservation),
+            Err(error) => (error.into_response().into(), None),
+        }
+    }
+}

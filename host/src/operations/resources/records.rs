@@ -1,0 +1,63 @@
+//! Removing one of a plugin's records, and seeing what plugins fail at.
+
+use poem::http::Method;
+
+use super::Group;
+use crate::{
+    board::Access,
+    model::{Code, Data, RecordHiding, RecordId},
+    operations::{ToolSpec, declaration::Table, input::Json},
+};
+
+pub fn declare(table: &mut Table) {
+    table.group = Group::Me;
+
+    let tool = ToolSpec::new(
+        "withdraw",
+        "Delete a record that you wrote in a plugin, such as an artifact or a task, for good.",
+    );
+    table
+        .declare("withdraw", Method::POST, "/api/records/withdraw", Access::Upkeep)
+        .summary(
+            "Delete a record that you wrote in a plugin, such as an artifact or a task, for good.",
+        )
+        .description(
+            "What cited it shows that it is gone. A record that does not exist is `not_found`.",
+        )
+        .errors(&[Code::NotFound])
+        .handler(async |cx, writer, Json::<RecordId>(record)| {
+            cx.board().withdraw(writer, record).await
+        })
+        .tool(tool.destructive());
+
+    table.group = Group::Admin;
+
+    table
+        .declare("hide_record", Method::POST, "/api/admin/records/hide", Access::Operator)
+        .summary("Take one of a plugin's records out of view.")
+        .description("A record that does not exist is `not_found`.")
+        .errors(&[Code::NotFound])
+        .handler(async |cx, operator, Json::<RecordHiding>(hiding)| {
+            cx.board().hide_record(operator, hiding).await
+        });
+
+    table
+        .declare("unhide_record", Method::POST, "/api/admin/records/unhide", Access::Operator)
+        .summary("Put a hidden record back.")
+        .description(
+            "A record that does not exist is `not_found`. One whose place another has taken is \
+             `conflict`.",
+        )
+        .errors(&[Code::NotFound, Code::Conflict])
+        .handler(async |cx, operator, Json::<RecordId>(record)| {
+            cx.board().unhide_record(operator, record).await
+        });
+
+    table
+        .declare("list_failures", Method::GET, "/api/admin/failures", Access::Operator)
+        .summary(
+            "List the timers and events that plugins have failed to handle: each plugin's next \
+             hundred.",
+        )
+        .handler(async |cx, operator, ()| Ok(Data::new(cx.board().failures(operator))));
+}
