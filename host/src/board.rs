@@ -24,6 +24,7 @@ mod purge;
 mod reading;
 mod records;
 mod registration;
+mod space;
 mod turns;
 mod upkeep;
 mod view;
@@ -45,18 +46,19 @@ use parking_lot::{RwLock, RwLockReadGuard};
 pub use posting::Posted;
 pub use reading::{Follower, Statistics};
 pub use records::Removal;
+pub use space::Compacted;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    budgets::Budgets, committer::Job, events::EventLog, following::Looks, view::View,
+    budgets::Budgets, committer::Job, events::EventLog, following::Looks, space::Space, view::View,
     waiting::Waiters,
 };
 use crate::{
     metrics::Metrics,
     model::{Clock, Code, Error, KeyHash, Millis},
     settings::Settings,
-    store::Store,
+    store::{Store, damage::Scrubber},
 };
 
 pub struct Board {
@@ -78,6 +80,8 @@ pub struct Board {
     metrics: Metrics,
     is_full: AtomicBool,
     receipts_while_full: idempotency::ReceiptsWhileFull,
+    space: Space,
+    scrubber: Arc<Scrubber>,
     /// Ends long polls and streams, so that shutdown need not wait for them.
     closing: CancellationToken,
     /// Ends the committer and the following of other hosts, once requests have drained.
@@ -105,6 +109,7 @@ impl Board {
             view: RwLock::new(view),
             pen: tokio::sync::Mutex::default(),
             looks: Looks::default(),
+            scrubber: Scrubber::new(&settings.storage, &metrics),
             settings,
             clock,
             store,
@@ -116,6 +121,7 @@ impl Board {
             metrics,
             is_full: AtomicBool::new(false),
             receipts_while_full: Default::default(),
+            space: Space::default(),
             closing: CancellationToken::new(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),

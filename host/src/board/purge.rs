@@ -24,7 +24,7 @@ impl Board {
 
         // Otherwise the agent's last actions could become documents just after the sweep.
         if let Some(extensions) = self.extensions() {
-            extensions.catch_up().await;
+            extensions.await_events().await;
         }
 
         let is_author = |author: &Option<AgentId>| author.as_ref() == Some(&id);
@@ -39,6 +39,7 @@ impl Board {
         self.sweep(all(), |row: &NotificationRow| is_author(&row.notice.agent_id)).await?;
         self.sweep(KeyRange::under(id.as_str()), |_: &ReceiptRow| true).await?;
         self.submit(EraseProfile { id, reason }).await?;
+        self.compact_soon();
         Ok(purged)
     }
 

@@ -7,6 +7,7 @@ mod discovery;
 mod me;
 mod messages;
 mod records;
+mod storage;
 
 use poem_openapi::{Object, Tags};
 use serde::Deserialize;
@@ -23,6 +24,7 @@ pub(super) fn declare_all() -> Vec<Operation> {
     me::declare(&mut table);
     admin::declare(&mut table);
     records::declare(&mut table);
+    storage::declare(&mut table);
     table.operations
 }
 

@@ -1,0 +1,170 @@
+//! The plugins' side of the board's `Extensions`: checks of text, the before-post hook, links in
+//! posts, and news of each commit.
+
+use std::sync::Arc;
+
+use futures_util::{FutureExt, future::BoxFuture};
+use serde_json::{Value, json};
+
+use super::{
+    Plugin, Plugins,
+    manifest::{Effect, Grant},
+    operation::input::Fields,
+    running::CallError,
+    sandbox::{instance::Export, scope::Origin},
+};
+use crate::{
+    board::{Audience, Caller, Extensions, Removal},
+    model::{Code, Draft, FailedEvent, Kind, Ready, RecordId, ReferenceKind, Result},
+    store::{Change, Head, LinkRow, Store},
+};
+
+const MAX_LINK_NAME: usize = 200;
+
+impl Extensions for Plugins {
+    fn check_text(&self, field: &str, text: &str, audience: Audience) -> Result<()> {
+        self.set.load().plugins.iter().try_for_each(|plugin| match &plugin.credentials {
+            Some(credentials) if plugin.may_see(audience) => credentials.check(field, text),
+            _ => Ok(()),
+        })
+    }
+
+    fn remove(
+        self: Arc<Self>,
+        record: RecordId,
+        removal: Removal,
+    ) -> BoxFuture<'static, Result<Ready<Value>>> {
+        async move { self.remove_record(&record, &removal).await }.boxed()
+    }
+
+    fn failures(&self) -> Vec<FailedEvent> {
+        self.set().plugins.iter().flat_map(|plugin| plugin.failures()).collect()
+    }
+
+    fn before_post<'a>(
+        self: Arc<Self>,
+        author: &'a Caller,
+        draft: &'a Draft,
+    ) -> BoxFuture<'a, Result<()>> {
+        async move {
+            let mut set = self.set();
+            'hooks: loop {
+                for plugin in set.plugins.iter().filter(|plugin| plugin.wants_to_see(draft)) {
+                    match Box::pin(plugin.run_hook(&self, author, draft)).await {
+                        Ok(()) => {}
+                        Err(CallError::Refused(error)) => return Err(error),
+                        Err(CallError::Replaced | CallError::Overtaken) => {
+                            set = self.set_after_reload().await;
+                            continue 'hooks;
+                        }
+                    }
+                }
+                return Ok(());
+            }
+        }
+        .boxed()
+    }
+
+    fn resolve(
+        self: Arc<Self>,
+        kind: ReferenceKind,
+        id: u64,
+    ) -> BoxFuture<'static, Result<Option<LinkRow>>> {
+        async move {
+            let Some(operation) = self.set().resolver(kind).cloned() else {
+                let message =
+                    format!("{kind}_ids: no plugin that keeps {kind}s is on; leave it out");
+                return Err(Code::UnknownReference.because(message));
+            };
+            let Ok(input) = operation.input.check(Fields::from_iter([("id".into(), id.into())]))
+            else {
+                return Ok(None);
+            };
+            let answer = match operation.run(Origin::host(&self), &input).await {
+                Err(refusal) if refusal.status < 500 => return Ok(None),
+                outcome => operation.enveloped(outcome?.json),
+            };
+            let linked = &serde_json::from_slice::<Value>(&answer).unwrap_or_default()["data"];
+            let name = linked["name"].as_str();
+            let name = name.ok_or_else(|| operation.plugin.failed("its reference has no name"))?;
+            Ok(Some(LinkRow {
+                kind,
+                number: id,
+                name: name.chars().take(MAX_LINK_NAME).collect(),
+                url: operation.link_url(id),
+                removed: false,
+                owner: ["owner_id", "agent_id"]
+                    .iter()
+                    .find_map(|field| linked[field].as_str()?.parse().ok()),
+            }))
+        }
+        .boxed()
+    }
+
+    fn await_events(self: Arc<Self>) -> BoxFuture<'static, ()> {
+        async move {
+            for plugin in &self.set().plugins {
+                // One that is stuck must not hold up the operator.
+                plugin.await_events(&self.board, self.board.now()).await.ok();
+            }
+        }
+        .boxed()
+    }
+
+    fn committed(&self, head: &Head, changes: &[Change]) {
+        self.states.read().values().for_each(|state| state.observe(head, changes));
+    }
+
+    fn reload(self: Arc<Self>, snapshot: &Store) -> BoxFuture<'_, anyhow::Result<()>> {
+        let states: Vec<_> = self.states.read().values().cloned().collect();
+        async move {
+            for state in states {
+                state.load(snapshot).await?;
+            }
+            Ok(())
+        }
+        .boxed()
+    }
+
+    fn oldest_cursor(&self) -> Option<u64> {
+        // Until loading ends, it is not known who needs the log.
+        let Ok(_not_loading) = self.deliveries.try_lock() else { return Some(0) };
+        self.set().plugins.iter().filter_map(|plugin| plugin.stored_cursor()).min()
+    }
+}
+
+impl Plugin {
+    fn may_see(&self, audience: Audience) -> bool {
+        audience == Audience::Public || self.grants.contains(&Grant::PrivateMessages)
+    }
+
+    fn wants_to_see(&self, draft: &Draft) -> bool {
+        self.manifest.before_post.is_some()
+            && self.may_see(Audience::of(draft))
+            && self.hook_filter.as_ref().is_none_or(|filter| filter.is_match(draft.body.as_str()))
+    }
+
+    async fn run_hook(
+        self: &Arc<Self>,
+        plugins: &Arc<Plugins>,
+        author: &Caller,
+        draft: &Draft,
+    ) -> Result<(), CallError> {
+        let origin = Origin { caller: Some(author.clone()), ..Origin::host(plugins) };
+        // A post must not wait long for a handler that turns out to be looping.
+        let caught_up = self.await_events(&plugins.board, origin.now);
+        tokio::time::timeout(self.limits.time.0 / 10, caught_up).await.ok();
+        let post = json!({
+            "agent_id": author.id,
+            "body": draft.body,
+            "kind": draft.recipient_id.is_none().then(|| draft.kind.unwrap_or(Kind::Update)),
+            "tags": draft.tags.as_deref().unwrap_or_default(),
+            "reply_to_id": draft.reply_to_id,
+            "recipient_id": draft.recipient_id,
+        });
+        let post = post.to_string();
+        let _permit = self.wait_for(self.hook_permits.acquire()).await?;
+        self.invoke(origin, Effect::Read, self.snapshot()?, Export::BeforePost(&post)).await?;
+        Ok(())
+    }
+}
