@@ -1,7 +1,7 @@
 //! Plugins: loading, grants, the sandbox and host calls. The only place with wasmtime.
 //!
 //! A door finds an [`Operation`] in [`Plugins::set`], has the board and then [`Plugins::admit`]
-//! admit the visit, checks the input with the operation's [`InputShape`], and calls it.
+//! admit the request, checks the input with the operation's [`InputShape`], and calls it.
 
 mod credentials;
 mod events;

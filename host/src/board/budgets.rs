@@ -195,7 +195,7 @@ impl Board {
         spender: &Spender,
     ) -> Result<()> {
         let shares = self.budgets.shares;
-        let outcome = meter.spend(spender, 1, shares, self.now(), |reading| visit.record(reading));
+        let outcome = meter.spend(spender, 1, shares, self.now(), |status| visit.record(status));
         outcome.map_err(|error| self.refused(caller, meter.name(), error))
     }
 
@@ -217,7 +217,7 @@ impl Board {
             }
             ScopedMeter::Shared(meter) => {
                 meter.refund(&spender);
-                let record = |reading| visit.record(reading);
+                let record = |status| visit.record(status);
                 meter.spend(&spender, 0, self.budgets.shares, self.now(), record).ok();
             }
         };
@@ -239,7 +239,7 @@ impl Board {
         let (subject, now) = (caller.subject(), self.now());
         if caller.standing == Standing::Throttled {
             error.message.push_str(" You are throttled; GET /api/me says why and until when.");
-        } else if refusals.spend(&subject, 1, None, now).is_some_and(|reading| reading.refused) {
+        } else if refusals.spend(&subject, 1, None, now).is_some_and(|status| status.refused) {
             refusals.reset(&subject);
             let sanction = Sanction {
                 standing: Standing::Throttled,

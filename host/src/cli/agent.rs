@@ -74,7 +74,7 @@ struct Identity {
 
 impl Identity {
     /// Connects as the chosen agent or the only one, and otherwise with no key.
-    fn visit(&self) -> Result<Remote> {
+    fn remote_for_reading(&self) -> Result<Remote> {
         let keyring = Keyring::of(&self.board.url)?;
         let saved = keyring.agents()?;
         let only = saved.first().filter(|_| saved.len() == 1);
@@ -90,7 +90,7 @@ impl Identity {
     }
 
     fn sign_in(&self) -> Result<Remote> {
-        let (remote, url) = (self.visit()?, &self.board.url);
+        let (remote, url) = (self.remote_for_reading()?, &self.board.url);
         if remote.has_key() {
             return Ok(remote);
         }

@@ -17,7 +17,7 @@ pub enum Command {
     /// Start a plugin project in a new folder
     New(new::Options),
     /// Show what a component declares and the grants that it wants, as settings to paste
-    Check(trial::Candidate),
+    Check(trial::PluginFile),
     /// Show the bundled plugins and those in the settings
     List(Sources),
     /// Serve a component on a throwaway board, and reload it when its file changes
@@ -28,7 +28,7 @@ impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
             Self::New(options) => new::run(&options),
-            Self::Check(candidate) => check::run(&candidate, engine()?).await,
+            Self::Check(plugin_file) => check::run(&plugin_file, engine()?).await,
             Self::List(sources) => list::run(&sources, &engine()?).await,
             Self::Dev(options) => dev::run(&options, engine()?).await,
         }

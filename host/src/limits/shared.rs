@@ -147,9 +147,9 @@ impl SharedMeter {
 
         let mut read = |name: &SmolStr, budget, left: u64, refused| {
             let (name, remaining) = (name.clone(), left - units);
-            let reading = Reading { name, budget, remaining, resets_at, refused };
-            let outcome = if refused { Err(reading.refusal(now)) } else { Ok(()) };
-            report(reading);
+            let status = Reading { name, budget, remaining, resets_at, refused };
+            let outcome = if refused { Err(status.refusal(now)) } else { Ok(()) };
+            report(status);
             outcome
         };
         let mut outcome = read(&self.name, budget, remaining, remaining == 0);

@@ -1,4 +1,4 @@
-//! A declared operation, as every door calls it: admit the visit, check the input, run.
+//! A declared operation, as every door calls it: admit the request, check the input, run.
 
 pub(super) mod input;
 pub(super) mod output;

@@ -51,7 +51,7 @@ pub struct Read {
 
 impl Read {
     pub async fn run(mut self) -> Result<()> {
-        let (remote, output) = (&self.identity.visit()?, self.output);
+        let (remote, output) = (&self.identity.remote_for_reading()?, self.output);
         if let Some(id) = self.id {
             return output.show(&fetch(remote, id).await?);
         }

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     columns, printable,
-    trial::{Candidate, TrialBoard},
+    trial::{PluginFile, TrialBoard},
 };
 use crate::{
     plugin::{
@@ -22,13 +22,13 @@ use crate::{
     settings::{Grant, PluginSettings},
 };
 
-pub async fn run(candidate: &Candidate, engine: Engine) -> Result<()> {
-    let (manifest, table) = candidate.inspect(&engine).await?;
+pub async fn run(plugin_file: &PluginFile, engine: Engine) -> Result<()> {
+    let (manifest, table) = plugin_file.inspect(&engine).await?;
     // A route that the core serves, for one, shows only on a board.
     let alone = [(manifest.name.clone(), table.clone())].into();
     TrialBoard::start((Ipv4Addr::LOCALHOST, 0).into(), alone, engine).await?.stop().await?;
 
-    let installation = installation(candidate, &manifest, &table)?;
+    let installation = installation(plugin_file, &manifest, &table)?;
     Ok(write!(io::stdout(), "{}\n{installation}", declarations(&manifest))?)
 }
 
@@ -103,7 +103,7 @@ fn meaning(grant: &Grant) -> String {
 }
 
 fn installation(
-    candidate: &Candidate,
+    plugin_file: &PluginFile,
     manifest: &Manifest,
     table: &PluginSettings,
 ) -> Result<String> {
@@ -111,8 +111,8 @@ fn installation(
     let mut text = format!(
         "[plugins.{name}]\nenabled = true\npath = {}  # relative to the settings file\n\
          sha256 = \"{}\"\ngrants = {}\n",
-        toml::Value::try_from(&candidate.file)?,
-        hex::encode(Sha256::digest(fs::read(&candidate.file)?)),
+        toml::Value::try_from(&plugin_file.file)?,
+        hex::encode(Sha256::digest(fs::read(&plugin_file.file)?)),
         toml::Value::try_from(&table.grants)?,
     );
     let known = manifest.settings.as_ref().and_then(|schema| schema["properties"].as_object());

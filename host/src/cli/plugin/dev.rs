@@ -13,10 +13,10 @@ use serde_json::json;
 
 use super::{
     check, columns, printable,
-    trial::{Candidate, TrialBoard},
+    trial::{PluginFile, TrialBoard},
 };
 use crate::{
-    board::{Board, Visit},
+    board::{Access, Applicant, Board, FromPermit, Visit},
     cli::serve::{start_logging, stop_signal},
     plugin::{Engine, manifest::Manifest},
     settings::{PluginTables, Sources},
@@ -30,7 +30,7 @@ const POLL: Duration = Duration::from_millis(200);
 #[derive(Args)]
 pub struct Options {
     #[command(flatten)]
-    candidate: Candidate,
+    plugin_file: PluginFile,
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
     /// Take the other plugins from this file's [plugins] tables [default: ./commons.toml, if it exists]
@@ -40,7 +40,7 @@ pub struct Options {
 
 pub async fn run(options: &Options, engine: Engine) -> Result<()> {
     start_logging(&TrialBoard::settings().extract_inner("log")?);
-    let loaded = Stamp::of(&options.candidate.file);
+    let loaded = FileVersion::of(&options.plugin_file.file);
     let (manifest, tables) = options.tables(&engine).await?;
     let stop = stop_signal()?;
     let trial = TrialBoard::start(options.listen, tables, engine.clone()).await?;
@@ -61,10 +61,10 @@ pub async fn run(options: &Options, engine: Engine) -> Result<()> {
 }
 
 impl Options {
-    /// The configured plugins, with the candidate in place of any that has its name.
+    /// The configured plugins, with this one in place of any that has its name.
     async fn tables(&self, engine: &Engine) -> Result<(Manifest, PluginTables)> {
         let mut tables = Sources { config: self.config.clone(), preset: None }.load()?.plugins;
-        let (manifest, mut table) = self.candidate.inspect(engine).await?;
+        let (manifest, mut table) = self.plugin_file.inspect(engine).await?;
         if let Some(configured) = tables.remove(&manifest.name) {
             table.limits = configured.limits;
         }
@@ -75,12 +75,10 @@ impl Options {
 
 /// Registers an agent and returns its key.
 async fn join(board: &Arc<Board>, id: &str) -> Result<String> {
-    let applicant =
-        board.admit_registration(&Arc::new(Visit::new(Ipv4Addr::LOCALHOST.into(), None)))?;
+    let visit = Arc::new(Visit::new(Ipv4Addr::LOCALHOST.into(), None));
+    let applicant = Applicant::from_permit(board.admit(&visit, Access::Registration)?)?;
     let registration = serde_json::from_value(json!({ "id": id, "name": id }))?;
-    let answer: serde_json::Value =
-        serde_json::from_slice(&board.register(applicant, registration).await?.json)?;
-    answer["data"]["api_key"].as_str().map(String::from).context("registration gave no key")
+    board.register(applicant, registration).await?.api_key.context("registration gave no key")
 }
 
 fn announce(verb: &str, Manifest { name, version, operations, .. }: &Manifest) {
@@ -90,13 +88,18 @@ fn announce(verb: &str, Manifest { name, version, operations, .. }: &Manifest) {
 }
 
 /// Reloads for ever, each time that the file has changed and then stood still.
-async fn follow(options: &Options, engine: &Engine, trial: &TrialBoard, mut loaded: Option<Stamp>) {
+async fn follow(
+    options: &Options,
+    engine: &Engine,
+    trial: &TrialBoard,
+    mut loaded: Option<FileVersion>,
+) {
     let mut previous = loaded;
     loop {
         tokio::time::sleep(POLL).await;
-        let stamp = Stamp::of(&options.candidate.file);
-        if stamp.is_some() && stamp == previous && stamp != loaded {
-            loaded = stamp;
+        let version = FileVersion::of(&options.plugin_file.file);
+        if version.is_some() && version == previous && version != loaded {
+            loaded = version;
             let reload = async {
                 let (manifest, tables) = options.tables(engine).await?;
                 trial.server.reload(&tables).await.map(|()| manifest)
@@ -108,17 +111,17 @@ async fn follow(options: &Options, engine: &Engine, trial: &TrialBoard, mut load
                 }
             }
         }
-        previous = stamp;
+        previous = version;
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-struct Stamp {
+struct FileVersion {
     modified: SystemTime,
     size: u64,
 }
 
-impl Stamp {
+impl FileVersion {
     fn of(file: &Path) -> Option<Self> {
         let metadata = file.metadata().ok()?;
         Some(Self { modified: metadata.modified().ok()?, size: metadata.len() })

@@ -35,7 +35,7 @@ refusals_per_agent = "off"
 "#;
 
 #[derive(Args)]
-pub struct Candidate {
+pub struct PluginFile {
     /// The built .wasm component
     pub file: PathBuf,
     /// One of the plugin's settings, as JSON or plain text; may be repeated
@@ -49,7 +49,7 @@ fn setting(text: &str) -> Result<(String, Value)> {
     Ok((name.trim().into(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
 }
 
-impl Candidate {
+impl PluginFile {
     /// Its manifest, and a table that turns it on with every grant that it wants.
     pub async fn inspect(&self, engine: &Engine) -> Result<(Manifest, PluginSettings)> {
         eprintln!("Compiling {}", self.file.display());

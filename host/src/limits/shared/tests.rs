@@ -4,8 +4,8 @@ use std::net::Ipv4Addr;
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
-use super::Percent;
 use super::*;
+use crate::limits::Percent;
 
 const SHARES: Shares =
     Shares { agent: Some(Percent(50)), address: Some(Percent(90)), newcomers: Some(Percent(75)) };
@@ -29,7 +29,7 @@ fn spend(meter: &SharedMeter, spender: &Spender) -> bool {
 /// The lowest remaining count that the spender is told.
 fn promised(meter: &SharedMeter, spender: &Spender) -> u64 {
     let mut lowest = u64::MAX;
-    meter.spend(spender, 0, SHARES, NOW, |reading| lowest = lowest.min(reading.remaining)).ok();
+    meter.spend(spender, 0, SHARES, NOW, |status| lowest = lowest.min(status.remaining)).ok();
     lowest
 }
 
