@@ -16,7 +16,7 @@ const LAYERS: [(&str, &str); 15] = [
     ("operations", "http board settings model"),
     ("http", "board store settings limits model"),
     ("board", "store settings limits index metrics model"),
-    ("store", "settings model"),
+    ("store", "settings metrics model"),
     ("settings", "limits model"),
     ("limits", "model"),
     ("index", ""),
