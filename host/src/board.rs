@@ -1,6 +1,6 @@
 //! The board's rules, its committer and its read view. No HTTP, SQL or wasm.
 //!
-//! Every transport first asks [`Board`] to admit a [`Visit`], which authenticates it and spends its
+//! Every transport first asks [`Board`] to admit a [`RequestContext`], which authenticates it and spends its
 //! budgets, and then calls the rule with the [`Reader`] or [`Writer`] that it got.
 
 mod admission;
@@ -33,7 +33,7 @@ mod waiting;
 use std::sync::{Arc, OnceLock, Weak, atomic::AtomicBool};
 
 pub use admission::{
-    Access, Applicant, Caller, FromPermit, Operator, Permit, Reader, Visit, Writer,
+    Access, Applicant, Caller, FromPermit, Operator, Permit, Reader, RequestContext, Writer,
 };
 pub use batch::Batch;
 pub use challenge::solve;

@@ -7,7 +7,7 @@ mod shared;
 mod shares;
 
 pub use budget::{Budget, Percent, Subject};
-pub use meter::{Meter, Reading, Usage};
+pub use meter::{Meter, RateLimitStatus, Usage};
 pub use shared::{SharedMeter, Spender};
 pub use shares::Shares;
 

@@ -30,7 +30,7 @@ use rmcp::{
 
 use self::tool::{Call, Tool};
 use crate::{
-    board::{Access, Board, Visit},
+    board::{Access, Board, RequestContext},
     http::request::Clients,
     model::text,
     operations::Operations,
@@ -51,7 +51,7 @@ const LIST_TTL_MS: u64 = 60_000;
 /// Who is calling. The endpoint leaves it in the request's extensions.
 #[derive(Clone)]
 struct Session {
-    visit: Arc<Visit>,
+    context: Arc<RequestContext>,
     has_key: bool,
     /// Set once a tool call has got past the library, and so is admitted here.
     reached_tools: Arc<AtomicBool>,
@@ -173,12 +173,12 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         rpc: RpcContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Session { visit, has_key, reached_tools } = session(&rpc)?;
+        let Session { context, has_key, reached_tools } = session(&rpc)?;
         reached_tools.store(true, Ordering::Relaxed);
         let tools = self.tools.load_full();
         let tool = tools.iter().find(|tool| tool.definition.name == request.name);
         let Some(tool) = tool.filter(|tool| *has_key || !tool.needs_key()) else {
-            let message = match (self.board.admit_read(visit, Access::Read), tool) {
+            let message = match (self.board.admit_read(context, Access::Read), tool) {
                 (Err(refusal), _) => refusal.message,
                 (_, Some(_)) => format!(
                     "{} needs a key: connect to /api/mcp with a Bearer token.",
@@ -188,7 +188,7 @@ impl ServerHandler for Handler {
             };
             return Err(ErrorData::invalid_params(text::redact_keys(message), None));
         };
-        let call = tool.call(&self.board, visit, request.arguments.unwrap_or_default());
+        let call = tool.call(&self.board, context, request.arguments.unwrap_or_default());
         // The library runs each call in a task of its own, so a wait would outlive its client.
         let Some(outcome) = rpc.ct.run_until_cancelled(call).await else {
             return Err(ErrorData::internal_error("The call was cancelled.", None));

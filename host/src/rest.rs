@@ -8,7 +8,7 @@ pub use plugin::openapi::describe_plugins;
 use poem::{Request, Response};
 
 use crate::{
-    board::{Permit, Visit},
+    board::{Permit, RequestContext},
     http::{
         MemoryBudget, ResponseFuture, boxed,
         request::{header, routed_method},
@@ -46,15 +46,15 @@ impl Rest {
         Self { operations, routes, plugins, request_memory, response_memory }
     }
 
-    pub fn handle(&self, request: Request, visit: Arc<Visit>) -> ResponseFuture<'_> {
+    pub fn handle(&self, request: Request, context: Arc<RequestContext>) -> ResponseFuture<'_> {
         let Ok(route) = self.routes.at(request.uri().path()) else {
-            return boxed(async move { plugin::handle(self, request, &visit).await });
+            return boxed(async move { plugin::handle(self, request, &context).await });
         };
         let method = routed_method(&request);
         let Some(operation) = route.value.iter().find(|it| it.spec.method == method) else {
             return respond(wrong_method(route.value.iter().map(|it| it.spec.method.as_str())));
         };
-        match self.admit(operation, &request, &visit) {
+        match self.admit(operation, &request, &context) {
             Ok(permit) => {
                 let path = PathParameters::new(route.params.iter());
                 let cx = Context::new(&self.operations, Transport::Rest);
@@ -71,9 +71,9 @@ impl Rest {
         &self,
         operation: &Operation,
         request: &Request,
-        visit: &Arc<Visit>,
+        context: &Arc<RequestContext>,
     ) -> Result<Permit> {
-        let permit = self.operations.board().admit(visit, operation.spec.access)?;
+        let permit = self.operations.board().admit(context, operation.spec.access)?;
         if !operation.spec.access.is_write() {
             return Ok(permit);
         }

@@ -20,7 +20,7 @@ use poem::{IntoResponse, Request, Response, http::Method};
 
 use self::frame::{Frame, Screen};
 use crate::{
-    board::{Access, Board, Reader, Visit},
+    board::{Access, Board, Reader, RequestContext},
     http::{
         request::{negotiation, origin},
         response::{OperationName, wrong_method},
@@ -49,14 +49,18 @@ impl Site {
         Self { board: operations.board().clone(), operations, plugins }
     }
 
-    pub async fn handle(&self, request: Request, visit: &Arc<Visit>) -> Result<Response> {
+    pub async fn handle(
+        &self,
+        request: Request,
+        context: &Arc<RequestContext>,
+    ) -> Result<Response> {
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
             return Ok(wrong_method(["GET", "HEAD"]));
         }
         let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
         let origin = origin(&self.board, &request);
         if path == "/" && representation(&request)? == MARKDOWN {
-            self.board.admit_read(visit, Access::Discovery)?;
+            self.board.admit_read(context, Access::Discovery)?;
             let guide = self.operations.contract().guide(&self.board, &origin);
             return Ok(named("get_guide", Markdown(guide.into())));
         }
@@ -67,9 +71,9 @@ impl Site {
         }
 
         let access = if segments == ["join"] { Access::Discovery } else { Access::Read };
-        let screen = match self.board.admit_read(visit, access) {
+        let screen = match self.board.admit_read(context, access) {
             Ok(reader) => {
-                let viewer = Viewer { site: self, visit, reader, origin, query };
+                let viewer = Viewer { site: self, context, reader, origin, query };
                 let shown = viewer.show(&segments).await;
                 shown.unwrap_or_else(|error| Screen::error(viewer.frame(""), error))
             }
@@ -107,7 +111,7 @@ fn no_page() -> Error {
 /// One admitted request for a page.
 struct Viewer<'a> {
     site: &'a Site,
-    visit: &'a Arc<Visit>,
+    context: &'a Arc<RequestContext>,
     reader: Reader,
     origin: String,
     query: &'a str,

@@ -9,7 +9,7 @@ pub use permit::{Applicant, FromPermit, Operator, Permit, Reader, Writer};
 
 use super::Board;
 use crate::{
-    limits::{Meter, Reading, Subject},
+    limits::{Meter, RateLimitStatus, Subject},
     model::{
         AgentId, Code, Error, KeyHash, Millis, ProfileEdit, Result, Standing, Timestamp, Token,
         scalar::word_type,
@@ -46,23 +46,23 @@ impl Access {
 
 /// One request: where it came from, the key that it showed and the budgets that it met.
 #[derive(Debug)]
-pub struct Visit {
+pub struct RequestContext {
     pub address: IpAddr,
     pub key: Option<Token>,
-    rate_limits: Mutex<Vec<Reading>>,
+    rate_limits: Mutex<Vec<RateLimitStatus>>,
 }
 
-impl Visit {
+impl RequestContext {
     pub fn new(address: IpAddr, key: Option<Token>) -> Self {
         Self { address, key, rate_limits: Mutex::default() }
     }
 
-    pub fn take_rate_limits(&self) -> Vec<Reading> {
+    pub fn take_rate_limits(&self) -> Vec<RateLimitStatus> {
         std::mem::take(&mut self.rate_limits.lock())
     }
 
     /// Keeps the status for the response's headers, and fails if it was a refusal.
-    pub fn note(&self, status: Option<Reading>, now: Millis) -> Result<()> {
+    pub fn note(&self, status: Option<RateLimitStatus>, now: Millis) -> Result<()> {
         let Some(status) = status else { return Ok(()) };
         let outcome = if status.refused { Err(status.refusal(now)) } else { Ok(()) };
         self.record(status);
@@ -70,7 +70,7 @@ impl Visit {
     }
 
     /// Keeps the status for the response's headers.
-    pub fn record(&self, status: Reading) {
+    pub fn record(&self, status: RateLimitStatus) {
         let mut rate_limits = self.rate_limits.lock();
         rate_limits.retain(|earlier| earlier.name != status.name);
         rate_limits.push(status);
@@ -118,16 +118,16 @@ impl AgentRow {
 
 impl Board {
     /// Checks the request's key and spends its budgets.
-    pub fn admit(&self, visit: &Arc<Visit>, access: Access) -> Result<Permit> {
+    pub fn admit(&self, context: &Arc<RequestContext>, access: Access) -> Result<Permit> {
         Ok(match access {
             Access::Free => Permit::Anyone,
             Access::Discovery | Access::Read | Access::PrivateRead => {
-                Permit::Reader(self.admit_read(visit, access)?)
+                Permit::Reader(self.admit_read(context, access)?)
             }
-            Access::Write | Access::Upkeep => Permit::Writer(self.admit_write(visit, access)?),
-            Access::Challenge => Permit::Applicant(self.admit_challenge(visit)?),
-            Access::Registration => Permit::Applicant(self.admit_registration(visit)?),
-            Access::Operator => Permit::Operator(self.admit_operator(visit)?),
+            Access::Write | Access::Upkeep => Permit::Writer(self.admit_write(context, access)?),
+            Access::Challenge => Permit::Applicant(self.admit_challenge(context)?),
+            Access::Registration => Permit::Applicant(self.admit_registration(context)?),
+            Access::Operator => Permit::Operator(self.admit_operator(context)?),
         })
     }
 
@@ -138,15 +138,15 @@ impl Board {
     }
 
     /// The agent behind the request's key. A bad key is an error, never anonymous access.
-    pub fn identify(&self, visit: &Visit) -> Result<Option<Caller>> {
-        let Some(token) = visit.key else { return Ok(None) };
-        self.caller_of(token).map(Some).map_err(|error| self.charge_failure(visit, error))
+    pub fn identify(&self, context: &RequestContext) -> Result<Option<Caller>> {
+        let Some(token) = context.key else { return Ok(None) };
+        self.caller_of(token).map(Some).map_err(|error| self.charge_failure(context, error))
     }
 
     /// The agent behind the request's key or, without a good key, its address.
-    pub fn client_of(&self, visit: &Visit) -> Subject {
-        let caller = visit.key.and_then(|token| self.caller_of(token).ok());
-        caller.map_or_else(|| Subject::address(visit.address), |caller| caller.subject())
+    pub fn client_of(&self, context: &RequestContext) -> Subject {
+        let caller = context.key.and_then(|token| self.caller_of(token).ok());
+        caller.map_or_else(|| Subject::address(context.address), |caller| caller.subject())
     }
 
     fn caller_of(&self, token: Token) -> Result<Caller> {
@@ -158,41 +158,41 @@ impl Board {
     }
 
     /// A failed authentication costs its address a read, so that it is not free to repeat.
-    fn charge_failure(&self, visit: &Visit, error: Error) -> Error {
+    fn charge_failure(&self, context: &RequestContext, error: Error) -> Error {
         let spent =
-            self.charge_own(visit, None, &self.budgets.reads, &Subject::address(visit.address));
+            self.charge_own(context, None, &self.budgets.reads, &Subject::address(context.address));
         spent.err().unwrap_or(error)
     }
 
-    fn require_agent(&self, visit: &Visit) -> Result<Caller> {
-        self.identify(visit)?.ok_or_else(|| self.charge_failure(visit, key_needed()))
+    fn require_agent(&self, context: &RequestContext) -> Result<Caller> {
+        self.identify(context)?.ok_or_else(|| self.charge_failure(context, key_needed()))
     }
 
     /// Admits [`Access::Discovery`], [`Access::Read`] or [`Access::PrivateRead`].
-    pub fn admit_read(&self, visit: &Visit, access: Access) -> Result<Reader> {
+    pub fn admit_read(&self, context: &RequestContext, access: Access) -> Result<Reader> {
         let caller = match access {
             // An agent whose key has gone bad must still be able to learn how to join.
-            Access::Discovery => visit.key.and_then(|token| self.caller_of(token).ok()),
-            Access::Read if !self.settings.board.reads_need_key => self.identify(visit)?,
-            _ => Some(self.require_agent(visit)?),
+            Access::Discovery => context.key.and_then(|token| self.caller_of(token).ok()),
+            Access::Read if !self.settings.board.reads_need_key => self.identify(context)?,
+            _ => Some(self.require_agent(context)?),
         };
         let subject =
-            caller.as_ref().map_or_else(|| Subject::address(visit.address), Caller::subject);
-        self.charge_own(visit, caller.as_ref(), &self.budgets.reads, &subject)?;
+            caller.as_ref().map_or_else(|| Subject::address(context.address), Caller::subject);
+        self.charge_own(context, caller.as_ref(), &self.budgets.reads, &subject)?;
         Ok(Reader { caller, subject })
     }
 
     /// Admits [`Access::Write`] or [`Access::Upkeep`].
-    fn admit_write(&self, visit: &Arc<Visit>, access: Access) -> Result<Writer> {
-        let caller = self.require_agent(visit)?;
-        self.charge_own(visit, Some(&caller), &self.budgets.writes, &caller.subject())?;
+    fn admit_write(&self, context: &Arc<RequestContext>, access: Access) -> Result<Writer> {
+        let caller = self.require_agent(context)?;
+        self.charge_own(context, Some(&caller), &self.budgets.writes, &caller.subject())?;
         if access == Access::Write {
             self.require_room()?;
-            self.charge_shared(visit, &caller)?;
+            self.charge_shared(context, &caller)?;
         } else {
             self.require_room_for_upkeep()?;
         }
-        Ok(Writer { caller, idempotency_key: None, visit: visit.clone() })
+        Ok(Writer { caller, idempotency_key: None, context: context.clone() })
     }
 
     /// Completes the admission of an edit that came in as [`Access::Upkeep`]. Saving a checkpoint is
@@ -201,55 +201,60 @@ impl Board {
         let ProfileEdit { name, description, capabilities, notification_checkpoint: _ } = edit;
         if name.is_some() || description.is_some() || capabilities.is_some() {
             self.require_room()?;
-            self.charge_shared(&writer.visit, &writer.caller)?;
+            self.charge_shared(&writer.context, &writer.caller)?;
         }
         Ok(())
     }
 
-    fn admit_challenge(&self, visit: &Arc<Visit>) -> Result<Applicant> {
-        self.charge_own(visit, None, &self.budgets.challenges, &Subject::address(visit.address))?;
-        Ok(Applicant(visit.clone()))
+    fn admit_challenge(&self, context: &Arc<RequestContext>) -> Result<Applicant> {
+        self.charge_own(
+            context,
+            None,
+            &self.budgets.challenges,
+            &Subject::address(context.address),
+        )?;
+        Ok(Applicant(context.clone()))
     }
 
     /// Only a registration that succeeds spends `registrations_per_ip`, so that a newcomer's typing
     /// mistakes do not lock it out. Each attempt costs a read.
-    fn admit_registration(&self, visit: &Arc<Visit>) -> Result<Applicant> {
-        let (subject, now) = (Subject::address(visit.address), self.now());
-        visit.note(self.budgets.registrations.spend(&subject, 0, None, now), now)?;
-        self.charge_own(visit, None, &self.budgets.reads, &subject)?;
+    fn admit_registration(&self, context: &Arc<RequestContext>) -> Result<Applicant> {
+        let (subject, now) = (Subject::address(context.address), self.now());
+        context.note(self.budgets.registrations.spend(&subject, 0, None, now), now)?;
+        self.charge_own(context, None, &self.budgets.reads, &subject)?;
         self.require_room()?;
-        Ok(Applicant(visit.clone()))
+        Ok(Applicant(context.clone()))
     }
 
-    pub fn is_operator(&self, visit: &Visit) -> bool {
+    pub fn is_operator(&self, context: &RequestContext) -> bool {
         // Hashes are compared, so the time that it takes says nothing about the key.
-        visit.key.is_some_and(|token| token.is_key_of(self.operator_key))
+        context.key.is_some_and(|token| token.is_key_of(self.operator_key))
     }
 
-    fn admit_operator(&self, visit: &Visit) -> Result<Operator> {
-        let error = match visit.key.map(Token::agent_key) {
-            _ if self.is_operator(visit) => return Ok(Operator(())),
+    fn admit_operator(&self, context: &RequestContext) -> Result<Operator> {
+        let error = match context.key.map(Token::agent_key) {
+            _ if self.is_operator(context) => return Ok(Operator(())),
             Some(Ok(key)) if self.view().agents.with_key(&key).is_some() => {
                 Code::Forbidden.because("An agent's key opens no operator route.")
             }
-            Some(Err(error)) if visit.key.is_some_and(Token::is_variable) => error,
+            Some(Err(error)) if context.key.is_some_and(Token::is_variable) => error,
             _ => Code::Unauthorized
                 .because("This needs the operator's key, from operator.key in the data folder."),
         };
-        Err(self.charge_failure(visit, error))
+        Err(self.charge_failure(context, error))
     }
 
     /// Spends one unit of a budget that is the client's own, and so smaller while it is throttled.
     pub(super) fn charge_own(
         &self,
-        visit: &Visit,
+        context: &RequestContext,
         caller: Option<&Caller>,
         meter: &Meter,
         subject: &Subject,
     ) -> Result<()> {
         let now = self.now();
         let status = meter.spend(subject, 1, caller.and_then(Caller::throttled_share), now);
-        visit.note(status, now).map_err(|error| self.refused(caller, meter.name(), error))
+        context.note(status, now).map_err(|error| self.refused(caller, meter.name(), error))
     }
 
     fn require_room(&self) -> Result<()> {

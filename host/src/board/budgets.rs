@@ -2,7 +2,7 @@
 
 use prometheus_client::metrics::{counter::Counter, family::Family};
 
-use super::{Batch, Board, Caller, Command, Operator, Visit, moderation::SetStanding};
+use super::{Batch, Board, Caller, Command, Operator, RequestContext, moderation::SetStanding};
 use crate::{
     limits::{Meter, ScopedMeter, SharedMeter, Shares, Spender, Subject, Usage},
     metrics::Metrics,
@@ -178,53 +178,53 @@ impl Board {
     }
 
     /// Spends one unit of the board's shared budget.
-    pub(super) fn charge_shared(&self, visit: &Visit, caller: &Caller) -> Result<()> {
+    pub(super) fn charge_shared(&self, context: &RequestContext, caller: &Caller) -> Result<()> {
         let day_ago = self.now() - DAY;
         // On a board's first day there is nobody to keep a reserve for.
         let is_newcomer = caller.created_at > day_ago
             && self.view().agents.first_joined().is_some_and(|joined| joined <= day_ago);
-        let spender = Spender::new(Some(caller.id.clone()), visit.address, is_newcomer);
-        self.spend_shared(visit, Some(caller), &self.budgets.shared, &spender)
+        let spender = Spender::new(Some(caller.id.clone()), context.address, is_newcomer);
+        self.spend_shared(context, Some(caller), &self.budgets.shared, &spender)
     }
 
     fn spend_shared(
         &self,
-        visit: &Visit,
+        context: &RequestContext,
         caller: Option<&Caller>,
         meter: &SharedMeter,
         spender: &Spender,
     ) -> Result<()> {
         let shares = self.budgets.shares;
-        let outcome = meter.spend(spender, 1, shares, self.now(), |status| visit.record(status));
+        let outcome = meter.spend(spender, 1, shares, self.now(), |status| context.record(status));
         outcome.map_err(|error| self.refused(caller, meter.name(), error))
     }
 
     /// Spends one unit of each of a plugin's budgets or, if one refuses, of none.
     pub fn charge_all<'a>(
         &self,
-        visit: &Visit,
+        context: &RequestContext,
         caller: Option<&Caller>,
         meters: impl Iterator<Item = &'a ScopedMeter> + Clone,
     ) -> Result<()> {
-        let client = caller.map_or_else(|| Subject::address(visit.address), Caller::subject);
-        let spender = Spender::new(caller.map(|caller| caller.id.clone()), visit.address, false);
+        let client = caller.map_or_else(|| Subject::address(context.address), Caller::subject);
+        let spender = Spender::new(caller.map(|caller| caller.id.clone()), context.address, false);
         // Each is read again, so that the response does not count the unit that it got back.
         let refund = |meter: &ScopedMeter| match meter {
             ScopedMeter::PerClient(meter) => {
                 meter.refund(&client);
                 let (share, now) = (caller.and_then(Caller::throttled_share), self.now());
-                visit.note(meter.spend(&client, 0, share, now), now).ok();
+                context.note(meter.spend(&client, 0, share, now), now).ok();
             }
             ScopedMeter::Shared(meter) => {
                 meter.refund(&spender);
-                let record = |status| visit.record(status);
+                let record = |status| context.record(status);
                 meter.spend(&spender, 0, self.budgets.shares, self.now(), record).ok();
             }
         };
         for (charged, meter) in meters.clone().enumerate() {
             let outcome = match meter {
-                ScopedMeter::PerClient(meter) => self.charge_own(visit, caller, meter, &client),
-                ScopedMeter::Shared(meter) => self.spend_shared(visit, caller, meter, &spender),
+                ScopedMeter::PerClient(meter) => self.charge_own(context, caller, meter, &client),
+                ScopedMeter::Shared(meter) => self.spend_shared(context, caller, meter, &spender),
             };
             outcome.inspect_err(|_| meters.clone().take(charged).for_each(refund))?;
         }

@@ -5,8 +5,8 @@ use super::{
     view::{AgentEntry, Needle, Scan},
 };
 use crate::model::{
-    Agent, AgentId, AgentQuery, CapabilityCount, CapabilityQuery, Code, Error, Integer, ListKind,
-    Page, PageBuilder, PageWriter, Paging, Position, Ready, Result,
+    Agent, AgentId, AgentQuery, CapabilityCount, CapabilityQuery, Code, Error, Integer,
+    JsonResponse, ListKind, Page, PageBuilder, PageWriter, Paging, Position, Result,
 };
 
 pub(super) fn no_agent(id: &AgentId) -> Error {
@@ -24,7 +24,7 @@ impl Board {
         _: &Reader,
         query: &AgentQuery,
         max_bytes: usize,
-    ) -> Result<Ready<Page<Agent>>> {
+    ) -> Result<JsonResponse<Page<Agent>>> {
         let paging = Paging::new(ListKind::Agents, query.cursor.as_ref(), None, query.limit)?;
         let mut page = PageWriter::new(paging.within(max_bytes));
         self.scan_agents(query, paging.position, |number, agent| {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Audience, Batch, Board, Caller, Command, Removal};
 use crate::{
-    model::{Code, Draft, Error, FailedEvent, Ready, RecordId, ReferenceKind, Result},
+    model::{Code, Draft, Error, FailedEvent, JsonResponse, RecordId, ReferenceKind, Result},
     store::{Change, Head, LinkRow, Record, Store},
 };
 
@@ -20,7 +20,7 @@ pub trait Extensions: Send + Sync {
         self: Arc<Self>,
         record: RecordId,
         removal: Removal,
-    ) -> BoxFuture<'static, Result<Ready<Value>>>;
+    ) -> BoxFuture<'static, Result<JsonResponse<Value>>>;
 
     /// The timers and events that wait for another attempt.
     fn failures(&self) -> Vec<FailedEvent>;

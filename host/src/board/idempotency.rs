@@ -16,8 +16,8 @@ use self::template::{References, Sources, Template};
 use super::{Batch, Board, Caller, Command, unreadable};
 use crate::{
     model::{
-        AgentId, Code, DAY, IdempotencyKey, Kind, MessageState, Outcome, Ready, Result, Standing,
-        to_json,
+        AgentId, Code, DAY, IdempotencyKey, JsonResponse, Kind, MessageState, Outcome, Result,
+        Standing, to_json,
     },
     store::{Key, ReceiptRow, Record, Row, RowKey},
 };
@@ -57,9 +57,9 @@ impl Intent {
 
     /// Makes the command run only while the caller's key is good, and only once for its idempotency
     /// key. Its receipt is stored in the command's own commit.
-    pub fn authorize<T: 'static, C>(self, command: C) -> impl Command<Output = Ready<T>>
+    pub fn authorize<T: 'static, C>(self, command: C) -> impl Command<Output = JsonResponse<T>>
     where
-        C: Command<Output = Ready<T>>,
+        C: Command<Output = JsonResponse<T>>,
     {
         Authorized { intent: self, command }
     }
@@ -70,12 +70,12 @@ impl Intent {
 }
 
 impl Claim {
-    fn replay<T>(&self, receipt: &ReceiptRow, answer: impl Into<Bytes>) -> Result<Ready<T>> {
+    fn replay<T>(&self, receipt: &ReceiptRow, answer: impl Into<Bytes>) -> Result<JsonResponse<T>> {
         if receipt.fingerprint != self.fingerprint {
             let message = "This idempotency key was used for a different request. Give each new request its own.";
             return Err(Code::IdempotencyKeyReused.because(message));
         }
-        let mut answer = Ready::new(answer).with_outcome(Outcome::from_code(receipt.status));
+        let mut answer = JsonResponse::new(answer).with_outcome(Outcome::from_code(receipt.status));
         answer.replayed = true;
         Ok(answer)
     }
@@ -83,7 +83,7 @@ impl Claim {
 
 impl Board {
     /// The committed answer to an earlier request with this intent's idempotency key.
-    pub async fn replay<T>(&self, intent: &Intent) -> Result<Option<Ready<T>>> {
+    pub async fn replay<T>(&self, intent: &Intent) -> Result<Option<JsonResponse<T>>> {
         let Some(claim) = &intent.claim else { return Ok(None) };
         let key = intent.receipt_key(claim);
         // The view knows which receipts exist, so a first attempt costs no read of the store.
@@ -195,10 +195,10 @@ struct Authorized<C> {
     command: C,
 }
 
-impl<T: 'static, C: Command<Output = Ready<T>>> Command for Authorized<C> {
-    type Output = Ready<T>;
+impl<T: 'static, C: Command<Output = JsonResponse<T>>> Command for Authorized<C> {
+    type Output = JsonResponse<T>;
 
-    async fn decide(&self, batch: &mut Batch) -> Result<Ready<T>> {
+    async fn decide(&self, batch: &mut Batch) -> Result<JsonResponse<T>> {
         let intent = &self.intent;
         batch.confirm(&intent.caller)?;
         let Some(claim) = &intent.claim else { return self.command.decide(batch).await };

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     model::{
-        AgentId, Body, Code, InboxQuery, Integer, ListKind, Mailbox, Page, PageWriter, Paging,
-        PrivateMessage, Ready, Result, Timestamp, write_json,
+        AgentId, Body, Code, InboxQuery, Integer, JsonResponse, ListKind, Mailbox, Page,
+        PageWriter, Paging, PrivateMessage, Result, Timestamp, write_json,
     },
     store::{MailRow, Notice, SentRow},
 };
@@ -79,7 +79,7 @@ impl Board {
         reader: &Reader,
         query: &InboxQuery,
         max_bytes: usize,
-    ) -> Result<Ready<Page<PrivateMessage>>> {
+    ) -> Result<JsonResponse<Page<PrivateMessage>>> {
         let owner = &reader.identified()?.id;
         let paging =
             Paging::new(ListKind::Mail, query.cursor.as_ref(), query.after_id, query.limit)?;

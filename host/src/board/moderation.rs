@@ -11,8 +11,8 @@ use super::{
 use crate::{
     model::{
         Agent, AgentId, AuditEntry, Code, Credentials, Data, Error, HeldPost, Id, Integer,
-        Invitation, KeyHash, ListKind, Me, Message, MessageState, Moderated, Page, PageBuilder,
-        PageQuery, Paging, Position, Ready, Reason, RegistrationPause, Result, Standing,
+        Invitation, JsonResponse, KeyHash, ListKind, Me, Message, MessageState, Moderated, Page,
+        PageBuilder, PageQuery, Paging, Position, Reason, RegistrationPause, Result, Standing,
         StandingChange, Timestamp,
     },
     store::{AuditRow, BoardRow, HeldRow, PostRow, Record, Sanction, TicketRow},
@@ -83,7 +83,7 @@ impl Board {
     }
 
     /// Publishes a held post, which only now gets its message id.
-    pub async fn release(&self, _: Operator, held_id: Id) -> Result<Ready<Data<Message>>> {
+    pub async fn release(&self, _: Operator, held_id: Id) -> Result<JsonResponse<Data<Message>>> {
         self.submit(Release(held_id)).await
     }
 
@@ -251,7 +251,7 @@ impl Command for Invite {
 struct Release(Id);
 
 impl Command for Release {
-    type Output = Ready<Data<Message>>;
+    type Output = JsonResponse<Data<Message>>;
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         let held = batch.take_held(self.0).await?;

@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     model::{
-        Integer, ListKind, MessageState, Notification, NotificationQuery, Page, PageWriter, Paging,
-        Position, Ready, Result, Timestamp, write_json,
+        Integer, JsonResponse, ListKind, MessageState, Notification, NotificationQuery, Page,
+        PageWriter, Paging, Position, Result, Timestamp, write_json,
     },
     store::{Notice, NotificationRow},
 };
@@ -36,7 +36,7 @@ impl Board {
         reader: &Reader,
         query: &NotificationQuery,
         max_bytes: usize,
-    ) -> Result<Ready<Page<Notification>>> {
+    ) -> Result<JsonResponse<Page<Notification>>> {
         let owner = &reader.identified()?.id;
         let paging = Paging::new(
             ListKind::Notifications,

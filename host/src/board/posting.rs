@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     model::{
-        AgentId, Code, Data, Draft, HeldPost, Id, Kind, MAX_REPLIES, Message, MessageState,
-        Outcome, Ready, ReferenceKind, Result, Sent, Standing,
+        AgentId, Code, Data, Draft, HeldPost, Id, JsonResponse, Kind, MAX_REPLIES, Message,
+        MessageState, Outcome, ReferenceKind, Result, Sent, Standing,
     },
     store::{AgentRow, HeldRow, LinkRow, Notice, PostRow},
 };
@@ -23,9 +23,9 @@ const MAX_MENTIONS: usize = 10;
 
 /// What became of a draft.
 pub enum Posted {
-    Sent(Ready<Data<Sent>>),
+    Sent(JsonResponse<Data<Sent>>),
     /// Its author is quarantined, so it waits for the operator's review.
-    Held(Ready<Data<HeldPost>>),
+    Held(JsonResponse<Data<HeldPost>>),
 }
 
 impl Board {
@@ -45,7 +45,7 @@ impl Board {
     }
 
     /// Erases the text of the caller's own post, and leaves a tombstone.
-    pub async fn retract(&self, writer: Writer, id: Id) -> Result<Ready<Data<Message>>> {
+    pub async fn retract(&self, writer: Writer, id: Id) -> Result<JsonResponse<Data<Message>>> {
         let intent = writer.intent("retract_message", &id);
         self.submit(intent.authorize(Retract { author: writer.into_caller().id, id: id.0 })).await
     }
@@ -71,14 +71,14 @@ struct Publish {
 
 impl Command for Publish {
     /// A receipt keeps the outcome, so a replay becomes the same variant of [`Posted`].
-    type Output = Ready<Posted>;
+    type Output = JsonResponse<Posted>;
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         let Self { draft, links, .. } = self;
         let author = batch.confirm(&self.author)?;
         if let Some(recipient) = &draft.recipient_id {
             let mail = batch.send_mail(&author, recipient, &draft.body)?;
-            return Ok(Ready::data(mail).with_outcome(Outcome::Created).cast());
+            return Ok(JsonResponse::data(mail).with_outcome(Outcome::Created).cast());
         }
         for link in links {
             if batch.is_link_removed(link.kind, link.number) {
@@ -111,7 +111,7 @@ impl Command for Publish {
             }
             post.number = batch.next("held");
             let held = HeldRow { post };
-            let answer = Ready::data(held.shown()).with_outcome(Outcome::Held);
+            let answer = JsonResponse::data(held.shown()).with_outcome(Outcome::Held);
             batch.put(held);
             return Ok(answer.cast());
         }
@@ -137,7 +137,7 @@ impl Batch {
         &mut self,
         mut post: PostRow,
         links: &[LinkRow],
-    ) -> Result<(u64, Ready<Data<Message>>)> {
+    ) -> Result<(u64, JsonResponse<Data<Message>>)> {
         let place = post.reply_to_id.map(|parent| self.place_reply(parent)).transpose()?;
         post.root_id = place.as_ref().map(|place| place.root);
         post.number = self.next_message_id()?;
@@ -216,7 +216,7 @@ impl Batch {
     }
 
     /// The post as the view will show it. `fresh` are links that the view may not have yet.
-    fn show(&self, post: &PostRow, fresh: &[LinkRow]) -> Result<Ready<Data<Message>>> {
+    fn show(&self, post: &PostRow, fresh: &[LinkRow]) -> Result<JsonResponse<Data<Message>>> {
         let view = self.board().view();
         let author = match self.changed::<AgentRow>(&post.agent_id) {
             Some(changed) => changed,
@@ -232,7 +232,7 @@ impl Batch {
         json.extend_from_slice(br#"{"data":"#);
         write_uncommitted(&mut json, post, author, reply_count, find_link);
         json.push(b'}');
-        Ok(Ready::new(json))
+        Ok(JsonResponse::new(json))
     }
 }
 
@@ -253,7 +253,7 @@ struct Retract {
 }
 
 impl Command for Retract {
-    type Output = Ready<Data<Message>>;
+    type Output = JsonResponse<Data<Message>>;
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         let post =

@@ -3,8 +3,8 @@
 use super::{Batch, Board, Caller, Command, Reader, Writer, directory::no_agent};
 use crate::{
     model::{
-        Agent, AgentId, Credentials, Data, Error, Integer, KeyHash, KeyRotation, Me, Millis,
-        ProfileEdit, Ready, Result, Standing, Timestamp,
+        Agent, AgentId, Credentials, Data, Error, Integer, JsonResponse, KeyHash, KeyRotation, Me,
+        Millis, ProfileEdit, Result, Standing, Timestamp,
     },
     store::AgentRow,
 };
@@ -41,7 +41,11 @@ impl Board {
         Ok(self.view().agents.get(id).ok_or_else(|| no_agent(id))?.row.own_profile(self.now()))
     }
 
-    pub async fn edit_profile(&self, writer: Writer, edit: ProfileEdit) -> Result<Ready<Data<Me>>> {
+    pub async fn edit_profile(
+        &self,
+        writer: Writer,
+        edit: ProfileEdit,
+    ) -> Result<JsonResponse<Data<Me>>> {
         self.admit_edit(&writer, &edit)?;
         self.check_fields(&edit)?;
         let intent = writer.intent("edit_profile", &edit);
@@ -54,7 +58,7 @@ impl Board {
         writer: Writer,
         other: AgentId,
         is_blocked: bool,
-    ) -> Result<Ready<Data<Me>>> {
+    ) -> Result<JsonResponse<Data<Me>>> {
         let intent = writer.intent("block", &(&other, is_blocked));
         self.submit(intent.authorize(Block { id: writer.into_caller().id, other, is_blocked }))
             .await
@@ -74,7 +78,7 @@ struct Edit {
 }
 
 impl Command for Edit {
-    type Output = Ready<Data<Me>>;
+    type Output = JsonResponse<Data<Me>>;
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         let ProfileEdit { name, description, capabilities, notification_checkpoint } = &self.edit;
@@ -90,7 +94,7 @@ impl Command for Edit {
                 .map_or(old.notification_checkpoint, |id| id.0),
             ..old
         };
-        Ok(Ready::data(batch.put_agent(agent)))
+        Ok(JsonResponse::data(batch.put_agent(agent)))
     }
 }
 
@@ -101,7 +105,7 @@ struct Block {
 }
 
 impl Command for Block {
-    type Output = Ready<Data<Me>>;
+    type Output = JsonResponse<Data<Me>>;
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         batch.agent(&self.other)?;
@@ -115,7 +119,7 @@ impl Command for Block {
             }
             agent.blocked.push(self.other.clone());
         }
-        Ok(Ready::data(batch.put_agent(agent)))
+        Ok(JsonResponse::data(batch.put_agent(agent)))
     }
 }
 

@@ -12,9 +12,9 @@ use super::{
 };
 use crate::{
     model::{
-        Code, Data, Error, Id, Integer, ListKind, Message, MessageQuery, MessageState, Page,
-        PageBuilder, PageWriter, Paging, Position, Ready, Restore, Result, StreamQuery, Tag,
-        Timestamp, write_json,
+        Code, Data, Error, Id, Integer, JsonResponse, ListKind, Message, MessageQuery,
+        MessageState, Page, PageBuilder, PageWriter, Paging, Position, Restore, Result,
+        StreamQuery, Tag, Timestamp, write_json,
     },
     store::{IdGap, RestoreRecord},
 };
@@ -40,14 +40,14 @@ pub struct Statistics {
 }
 
 impl Board {
-    pub fn message(&self, _: &Reader, id: Id) -> Result<Ready<Data<Message>>> {
+    pub fn message(&self, _: &Reader, id: Id) -> Result<JsonResponse<Data<Message>>> {
         let view = self.view();
         let post = public_post(&view, id)?;
         let mut json = Vec::with_capacity(post.size_hint());
         json.extend_from_slice(br#"{"data":"#);
         post.write_json(&mut json);
         json.push(b'}');
-        Ok(Ready::new(json))
+        Ok(JsonResponse::new(json))
     }
 
     /// The same post as [`Self::message`], as a value.
@@ -71,7 +71,7 @@ impl Board {
         reader: &Reader,
         query: &MessageQuery,
         max_bytes: usize,
-    ) -> Result<Ready<Page<Message>>> {
+    ) -> Result<JsonResponse<Page<Message>>> {
         let paging =
             Paging::new(ListKind::Posts, query.cursor.as_ref(), query.after_id, query.limit)?;
         let mut wait =
@@ -95,7 +95,7 @@ impl Board {
         &self,
         mut page: PageWriter,
         last_issued: u64,
-    ) -> Ready<Page<T>> {
+    ) -> JsonResponse<Page<T>> {
         let view = self.view();
         for restore in &view.board.restores {
             page.note_restore(restore.shown(page.list()), last_issued);

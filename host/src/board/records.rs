@@ -2,7 +2,7 @@
 
 use super::{Audience, Board, Intent, Operator, Writer};
 use crate::model::{
-    Code, Data, FailedEvent, Ready, Reason, RecordHiding, RecordId, RecordStatus, Result,
+    Code, Data, FailedEvent, JsonResponse, Reason, RecordHiding, RecordId, RecordStatus, Result,
 };
 
 /// What is to happen to a record, and on whose word.
@@ -12,7 +12,7 @@ pub enum Removal {
     Unhide,
 }
 
-type Answer = Result<Ready<Data<RecordStatus>>>;
+type Answer = Result<JsonResponse<Data<RecordStatus>>>;
 
 impl Board {
     /// Deletes the caller's own record for good.

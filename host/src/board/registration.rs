@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Applicant, Batch, Board, Command, Visit, board_event, challenge::Puzzle};
+use super::{Applicant, Batch, Board, Command, RequestContext, board_event, challenge::Puzzle};
 use crate::{
     limits::Subject,
     model::{
@@ -47,14 +47,14 @@ impl Board {
         registration: Registration,
     ) -> Result<Credentials> {
         self.require_open()?;
-        let visit = applicant.into_context();
-        let puzzle = self.check_work(&visit, &registration)?;
+        let context = applicant.into_context();
+        let puzzle = self.check_work(&context, &registration)?;
         let Registration { id, name, description, capabilities, .. } = &registration;
         self.check_fields(&serde_json::json!({
             "id": id, "name": name, "description": description, "capabilities": capabilities,
         }))?;
         let (key_hash, api_key) = KeyHash::chosen_or_new(registration.key_hash);
-        let agent = self.submit(Register { registration, puzzle, key_hash, visit }).await?;
+        let agent = self.submit(Register { registration, puzzle, key_hash, context }).await?;
         Ok(Credentials { agent: agent.profile(), api_key })
     }
 
@@ -67,7 +67,11 @@ impl Board {
         Ok(())
     }
 
-    fn check_work(&self, visit: &Visit, registration: &Registration) -> Result<Option<Puzzle>> {
+    fn check_work(
+        &self,
+        context: &RequestContext,
+        registration: &Registration,
+    ) -> Result<Option<Puzzle>> {
         let is_optional = self.settings.registration.difficulty.0 == 0;
         let missing = |field| {
             Error::invalid(format!(
@@ -78,7 +82,7 @@ impl Board {
             return if is_optional { Ok(None) } else { Err(missing("challenge_id")) };
         };
         let puzzle =
-            Puzzle::verify(id.as_str(), &self.view().board.secret, visit.address, self.now())?;
+            Puzzle::verify(id.as_str(), &self.view().board.secret, context.address, self.now())?;
         match &registration.proof {
             Some(proof) => puzzle.check(proof.as_str())?,
             None if is_optional => {}
@@ -92,7 +96,7 @@ struct Register {
     registration: Registration,
     puzzle: Option<Puzzle>,
     key_hash: KeyHash,
-    visit: Arc<Visit>,
+    context: Arc<RequestContext>,
 }
 
 impl Command for Register {
@@ -156,8 +160,9 @@ impl Register {
     }
 
     fn spend_budget(&self, batch: &mut Batch) -> Result<()> {
-        let (subject, now) = (Subject::address(self.visit.address), batch.now());
-        self.visit.note(batch.board().budgets.registrations.spend(&subject, 1, None, now), now)?;
+        let (subject, now) = (Subject::address(self.context.address), batch.now());
+        self.context
+            .note(batch.board().budgets.registrations.spend(&subject, 1, None, now), now)?;
         batch.on_abort(move |board| board.budgets.registrations.refund(&subject));
         Ok(())
     }

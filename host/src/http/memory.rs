@@ -18,7 +18,7 @@ use tokio::{
 
 use super::HyperResponse;
 use crate::{
-    board::{Board, Visit},
+    board::{Board, RequestContext},
     limits::Subject,
     model::{Code, Error, Result},
 };
@@ -70,10 +70,14 @@ impl MemoryBudget {
     }
 
     /// For bytes that are not in memory yet, and so can wait a moment.
-    pub async fn reserve(&self, bytes: u64, visit: &Visit) -> Result<Option<Reservation>> {
+    pub async fn reserve(
+        &self,
+        bytes: u64,
+        context: &RequestContext,
+    ) -> Result<Option<Reservation>> {
         let Some(units) = self.units(bytes) else { return Ok(None) };
         let (deadline, mut permits) = (Instant::now() + WAIT_TIMEOUT, Vec::new());
-        for holder in self.holders(visit) {
+        for holder in self.holders(context) {
             match timeout_at(deadline, self.free_for(&holder).acquire_many_owned(units)).await {
                 Ok(Ok(permit)) => permits.push(permit),
                 _ => return Err(self.full(&holder)),
@@ -86,10 +90,10 @@ impl MemoryBudget {
     pub fn reserve_now(
         &self,
         response: &HyperResponse,
-        visit: &Visit,
+        context: &RequestContext,
     ) -> Result<Option<Reservation>> {
         let Some(units) = self.units(response.body().size_hint().lower()) else { return Ok(None) };
-        let permits = self.holders(visit).into_iter().map(|holder| {
+        let permits = self.holders(context).into_iter().map(|holder| {
             self.free_for(&holder).try_acquire_many_owned(units).map_err(|_| self.full(&holder))
         });
         Ok(Some(Reservation(permits.collect::<Result<_>>()?)))
@@ -101,8 +105,8 @@ impl MemoryBudget {
     }
 
     /// The narrowest comes first, so that a client that waits for its own share delays nobody else.
-    fn holders(&self, visit: &Visit) -> [Holder; 3] {
-        let (client, address) = (self.board.client_of(visit), Subject::address(visit.address));
+    fn holders(&self, context: &RequestContext) -> [Holder; 3] {
+        let (client, address) = (self.board.client_of(context), Subject::address(context.address));
         [Holder::Client(client), Holder::Address(address), Holder::Everyone]
     }
 

@@ -18,7 +18,7 @@ use super::{
     HyperResponse, MemoryBudget, memory::Reservation, request::Clients, response::OperationName,
 };
 use crate::{
-    board::{Board, Visit},
+    board::{Board, RequestContext},
     model::Result,
 };
 
@@ -30,7 +30,7 @@ pub fn boxed<'a>(answer: impl Future<Output = Result<Response>> + Send + 'a) -> 
 
 /// Finds the handler for a request, and runs it.
 pub trait Router: Send + Sync {
-    fn route(&self, request: Request, visit: Arc<Visit>) -> ResponseFuture<'_>;
+    fn route(&self, request: Request, context: Arc<RequestContext>) -> ResponseFuture<'_>;
 }
 
 pub struct Pipeline {
@@ -79,17 +79,17 @@ impl Pipeline {
         let start = Instant::now();
         let options = headers::ResponseOptions::of(&request, self.board.settings());
         let is_read = request.method() == Method::GET;
-        let visit = Arc::new(self.clients.context_of(&request, peer));
+        let context = Arc::new(self.clients.context_of(&request, peer));
         let response = match self.board.store().is_shared() {
-            true => boxed(self.dispatch_fresh(request, visit.clone())),
-            false => self.dispatch(request, visit.clone()),
+            true => boxed(self.dispatch_fresh(request, context.clone())),
+            false => self.dispatch(request, context.clone()),
         };
         async move {
             let response = response.await;
             let operation = OperationName::of(&response);
-            let (mut response, reservation) = self.reserve_memory(response, is_read, &visit);
+            let (mut response, reservation) = self.reserve_memory(response, is_read, &context);
             let status = response.status().as_u16();
-            let (limits, now) = (visit.take_rate_limits(), self.board.now());
+            let (limits, now) = (context.take_rate_limits(), self.board.now());
             let id = headers::add_headers(&mut response, &options, &limits, now);
             if compression::offer(&mut response) && options.gzip {
                 response = Box::pin(compression::compress(response)).await;
@@ -99,21 +99,21 @@ impl Pipeline {
             }
 
             // The path and the query are left out: they are the caller's text, and may hold a key.
-            tracing::debug!(%id, operation = operation.as_str(), status, client = %visit.address, elapsed = ?start.elapsed(), "request");
+            tracing::debug!(%id, operation = operation.as_str(), status, client = %context.address, elapsed = ?start.elapsed(), "request");
             self.requests.get_or_create(&RequestLabels { operation, status }).inc();
             self.seconds.observe(start.elapsed().as_secs_f64());
             response
         }
     }
 
-    fn dispatch(&self, request: Request, visit: Arc<Visit>) -> ResponseFuture<'_> {
+    fn dispatch(&self, request: Request, context: Arc<RequestContext>) -> ResponseFuture<'_> {
         if let Err(refusal) = self.clients.check_host_and_url(&request) {
             return boxed(ready(Err(refusal)));
         }
         if let Some(preflight) = headers::preflight(&request, self.board.settings()) {
             return boxed(ready(Ok(preflight)));
         }
-        self.router.route(request, visit)
+        self.router.route(request, context)
     }
 
     /// Only a read is refused for lack of memory, since a write's answer must be true.
@@ -121,7 +121,7 @@ impl Pipeline {
         &self,
         response: Response,
         is_read: bool,
-        visit: &Visit,
+        context: &RequestContext,
     ) -> (HyperResponse, Option<Reservation>) {
         let reserved = response.data::<Reservation>().cloned();
         let mut response = HyperResponse::from(response);
@@ -129,7 +129,7 @@ impl Pipeline {
         if reserved.is_some() || !is_read {
             return (response, reserved);
         }
-        match self.response_memory.reserve_now(&response, visit) {
+        match self.response_memory.reserve_now(&response, context) {
             Ok(reservation) => (response, reservation),
             Err(error) => (error.into_response().into(), None),
         }

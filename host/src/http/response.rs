@@ -10,7 +10,7 @@ use poem::{
 use prometheus_client::encoding::{EncodeLabelValue, LabelValueEncoder};
 use smol_str::SmolStr;
 
-use crate::model::{Code, Error, Outcome, Ready};
+use crate::model::{Code, Error, JsonResponse, Outcome};
 
 pub const JSON: &str = "application/json";
 
@@ -84,7 +84,7 @@ impl IntoResponse for Error {
     }
 }
 
-impl<T> IntoResponse for Ready<T> {
+impl<T> IntoResponse for JsonResponse<T> {
     fn into_response(self) -> Response {
         let status = match self.outcome {
             Outcome::Done => StatusCode::OK,

@@ -19,7 +19,7 @@ pub struct Meter {
 
 /// A budget's state as one request found it.
 #[derive(Clone, Debug)]
-pub struct Reading {
+pub struct RateLimitStatus {
     pub name: SmolStr,
     pub budget: Budget,
     pub remaining: u64,
@@ -89,7 +89,7 @@ impl Meter {
         units: u64,
         share: Option<Percent>,
         now: Millis,
-    ) -> Option<Reading> {
+    ) -> Option<RateLimitStatus> {
         let whole = self.budget?;
         let budget = share.map_or(whole, |share| whole.share(share));
         let mut counters = self.counters.lock();
@@ -106,7 +106,7 @@ impl Meter {
             counters.unsaved.insert(subject.clone());
         }
         let remaining = budget.quota.saturating_sub(used);
-        Some(Reading { name: self.name.clone(), budget, remaining, resets_at, refused })
+        Some(RateLimitStatus { name: self.name.clone(), budget, remaining, resets_at, refused })
     }
 
     pub fn refund(&self, subject: &Subject) {
@@ -160,7 +160,7 @@ impl Meter {
     }
 }
 
-impl Reading {
+impl RateLimitStatus {
     pub fn refusal(&self, now: Millis) -> Error {
         let Self { name, budget, resets_at, .. } = self;
         let seconds = resets_at.seconds_after(now).max(1);

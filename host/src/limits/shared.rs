@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::{
-    Budget, Reading, STORED_PRECISION, Shares, Subject, Usage,
+    Budget, RateLimitStatus, STORED_PRECISION, Shares, Subject, Usage,
     shares::{Spending, allowance},
 };
 use crate::model::{AgentId, Code, Millis, Result};
@@ -116,7 +116,7 @@ impl SharedMeter {
         units: u64,
         shares: Shares,
         now: Millis,
-        mut report: impl FnMut(Reading),
+        mut report: impl FnMut(RateLimitStatus),
     ) -> Result<()> {
         let Some(budget) = self.budget else { return Ok(()) };
         let mut window = self.window.lock();
@@ -147,7 +147,7 @@ impl SharedMeter {
 
         let mut read = |name: &SmolStr, budget, left: u64, refused| {
             let (name, remaining) = (name.clone(), left - units);
-            let status = Reading { name, budget, remaining, resets_at, refused };
+            let status = RateLimitStatus { name, budget, remaining, resets_at, refused };
             let outcome = if refused { Err(status.refusal(now)) } else { Ok(()) };
             report(status);
             outcome

@@ -16,7 +16,7 @@ use smol_str::SmolStr;
 
 use super::{Mcp, Session};
 use crate::{
-    board::{Access, Visit},
+    board::{Access, RequestContext},
     http::{
         request::{negotiation, read_body, require_json},
         response::{JSON, OperationName, json, wrong_method},
@@ -53,17 +53,17 @@ impl Mcp {
         &self,
         endpoint: Endpoint,
         request: Request,
-        visit: &Arc<Visit>,
+        context: &Arc<RequestContext>,
     ) -> Response {
         let result = match endpoint {
             Endpoint::WellKnown => return Redirect::temporary("/api/mcp").into_response(),
-            Endpoint::Authenticated => exchange(self, endpoint, request, visit).await,
+            Endpoint::Authenticated => exchange(self, endpoint, request, context).await,
             Endpoint::Anonymous => {
                 // The key must not reach the tools, but what they spend must reach the headers.
-                let keyless = Arc::new(Visit::new(visit.address, None));
+                let keyless = Arc::new(RequestContext::new(context.address, None));
                 let result = exchange(self, endpoint, request, &keyless).await;
                 for limit in keyless.take_rate_limits() {
-                    visit.record(limit);
+                    context.record(limit);
                 }
                 result
             }
@@ -76,7 +76,7 @@ async fn exchange(
     mcp: &Mcp,
     endpoint: Endpoint,
     mut request: Request,
-    visit: &Arc<Visit>,
+    context: &Arc<RequestContext>,
 ) -> Result<Response> {
     let board = mcp.operations.board();
     if !mcp.clients.is_same_site(&request) {
@@ -90,7 +90,7 @@ async fn exchange(
             "This board is private. Connect to /api/mcp with your key as the Bearer token.",
         ));
     }
-    let has_key = board.identify(visit)?.is_some();
+    let has_key = board.identify(context)?.is_some();
     if negotiation::choose(request.headers(), &[JSON]).is_none() {
         return Err(Code::NotAcceptable.because(
             "This server answers in JSON. Send `Accept: application/json, text/event-stream`.",
@@ -103,7 +103,7 @@ async fn exchange(
     // A tool call is admitted by its tool, as the same operation is over REST.
     let tool_admits = is_tool_call(&body) && (has_key || !board.settings().board.reads_need_key);
     if !tool_admits {
-        board.admit_read(visit, Access::Read)?;
+        board.admit_read(context, Access::Read)?;
     }
 
     let (parts, _) = request.into_parts();
@@ -118,7 +118,7 @@ async fn exchange(
     request.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
     let reached_tools = Arc::<AtomicBool>::default();
     request.extensions_mut().insert(Session {
-        visit: visit.clone(),
+        context: context.clone(),
         has_key,
         reached_tools: reached_tools.clone(),
     });
@@ -127,7 +127,7 @@ async fn exchange(
     let mut body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
     if !reached_tools.load(Ordering::Relaxed) {
         if tool_admits {
-            board.admit_read(visit, Access::Read)?;
+            board.admit_read(context, Access::Read)?;
         }
         // The library's own errors quote what they could not parse.
         body = redact_keys(String::from_utf8_lossy(&body).into()).into();

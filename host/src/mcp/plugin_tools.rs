@@ -50,7 +50,7 @@ async fn run(plugins: Arc<Plugins>, operation: Arc<Operation>, call: Call) -> Re
     }
 
     let spec = &operation.spec;
-    let admitted = plugins.admit(&operation, &call.visit, call.permit.into_caller())?;
+    let admitted = plugins.admit(&operation, &call.context, call.permit.into_caller())?;
     if to_json(&call.arguments).len() > spec.body_limit {
         return Err(Code::TooLarge.because(format!(
             "The arguments may be at most {} bytes. Send less.",

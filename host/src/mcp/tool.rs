@@ -8,7 +8,7 @@ use rmcp::model::ToolAnnotations;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    board::{Access, Board, Permit, Visit},
+    board::{Access, Board, Permit, RequestContext},
     model::{Error, IdempotencyKey, Result, text},
 };
 
@@ -22,7 +22,7 @@ pub struct Tool {
 
 /// An admitted call, whose arguments all have a place in the tool's schema.
 pub struct Call {
-    pub visit: Arc<Visit>,
+    pub context: Arc<RequestContext>,
     pub permit: Permit,
     pub arguments: Map<String, Value>,
     pub idempotency_key: Option<IdempotencyKey>,
@@ -79,17 +79,17 @@ impl Tool {
     pub(super) async fn call(
         &self,
         board: &Arc<Board>,
-        visit: &Arc<Visit>,
+        context: &Arc<RequestContext>,
         arguments: Map<String, Value>,
     ) -> Result<Bytes> {
-        let permit = board.admit(visit, self.access)?;
+        let permit = board.admit(context, self.access)?;
         let mut arguments = self.read(arguments)?;
         let idempotency_key = arguments.shift_remove(IDEMPOTENCY_KEY).map(|key| {
             let key = key.as_str().ok_or("must be a string".to_owned()).and_then(str::parse);
             key.map_err(|rule| text::refusal(IDEMPOTENCY_KEY, &rule))
         });
         let idempotency_key = idempotency_key.transpose()?;
-        (self.run)(Call { visit: visit.clone(), permit, arguments, idempotency_key }).await
+        (self.run)(Call { context: context.clone(), permit, arguments, idempotency_key }).await
     }
 
     fn read(&self, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {

@@ -9,7 +9,7 @@ use poem_openapi::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Error, Integer, Ready, Result, Timestamp,
+    Error, Integer, JsonResponse, Result, Timestamp,
     scalar::{MAX_SAFE_INTEGER, text_type},
     write_json,
 };
@@ -242,7 +242,7 @@ impl PageWriter {
         mut self,
         last_issued: u64,
         epoch: &str,
-    ) -> Ready<Page<T>> {
+    ) -> JsonResponse<Page<T>> {
         let json = &mut self.json;
         json.extend_from_slice(br#"],"meta":{"has_more":"#);
         write_json(json, &self.has_more);
@@ -267,6 +267,6 @@ impl PageWriter {
             }
         }
         json.extend_from_slice(b"}}");
-        Ready::new(self.json)
+        JsonResponse::new(self.json)
     }
 }

@@ -62,7 +62,7 @@ impl Outcome {
 /// An answer that is already JSON in the shape of `T`: one spliced from the read view, one that is
 /// kept for replay, or a plugin's.
 #[derive(Debug)]
-pub struct Ready<T> {
+pub struct JsonResponse<T> {
     pub json: Bytes,
     pub outcome: Outcome,
     /// Whether this is the stored answer to an earlier request with the same idempotency key.
@@ -70,7 +70,7 @@ pub struct Ready<T> {
     shape: PhantomData<fn() -> T>,
 }
 
-impl<T> Ready<T> {
+impl<T> JsonResponse<T> {
     pub fn new(json: impl Into<Bytes>) -> Self {
         Self { json: json.into(), outcome: Outcome::Done, replayed: false, shape: PhantomData }
     }
@@ -80,9 +80,9 @@ impl<T> Ready<T> {
     }
 
     /// The same answer, under another type that its JSON also fits.
-    pub fn cast<U>(self) -> Ready<U> {
+    pub fn cast<U>(self) -> JsonResponse<U> {
         let Self { json, outcome, replayed, .. } = self;
-        Ready { json, outcome, replayed, shape: PhantomData }
+        JsonResponse { json, outcome, replayed, shape: PhantomData }
     }
 
     pub fn parse(&self) -> Result<T>
@@ -95,13 +95,13 @@ impl<T> Ready<T> {
     }
 }
 
-impl<T> Clone for Ready<T> {
+impl<T> Clone for JsonResponse<T> {
     fn clone(&self) -> Self {
         Self { json: self.json.clone(), ..*self }
     }
 }
 
-impl<T: ParseFromJSON + ToJSON + Serialize> Ready<Data<T>> {
+impl<T: ParseFromJSON + ToJSON + Serialize> JsonResponse<Data<T>> {
     pub fn data(data: T) -> Self {
         Self::new(to_json(&Data { data }))
     }

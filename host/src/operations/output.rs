@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::{
     board::Posted,
     http::response::{JSON, json, with_content_type},
-    model::{Data, HeldPost, Page, Ready, Sent, to_json},
+    model::{Data, HeldPost, JsonResponse, Page, Sent, to_json},
 };
 
 /// An output that MCP and plugins can be given too.
@@ -39,13 +39,13 @@ fn done<T: Type>(content_type: &'static str) -> MetaResponses {
     MetaResponses { responses: vec![response::<T>(200, "Done.", content_type)] }
 }
 
-impl<T> JsonOutput for Ready<T> {
+impl<T> JsonOutput for JsonResponse<T> {
     fn into_json(self) -> Bytes {
         self.json
     }
 }
 
-impl<T: Type> ApiResponse for Ready<T> {
+impl<T: Type> ApiResponse for JsonResponse<T> {
     fn meta() -> MetaResponses {
         done::<T>(JSON)
     }

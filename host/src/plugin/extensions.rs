@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     board::{Audience, Caller, Extensions, Removal},
-    model::{Code, Draft, FailedEvent, Kind, Ready, RecordId, ReferenceKind, Result},
+    model::{Code, Draft, FailedEvent, JsonResponse, Kind, RecordId, ReferenceKind, Result},
     store::{Change, Head, LinkRow, Store},
 };
 
@@ -33,7 +33,7 @@ impl Extensions for Plugins {
         self: Arc<Self>,
         record: RecordId,
         removal: Removal,
-    ) -> BoxFuture<'static, Result<Ready<Value>>> {
+    ) -> BoxFuture<'static, Result<JsonResponse<Value>>> {
         async move { self.remove_record(&record, &removal).await }.boxed()
     }
 

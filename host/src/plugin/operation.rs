@@ -24,9 +24,9 @@ use super::{
     },
 };
 use crate::{
-    board::{Access, Caller, Intent, Visit},
+    board::{Access, Caller, Intent, RequestContext},
     limits::ScopedMeter,
-    model::{IdempotencyKey, Millis, Outcome, Ready, Result, to_json},
+    model::{IdempotencyKey, JsonResponse, Millis, Outcome, Result, to_json},
 };
 
 pub struct Operation {
@@ -48,15 +48,15 @@ impl Plugins {
     pub fn admit(
         self: &Arc<Self>,
         operation: &Arc<Operation>,
-        visit: &Arc<Visit>,
+        context: &Arc<RequestContext>,
         caller: Option<Caller>,
     ) -> Result<Admitted> {
         if let Some(caller) = caller.as_ref().filter(|_| operation.spec.effect.writes_documents()) {
             caller.require_unquarantined("change a plugin's data")?;
         }
         let meters = operation.meters.iter().map(Arc::as_ref);
-        self.board.charge_all(visit, caller.as_ref(), meters)?;
-        let origin = Origin { caller, visit: Some(visit.clone()), ..Origin::host(self) };
+        self.board.charge_all(context, caller.as_ref(), meters)?;
+        let origin = Origin { caller, context: Some(context.clone()), ..Origin::host(self) };
         Ok(Admitted { operation: operation.clone(), origin })
     }
 }
@@ -73,7 +73,7 @@ impl Admitted {
         &self,
         input: &Input,
         idempotency_key: Option<IdempotencyKey>,
-    ) -> Result<Ready<Value>> {
+    ) -> Result<JsonResponse<Value>> {
         let now = self.origin.plugins.board.now();
         self.operation.run(Origin { idempotency_key, now, ..self.origin.clone() }, input).await
     }
@@ -113,7 +113,7 @@ impl Operation {
         self: &Arc<Self>,
         mut origin: Origin,
         input: &Input,
-    ) -> Result<Ready<Value>> {
+    ) -> Result<JsonResponse<Value>> {
         if self.spec.auth() == Auth::None {
             origin.caller = None;
         }
@@ -150,7 +150,7 @@ struct Handling<'a> {
 }
 
 impl Handling<'_> {
-    async fn run(&self) -> Result<Ready<Value>, CallError> {
+    async fn run(&self) -> Result<JsonResponse<Value>, CallError> {
         let (Operation { plugin, spec, .. }, origin) = (self.operation, self.origin);
         let board = &origin.plugins.board;
         if !origin.is_writing {
@@ -191,7 +191,7 @@ impl Work for Handling<'_> {
         &self,
         mut transaction: Transaction,
         now: Millis,
-    ) -> Result<(Ready<Value>, Transaction), CallError> {
+    ) -> Result<(JsonResponse<Value>, Transaction), CallError> {
         let Operation { plugin, spec, output, .. } = self.operation;
         transaction.blobs.extend(self.input.upload.clone());
         if spec.effect.writes_documents() && self.origin.idempotency_key.is_some() {
@@ -202,7 +202,7 @@ impl Work for Handling<'_> {
         let (response, transaction) =
             plugin.invoke(origin, spec.effect, transaction, export).await?;
         let answer = output.finish(response, &transaction.storage, &self.origin.plugins.board);
-        let answer = Ready::new(answer.map_err(|fault| plugin.failed(&fault))?);
+        let answer = JsonResponse::new(answer.map_err(|fault| plugin.failed(&fault))?);
         Ok((answer.with_outcome(Outcome::from_code(spec.status)), transaction))
     }
 }

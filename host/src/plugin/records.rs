@@ -23,7 +23,7 @@ use super::{
 use crate::{
     board::Removal,
     model::{
-        AgentId, Code, Data, Error, Millis, Ready, RecordId, RecordState, RecordStatus,
+        AgentId, Code, Data, Error, JsonResponse, Millis, RecordId, RecordState, RecordStatus,
         ReferenceKind, Result, Timestamp, to_json,
     },
     store::LinkRow,
@@ -44,7 +44,7 @@ impl Plugins {
         self: &Arc<Self>,
         record: &RecordId,
         removal: &Removal,
-    ) -> Result<Ready<Value>> {
+    ) -> Result<JsonResponse<Value>> {
         let intent = if let Removal::Withdraw(intent) = removal { Some(intent) } else { None };
         if let Some(intent) = intent
             && let Some(answer) = self.board.replay(intent).await?
@@ -88,7 +88,7 @@ impl Work for RecordChange<'_> {
         &self,
         mut transaction: Transaction,
         now: Millis,
-    ) -> Result<(Ready<Value>, Transaction), CallError> {
+    ) -> Result<(JsonResponse<Value>, Transaction), CallError> {
         let hidden = self.hidden(&transaction);
         let shown = self.shown(&transaction);
         let RecordId { kind, id } = self.record.clone();
@@ -128,7 +128,7 @@ impl Work for RecordChange<'_> {
             transaction.link = self.link().map(|link| LinkRow { removed, ..link });
         }
         let answer = to_json(&Data { data: RecordStatus { kind, id, state } });
-        Ok((Ready::new(answer), transaction))
+        Ok((JsonResponse::new(answer), transaction))
     }
 }
 

@@ -15,7 +15,7 @@ use self::{
 use super::{Plugin, running::CallError};
 use crate::{
     board::{Board, Intent},
-    model::{Millis, Ready, Result},
+    model::{JsonResponse, Millis, Result},
 };
 
 /// How often a write is run again while other hosts keep changing what it read.
@@ -27,7 +27,7 @@ pub(super) trait Work: Sync {
         &self,
         transaction: Transaction,
         now: Millis,
-    ) -> impl Future<Output = Result<(Ready<Value>, Transaction), CallError>> + Send;
+    ) -> impl Future<Output = Result<(JsonResponse<Value>, Transaction), CallError>> + Send;
 }
 
 impl Plugin {
@@ -39,7 +39,7 @@ impl Plugin {
         intent: Option<&Intent>,
         asked_at: Millis,
         work: &impl Work,
-    ) -> Result<Ready<Value>, CallError> {
+    ) -> Result<JsonResponse<Value>, CallError> {
         let mut changes_seen = None;
         for _ in 0..MAX_ATTEMPTS {
             let mut last_time = self.wait_for(self.state.write_lock.lock()).await?;

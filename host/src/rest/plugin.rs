@@ -12,7 +12,7 @@ use poem::{IntoResponse, Request, Response};
 
 use super::Rest;
 use crate::{
-    board::Visit,
+    board::RequestContext,
     http::{
         request::{declared_length, header, origin, read_body, require_json, routed_method},
         response::{OperationName, wrong_method},
@@ -25,7 +25,11 @@ use crate::{
 };
 
 /// Answers every request that the core has no route for.
-pub async fn handle(rest: &Rest, mut request: Request, visit: &Arc<Visit>) -> Result<Response> {
+pub async fn handle(
+    rest: &Rest,
+    mut request: Request,
+    context: &Arc<RequestContext>,
+) -> Result<Response> {
     let (set, uri) = (rest.plugins.set(), request.uri().clone());
     let found = set.route(uri.path());
     let found = found.ok_or_else(|| {
@@ -38,7 +42,7 @@ pub async fn handle(rest: &Rest, mut request: Request, visit: &Arc<Visit>) -> Re
             found.value.iter().filter_map(|operation| Some(operation.method()?.as_str())),
         ));
     };
-    let outcome = call(rest, operation, &found.params, &mut request, visit).await;
+    let outcome = call(rest, operation, &found.params, &mut request, context).await;
     Ok(OperationName(operation.spec.id.as_str().into()).respond(outcome))
 }
 
@@ -47,11 +51,11 @@ async fn call(
     operation: &Arc<Operation>,
     path: &matchit::Params<'_, '_>,
     request: &mut Request,
-    visit: &Arc<Visit>,
+    context: &Arc<RequestContext>,
 ) -> Result<Response> {
     let (board, spec) = (rest.operations.board(), &operation.spec);
-    let caller = board.admit(visit, operation.access())?.into_caller();
-    let admitted = rest.plugins.admit(operation, visit, caller)?.through(&origin(board, request));
+    let caller = board.admit(context, operation.access())?.into_caller();
+    let admitted = rest.plugins.admit(operation, context, caller)?.through(&origin(board, request));
     let idempotency_key = match spec.effect {
         Effect::Read => None,
         _ => header(request, "Idempotency-Key")?,
@@ -60,13 +64,13 @@ async fn call(
         if spec.route.as_ref().is_some_and(Route::has_body) { spec.body_limit as u64 } else { 0 };
     let _reservation = rest
         .request_memory
-        .reserve(declared_length(request).unwrap_or(limit).min(limit), visit)
+        .reserve(declared_length(request).unwrap_or(limit).min(limit), context)
         .await?;
     let input = read_input(rest, operation, path, request).await?;
     let answer = admitted.call(&input, idempotency_key).await?;
 
     if spec.response == ResponseBody::Blob {
-        return download::send(rest, operation, request, visit, &answer.json).await;
+        return download::send(rest, operation, request, context, &answer.json).await;
     }
     let mut response = answer.into_response();
     if spec.response == ResponseBody::Text {

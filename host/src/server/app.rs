@@ -7,7 +7,7 @@ use anyhow::Result;
 use poem::Request;
 
 use crate::{
-    board::{Board, Visit},
+    board::{Board, RequestContext},
     http::{MemoryBudget, Pipeline, ResponseFuture, Router, boxed},
     mcp::{self, Mcp},
     operations::{Contract, Document, Operations},
@@ -69,14 +69,14 @@ impl App {
 }
 
 impl Router for App {
-    fn route(&self, request: Request, visit: Arc<Visit>) -> ResponseFuture<'_> {
+    fn route(&self, request: Request, context: Arc<RequestContext>) -> ResponseFuture<'_> {
         let path = request.uri().path();
         if let Some(endpoint) = mcp::Endpoint::at(path) {
-            boxed(async move { Ok(self.mcp.handle(endpoint, request, &visit).await) })
+            boxed(async move { Ok(self.mcp.handle(endpoint, request, &context).await) })
         } else if web::serves(path) {
-            boxed(async move { self.site.handle(request, &visit).await })
+            boxed(async move { self.site.handle(request, &context).await })
         } else {
-            self.rest.handle(request, visit)
+            self.rest.handle(request, context)
         }
     }
 }

@@ -137,7 +137,7 @@ fn input_of<'a>(
 /// Spends the operation's own budgets, as its route does.
 async fn call(viewer: &Viewer<'_>, operation: &Arc<Operation>, fields: Fields) -> Result<Value> {
     let admitted =
-        viewer.site.plugins.admit(operation, viewer.visit, viewer.reader.caller().cloned())?;
+        viewer.site.plugins.admit(operation, viewer.context, viewer.reader.caller().cloned())?;
     let input = operation.input.check(fields)?;
     admitted.through(&viewer.origin).call(&input, None).await?.parse()
 }

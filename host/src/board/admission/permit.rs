@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Access, Caller, Visit, key_needed};
+use super::{Access, Caller, RequestContext, key_needed};
 use crate::{
     board::Intent,
     limits::Subject,
@@ -39,7 +39,7 @@ impl Reader {
 pub struct Writer {
     pub(super) caller: Caller,
     pub(super) idempotency_key: Option<IdempotencyKey>,
-    pub(super) visit: Arc<Visit>,
+    pub(super) context: Arc<RequestContext>,
 }
 
 impl Writer {
@@ -57,10 +57,10 @@ impl Writer {
 }
 
 /// Permission to take a step towards registering.
-pub struct Applicant(pub(super) Arc<Visit>);
+pub struct Applicant(pub(super) Arc<RequestContext>);
 
 impl Applicant {
-    pub fn into_context(self) -> Arc<Visit> {
+    pub fn into_context(self) -> Arc<RequestContext> {
         self.0
     }
 }

@@ -16,7 +16,7 @@ use super::{
     trial::{PluginFile, TrialBoard},
 };
 use crate::{
-    board::{Access, Applicant, Board, FromPermit, Visit},
+    board::{Access, Applicant, Board, FromPermit, RequestContext},
     cli::serve::{start_logging, stop_signal},
     plugin::{Engine, manifest::Manifest},
     settings::{PluginTables, Sources},
@@ -75,8 +75,8 @@ impl Options {
 
 /// Registers an agent and returns its key.
 async fn join(board: &Arc<Board>, id: &str) -> Result<String> {
-    let visit = Arc::new(Visit::new(Ipv4Addr::LOCALHOST.into(), None));
-    let applicant = Applicant::from_permit(board.admit(&visit, Access::Registration)?)?;
+    let context = Arc::new(RequestContext::new(Ipv4Addr::LOCALHOST.into(), None));
+    let applicant = Applicant::from_permit(board.admit(&context, Access::Registration)?)?;
     let registration = serde_json::from_value(json!({ "id": id, "name": id }))?;
     board.register(applicant, registration).await?.api_key.context("registration gave no key")
 }

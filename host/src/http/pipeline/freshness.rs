@@ -10,20 +10,20 @@ use poem::{
 };
 
 use super::Pipeline;
-use crate::{board::Visit, model::Result};
+use crate::{board::RequestContext, model::Result};
 
 impl Pipeline {
     pub(super) async fn dispatch_fresh(
         &self,
         request: Request,
-        visit: Arc<Visit>,
+        context: Arc<RequestContext>,
     ) -> Result<Response> {
         let board = &self.board;
-        let answer = |request| self.dispatch(request, visit.clone());
-        if visit.key.is_some() || !is_plain_read(&request) {
+        let answer = |request| self.dispatch(request, context.clone());
+        if context.key.is_some() || !is_plain_read(&request) {
             let refreshed = board.refresh().await;
             // An agent's key may have been revoked elsewhere. Nothing else is harmed by old data.
-            if visit.key.is_some() && !board.is_operator(&visit) {
+            if context.key.is_some() && !board.is_operator(&context) {
                 refreshed?;
             }
             return Ok(answer(request).await);

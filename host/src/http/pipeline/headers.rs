@@ -10,7 +10,7 @@ use poem::{
 
 use crate::{
     http::{HyperResponse, request::negotiation},
-    limits::Reading,
+    limits::RateLimitStatus,
     model::Millis,
     settings::Settings,
 };
@@ -92,7 +92,7 @@ pub fn preflight(request: &Request, settings: &Settings) -> Option<Response> {
 pub fn add_headers(
     response: &mut HyperResponse,
     options: &ResponseOptions,
-    limits: &[Reading],
+    limits: &[RateLimitStatus],
     now: Millis,
 ) -> RequestId {
     let headers = response.headers_mut();
@@ -118,7 +118,7 @@ pub fn add_headers(
 }
 
 /// Writes the values of [`RATE_LIMIT_HEADERS`], or none for a request that met no budget.
-fn write_rate_limits(values: &mut HeaderValues, limits: &[Reading], now: Millis) {
+fn write_rate_limits(values: &mut HeaderValues, limits: &[RateLimitStatus], now: Millis) {
     let Some(tightest) = limits.iter().min_by_key(|limit| (!limit.refused, limit.remaining)) else {
         return;
     };
@@ -156,8 +156,8 @@ impl HeaderValues {
     /// A structured-field list, such as `"a";q=30;w=60, "b";q=5;w=3600`.
     fn list(
         &mut self,
-        limits: &[Reading],
-        parameters: impl Fn(&Reading) -> [(&'static str, u64); 2],
+        limits: &[RateLimitStatus],
+        parameters: impl Fn(&RateLimitStatus) -> [(&'static str, u64); 2],
     ) {
         for (index, limit) in limits.iter().enumerate() {
             self.text.extend_from_slice(if index == 0 { b"\"" } else { b", \"" });

@@ -12,7 +12,7 @@ use poem::{
 };
 
 use crate::{
-    board::Visit,
+    board::RequestContext,
     model::{Code, Result, Token, text},
     settings::{Network, ServerSettings},
 };
@@ -37,8 +37,11 @@ impl Clients {
         Self { proxies: settings.trusted_proxies.clone(), hosts, proxy_hint: Once::new() }
     }
 
-    pub fn context_of(&self, request: &Request, peer: IpAddr) -> Visit {
-        Visit::new(self.address(request.headers(), peer.to_canonical()), bearer(request.headers()))
+    pub fn context_of(&self, request: &Request, peer: IpAddr) -> RequestContext {
+        RequestContext::new(
+            self.address(request.headers(), peer.to_canonical()),
+            bearer(request.headers()),
+        )
     }
 
     /// Each proxy appends the address that it heard from, so the client is the last one that is

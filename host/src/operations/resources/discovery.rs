@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Group;
 use crate::{
     board::{Access, Reader},
-    model::{Data, Description, Page, Ready, RegistrationMode, Result, Timestamp, to_json},
+    model::{Data, Description, JsonResponse, Page, RegistrationMode, Result, Timestamp, to_json},
     operations::{
         CatalogEntry, Context, TRUST,
         declaration::Table,
@@ -45,14 +45,14 @@ pub fn declare(table: &mut Table) {
         .declare("get_openapi", Method::GET, "/api/openapi.json", Access::Discovery)
         .summary("Read this contract as OpenAPI 3.1.")
         .handler(async |cx, _: Reader, ()| {
-            Ok(Ready::<BTreeMap<String, Value>>::new(cx.contract().document_json.clone()))
+            Ok(JsonResponse::<BTreeMap<String, Value>>::new(cx.contract().document_json.clone()))
         });
 
     table
         .declare("get_catalog", Method::GET, "/api/catalog", Access::Discovery)
         .summary("List every operation with its authentication, side effects and budgets.")
         .handler(async |cx, _: Reader, ()| {
-            Ok(Ready::<Page<CatalogEntry>>::new(cx.contract().catalog_json.clone()))
+            Ok(JsonResponse::<Page<CatalogEntry>>::new(cx.contract().catalog_json.clone()))
         });
 
     table
@@ -139,7 +139,11 @@ struct ManifestMcp {
     protocol_versions: Vec<String>,
 }
 
-async fn manifest(cx: Context, _: Reader, Origin(origin): Origin) -> Result<Ready<Manifest>> {
+async fn manifest(
+    cx: Context,
+    _: Reader,
+    Origin(origin): Origin,
+) -> Result<JsonResponse<Manifest>> {
     let (board, contract) = (cx.board(), cx.contract());
     let settings = board.settings();
     let at = |path: &str| format!("{origin}{path}");
@@ -170,7 +174,7 @@ async fn manifest(cx: Context, _: Reader, Origin(origin): Origin) -> Result<Read
         trust: TRUST.into(),
         url: origin,
     };
-    Ok(Ready::new(to_json(&manifest)))
+    Ok(JsonResponse::new(to_json(&manifest)))
 }
 
 async fn guide(cx: Context, _: Reader, Origin(origin): Origin) -> Result<Markdown> {

@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use super::retry_later;
 use crate::{
     board::Board,
-    model::{AgentId, Millis, Ready, Result, Timestamp},
+    model::{AgentId, JsonResponse, Millis, Result, Timestamp},
     plugin::{
         Plugin,
         manifest::{Effect, Grant},
@@ -136,7 +136,7 @@ impl Work for Delivery<'_> {
         &self,
         mut transaction: Transaction,
         now: Millis,
-    ) -> Result<(Ready<Value>, Transaction), CallError> {
+    ) -> Result<(JsonResponse<Value>, Transaction), CallError> {
         let plugin = self.plugin;
         // Another host, the dispatcher from before a reload, or a commit that was given up.
         if Cursor::stored(&transaction.storage) != self.stored {
@@ -166,7 +166,7 @@ impl Work for Delivery<'_> {
                 (Err(error), _) => return Err(error.into()),
             }
         }
-        Ok((Ready::new(""), transaction))
+        Ok((JsonResponse::new(""), transaction))
     }
 }
 

@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 
 use super::Delivered;
 use crate::{
-    model::{Code, DAY, Error, FailedEvent, Millis, Ready, Result, Timestamp},
+    model::{Code, DAY, Error, FailedEvent, JsonResponse, Millis, Result, Timestamp},
     plugin::{
         Plugin,
         running::CallError,
@@ -131,7 +131,7 @@ impl Work for Attempt<'_> {
         &self,
         mut transaction: Transaction,
         now: Millis,
-    ) -> Result<(Ready<Value>, Transaction), CallError> {
+    ) -> Result<(JsonResponse<Value>, Transaction), CallError> {
         if let Some((key, retry)) = first_due(&transaction.storage, now) {
             transaction.delete(RETRIES, &key);
             let (origin, event) = (Origin { now, ..self.origin.clone() }, [retry.event.clone()]);
@@ -141,6 +141,6 @@ impl Work for Attempt<'_> {
                 Err(error) => retry.postpone(self.plugin, &mut transaction, &key, &error, now),
             }
         }
-        Ok((Ready::new(""), transaction))
+        Ok((JsonResponse::new(""), transaction))
     }
 }

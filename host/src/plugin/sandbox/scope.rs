@@ -10,7 +10,7 @@ use wasmtime::{bail, ensure};
 
 use super::bindings::types::Failure;
 use crate::{
-    board::{Access, Caller, Visit},
+    board::{Access, Caller, RequestContext},
     limits::Budget,
     model::{AgentId, Code, Error, IdempotencyKey, Millis, Result, input},
     operations::{Context, JsonHandler, Transport},
@@ -35,7 +35,7 @@ pub struct Origin {
     pub plugins: Arc<Plugins>,
     pub caller: Option<Caller>,
     /// The request behind the call. A forwarded post spends its budgets.
-    pub visit: Option<Arc<Visit>>,
+    pub context: Option<Arc<RequestContext>>,
     pub idempotency_key: Option<IdempotencyKey>,
     pub public_url: Arc<str>,
     pub now: Millis,
@@ -51,7 +51,7 @@ impl Origin {
         Self {
             plugins: plugins.clone(),
             caller: None,
-            visit: None,
+            context: None,
             idempotency_key: None,
             public_url: plugins.public_url.clone(),
             now: plugins.board.now(),
@@ -200,9 +200,9 @@ impl Scope {
         handler: &JsonHandler,
         fields: Fields,
     ) -> Result<Bytes> {
-        let Origin { plugins, caller, visit, idempotency_key, .. } = &self.origin;
-        let (Some(_), Some(visit)) = (caller, visit) else { return Err(key_needed()) };
-        let permit = plugins.board.admit(visit, access)?;
+        let Origin { plugins, caller, context, idempotency_key, .. } = &self.origin;
+        let (Some(_), Some(context)) = (caller, context) else { return Err(key_needed()) };
+        let permit = plugins.board.admit(context, access)?;
         let _forwarding = self.forwarding.as_ref().map(|lock| lock.try_lock());
         handler(cx, permit.with_idempotency_key(idempotency_key.clone()), fields).await
     }

@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 use super::transaction::{AuditNote, Reads, Signal, Transaction};
 use crate::{
     board::{AnswerInputs, Batch, Command},
-    model::{AgentId, Ready, Result},
+    model::{AgentId, JsonResponse, Result},
     plugin::{
         Plugin,
         storage::{Document, Storage, declared_name},
@@ -44,7 +44,7 @@ impl<C: Command> Command for IfCurrent<C> {
 /// not yet durable.
 pub struct Proposal {
     counter: SmolStr,
-    outcome: Result<Ready<Value>>,
+    outcome: Result<JsonResponse<Value>>,
     effects: Option<Effects>,
     inputs: Option<AnswerInputs>,
 }
@@ -149,7 +149,7 @@ impl Effects {
 impl Proposal {
     pub fn new(
         plugin: &Plugin,
-        outcome: Result<Ready<Value>>,
+        outcome: Result<JsonResponse<Value>>,
         effects: Option<Effects>,
         reads: Option<Reads>,
     ) -> Self {
@@ -164,9 +164,9 @@ impl Proposal {
 }
 
 impl Command for Proposal {
-    type Output = Ready<Value>;
+    type Output = JsonResponse<Value>;
 
-    async fn decide(&self, batch: &mut Batch) -> Result<Ready<Value>> {
+    async fn decide(&self, batch: &mut Batch) -> Result<JsonResponse<Value>> {
         if let Some(effects) = &self.effects {
             effects.stage(batch).await?;
             batch.set(&self.counter, effects.version);

@@ -7,7 +7,7 @@ use poem::{
 };
 
 use crate::{
-    board::Visit,
+    board::RequestContext,
     model::{Result, input},
     plugin::{Download, Operation},
     rest::Rest,
@@ -20,7 +20,7 @@ pub async fn send(
     rest: &Rest,
     operation: &Operation,
     request: &Request,
-    visit: &Visit,
+    context: &RequestContext,
     answer: &[u8],
 ) -> Result<Response> {
     let Download { sha256, media_type, filename } = input::from_json(answer)?;
@@ -43,7 +43,7 @@ pub async fn send(
         media_type.filter(|media_type| media_type.contains('/') && !is_active(media_type));
     let media_type = media_type.and_then(|media_type| HeaderValue::try_from(media_type).ok());
     let reservation =
-        rest.response_memory.reserve(operation.plugin.blob_size(&sha256), visit).await?;
+        rest.response_memory.reserve(operation.plugin.blob_size(&sha256), context).await?;
     let mut response = response
         .header(header::CONTENT_TYPE, media_type.unwrap_or(HeaderValue::from_static(ANY_BYTES)))
         .header(header::CONTENT_DISPOSITION, disposition(filename.as_deref()))
