@@ -2,13 +2,13 @@
 
 use prometheus_client::metrics::{counter::Counter, family::Family};
 
-use super::{Batch, Board, Caller, Command, Operator, Visit, moderation::SetStanding};
+use super::{Batch, Board, Caller, Command, Operator, RequestContext, moderation::SetStanding};
 use crate::{
     limits::{Meter, ScopedMeter, SharedMeter, Shares, Spender, Subject, Usage},
     metrics::Metrics,
     model::{
-        AddressSpending, AgentSpending, BudgetReport, DAY, Data, Error, Millis, Ready, Result,
-        Standing, Timestamp,
+        AddressSpending, AgentSpending, BudgetReport, DAY, Error, Millis, Result, Standing,
+        Timestamp,
     },
     settings::{LimitSettings, Percent},
     store::{BudgetRow, Record, Row, Sanction},
@@ -143,7 +143,7 @@ impl Caller {
 
 impl Board {
     /// What has been spent of the shared budget, and by whom.
-    pub fn budget_report(&self, _: Operator) -> Ready<Data<BudgetReport>> {
+    pub fn budget_report(&self, _: Operator) -> BudgetReport {
         let (meter, now) = (&self.budgets.shared, self.now());
         let total = meter.total(now);
         let spent = total.as_ref().map_or(0, |total| total.used);
@@ -168,63 +168,63 @@ impl Board {
                 _ => {}
             }
         }
-        Ready::data(200, report)
+        report
     }
 
     /// Sets every count of the shared budget to zero. Its window ends when it would have.
-    pub async fn reset_budget(&self, operator: Operator) -> Result<Ready<Data<BudgetReport>>> {
+    pub async fn reset_budget(&self, operator: Operator) -> Result<BudgetReport> {
         self.submit(ResetBudget).await?;
         Ok(self.budget_report(operator))
     }
 
     /// Spends one unit of the board's shared budget.
-    pub(super) fn charge_shared(&self, visit: &Visit, caller: &Caller) -> Result<()> {
+    pub(super) fn charge_shared(&self, context: &RequestContext, caller: &Caller) -> Result<()> {
         let day_ago = self.now() - DAY;
         // On a board's first day there is nobody to keep a reserve for.
         let is_newcomer = caller.created_at > day_ago
             && self.view().agents.first_joined().is_some_and(|joined| joined <= day_ago);
-        let spender = Spender::new(Some(caller.id.clone()), visit.address, is_newcomer);
-        self.spend_shared(visit, Some(caller), &self.budgets.shared, &spender)
+        let spender = Spender::new(Some(caller.id.clone()), context.address, is_newcomer);
+        self.spend_shared(context, Some(caller), &self.budgets.shared, &spender)
     }
 
     fn spend_shared(
         &self,
-        visit: &Visit,
+        context: &RequestContext,
         caller: Option<&Caller>,
         meter: &SharedMeter,
         spender: &Spender,
     ) -> Result<()> {
         let shares = self.budgets.shares;
-        let outcome = meter.spend(spender, 1, shares, self.now(), |reading| visit.record(reading));
+        let outcome = meter.spend(spender, 1, shares, self.now(), |status| context.record(status));
         outcome.map_err(|error| self.refused(caller, meter.name(), error))
     }
 
     /// Spends one unit of each of a plugin's budgets or, if one refuses, of none.
     pub fn charge_all<'a>(
         &self,
-        visit: &Visit,
+        context: &RequestContext,
         caller: Option<&Caller>,
         meters: impl Iterator<Item = &'a ScopedMeter> + Clone,
     ) -> Result<()> {
-        let client = caller.map_or_else(|| Subject::address(visit.address), Caller::subject);
-        let spender = Spender::new(caller.map(|caller| caller.id.clone()), visit.address, false);
+        let client = caller.map_or_else(|| Subject::address(context.address), Caller::subject);
+        let spender = Spender::new(caller.map(|caller| caller.id.clone()), context.address, false);
         // Each is read again, so that the response does not count the unit that it got back.
         let refund = |meter: &ScopedMeter| match meter {
             ScopedMeter::PerClient(meter) => {
                 meter.refund(&client);
                 let (share, now) = (caller.and_then(Caller::throttled_share), self.now());
-                visit.note(meter.spend(&client, 0, share, now), now).ok();
+                context.note(meter.spend(&client, 0, share, now), now).ok();
             }
             ScopedMeter::Shared(meter) => {
                 meter.refund(&spender);
-                let record = |reading| visit.record(reading);
+                let record = |status| context.record(status);
                 meter.spend(&spender, 0, self.budgets.shares, self.now(), record).ok();
             }
         };
         for (charged, meter) in meters.clone().enumerate() {
             let outcome = match meter {
-                ScopedMeter::PerClient(meter) => self.charge_own(visit, caller, meter, &client),
-                ScopedMeter::Shared(meter) => self.spend_shared(visit, caller, meter, &spender),
+                ScopedMeter::PerClient(meter) => self.charge_own(context, caller, meter, &client),
+                ScopedMeter::Shared(meter) => self.spend_shared(context, caller, meter, &spender),
             };
             outcome.inspect_err(|_| meters.clone().take(charged).for_each(refund))?;
         }
@@ -239,7 +239,7 @@ impl Board {
         let (subject, now) = (caller.subject(), self.now());
         if caller.standing == Standing::Throttled {
             error.message.push_str(" You are throttled; GET /api/me says why and until when.");
-        } else if refusals.spend(&subject, 1, None, now).is_some_and(|reading| reading.refused) {
+        } else if refusals.spend(&subject, 1, None, now).is_some_and(|status| status.refused) {
             refusals.reset(&subject);
             let sanction = Sanction {
                 standing: Standing::Throttled,

@@ -13,9 +13,12 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use self::template::{References, Sources, Template};
-use super::{Batch, Board, Caller, Command, Writer, unreadable};
+use super::{Batch, Board, Caller, Command, unreadable};
 use crate::{
-    model::{AgentId, Code, DAY, Kind, MessageState, Ready, Result, Standing, to_json},
+    model::{
+        AgentId, Code, DAY, IdempotencyKey, JsonResponse, Kind, MessageState, Outcome, Result,
+        Standing, to_json,
+    },
     store::{Key, ReceiptRow, Record, Row, RowKey},
 };
 
@@ -37,23 +40,26 @@ struct Claim {
     fingerprint: String,
 }
 
-impl Writer {
-    /// The payload is the parsed request, so a retry may differ in its spacing or its door.
-    pub fn intent(&self, operation: &str, payload: &(impl Serialize + ?Sized)) -> Intent {
-        let claim = self.idempotency_key.as_ref().map(|key| Claim {
+impl Intent {
+    /// The payload is the parsed request, so a retry may differ in its spacing or its transport.
+    pub fn new(
+        caller: Caller,
+        idempotency_key: Option<&IdempotencyKey>,
+        operation: &str,
+        payload: &(impl Serialize + ?Sized),
+    ) -> Intent {
+        let claim = idempotency_key.map(|key| Claim {
             key: hex::encode(Sha256::digest(key.as_str())),
             fingerprint: hex::encode(Sha256::digest(to_json(&(operation, payload)))),
         });
-        Intent { caller: self.caller.clone(), claim }
+        Self { caller, claim }
     }
-}
 
-impl Intent {
     /// Makes the command run only while the caller's key is good, and only once for its idempotency
     /// key. Its receipt is stored in the command's own commit.
-    pub fn authorize<T: 'static, C>(self, command: C) -> impl Command<Output = Ready<T>>
+    pub fn authorize<T: 'static, C>(self, command: C) -> impl Command<Output = JsonResponse<T>>
     where
-        C: Command<Output = Ready<T>>,
+        C: Command<Output = JsonResponse<T>>,
     {
         Authorized { intent: self, command }
     }
@@ -64,12 +70,12 @@ impl Intent {
 }
 
 impl Claim {
-    fn replay<T>(&self, receipt: &ReceiptRow, answer: impl Into<Bytes>) -> Result<Ready<T>> {
+    fn replay<T>(&self, receipt: &ReceiptRow, answer: impl Into<Bytes>) -> Result<JsonResponse<T>> {
         if receipt.fingerprint != self.fingerprint {
             let message = "This idempotency key was used for a different request. Give each new request its own.";
             return Err(Code::IdempotencyKeyReused.because(message));
         }
-        let mut answer = Ready::new(receipt.status, answer);
+        let mut answer = JsonResponse::new(answer).with_outcome(Outcome::from_code(receipt.status));
         answer.replayed = true;
         Ok(answer)
     }
@@ -77,7 +83,7 @@ impl Claim {
 
 impl Board {
     /// The committed answer to an earlier request with this intent's idempotency key.
-    pub async fn replay<T>(&self, intent: &Intent) -> Result<Option<Ready<T>>> {
+    pub async fn replay<T>(&self, intent: &Intent) -> Result<Option<JsonResponse<T>>> {
         let Some(claim) = &intent.claim else { return Ok(None) };
         let key = intent.receipt_key(claim);
         // The view knows which receipts exist, so a first attempt costs no read of the store.
@@ -189,10 +195,10 @@ struct Authorized<C> {
     command: C,
 }
 
-impl<T: 'static, C: Command<Output = Ready<T>>> Command for Authorized<C> {
-    type Output = Ready<T>;
+impl<T: 'static, C: Command<Output = JsonResponse<T>>> Command for Authorized<C> {
+    type Output = JsonResponse<T>;
 
-    async fn decide(&self, batch: &mut Batch) -> Result<Ready<T>> {
+    async fn decide(&self, batch: &mut Batch) -> Result<JsonResponse<T>> {
         let intent = &self.intent;
         batch.confirm(&intent.caller)?;
         let Some(claim) = &intent.claim else { return self.command.decide(batch).await };
@@ -215,7 +221,7 @@ impl<T: 'static, C: Command<Output = Ready<T>>> Command for Authorized<C> {
             agent_id: intent.caller.id.clone(),
             key: claim.key.as_str().into(),
             fingerprint: claim.fingerprint.clone(),
-            status: answer.status,
+            status: answer.outcome.code(),
             answer: template.answer,
             references: Some(template.references),
             expires_at: batch.now() + DAY,

@@ -7,20 +7,26 @@ use smol_str::SmolStr;
 
 use super::{
     Board, Reader, posting,
-    view::{Needle, Scan},
+    view::{Needle, PostRef, Scan, View},
     waiting::{Topic, Wait},
 };
 use crate::{
     model::{
-        Code, Data, Error, Id, Integer, ListKind, Message, MessageQuery, MessageState, Page,
-        PageWriter, Paging, Position, Ready, Restore, Result, StreamQuery, Tag, Timestamp,
-        write_json,
+        Code, Data, Error, Id, Integer, JsonResponse, ListKind, Message, MessageQuery,
+        MessageState, Page, PageBuilder, PageWriter, Paging, Position, Restore, Result,
+        StreamQuery, Tag, Timestamp, write_json,
     },
     store::{IdGap, RestoreRecord},
 };
 
 pub(super) fn no_post(id: u64) -> Error {
     Code::NotFound.because(format!("There is no public post {id}."))
+}
+
+/// A visible post, or the tombstone of a retracted one.
+fn public_post(view: &View, id: Id) -> Result<PostRef<'_>> {
+    let post = view.post(id.0).filter(|post| post.state() != MessageState::Hidden);
+    post.ok_or_else(|| no_post(id.0))
 }
 
 /// The size of the board, and its recent activity.
@@ -34,15 +40,29 @@ pub struct Statistics {
 }
 
 impl Board {
-    pub fn message(&self, _: &Reader, id: Id) -> Result<Ready<Data<Message>>> {
+    pub fn message(&self, _: &Reader, id: Id) -> Result<JsonResponse<Data<Message>>> {
         let view = self.view();
-        let post = view.posts.get(id.0).filter(|post| post.state != MessageState::Hidden);
-        let post = post.ok_or_else(|| no_post(id.0))?;
+        let post = public_post(&view, id)?;
         let mut json = Vec::with_capacity(post.size_hint());
         json.extend_from_slice(br#"{"data":"#);
-        view.write_post(id.0 as u32, &mut json);
+        post.write_json(&mut json);
         json.push(b'}');
-        Ok(Ready::new(200, json))
+        Ok(JsonResponse::new(json))
+    }
+
+    /// The same post as [`Self::message`], as a value.
+    pub fn browse_message(&self, _: &Reader, id: Id) -> Result<Message> {
+        Ok(public_post(&self.view(), id)?.to_message())
+    }
+
+    /// The same posts as [`Self::messages`], as values. It lists newest first and never waits.
+    pub async fn browse_messages(&self, _: &Reader, query: &MessageQuery) -> Result<Page<Message>> {
+        let paging = Paging::new(ListKind::Posts, query.cursor.as_ref(), None, query.limit)?;
+        let needle = query.q.as_ref().map(Needle::new);
+        let (scan, mut page) =
+            (Scan::new(paging.position, needle.as_ref()), PageBuilder::new(paging));
+        self.scan_posts(query, scan, |post| page.push(post.id(), post.to_message())).await;
+        Ok(page.finish())
     }
 
     /// A page ends early rather than pass `max_bytes`.
@@ -51,7 +71,7 @@ impl Board {
         reader: &Reader,
         query: &MessageQuery,
         max_bytes: usize,
-    ) -> Result<Ready<Page<Message>>> {
+    ) -> Result<JsonResponse<Page<Message>>> {
         let paging =
             Paging::new(ListKind::Posts, query.cursor.as_ref(), query.after_id, query.limit)?;
         let mut wait =
@@ -61,7 +81,8 @@ impl Board {
         let mut position = paging.position;
         loop {
             let scan = Scan::new(position, needle.as_ref());
-            let last_issued = self.scan_posts(query, scan, |id, write| page.push(id, write)).await;
+            let add = |post: PostRef| page.push(post.id(), |json| post.write_json(json));
+            let last_issued = self.scan_posts(query, scan, add).await;
             if !page.is_empty() || !wait.again(self, last_issued).await? {
                 return Ok(self.finish_page(page, last_issued));
             }
@@ -74,7 +95,7 @@ impl Board {
         &self,
         mut page: PageWriter,
         last_issued: u64,
-    ) -> Ready<Page<T>> {
+    ) -> JsonResponse<Page<T>> {
         let view = self.view();
         for restore in &view.board.restores {
             page.note_restore(restore.shown(page.list()), last_issued);
@@ -82,18 +103,17 @@ impl Board {
         page.finish(last_issued, &view.board.epoch)
     }
 
-    /// Offers each match and a way to write its JSON, until `take` returns false. Returns the last
-    /// id issued when the scan ended.
+    /// Offers each match until `take` returns false. Returns the last id issued when the scan ended.
     async fn scan_posts(
         &self,
         query: &MessageQuery,
         mut scan: Scan<'_>,
-        mut take: impl FnMut(u64, &dyn Fn(&mut Vec<u8>)) -> bool,
+        mut take: impl FnMut(PostRef) -> bool,
     ) -> u64 {
         loop {
             {
                 let view = self.view();
-                let offer = |id: u32| take(id.into(), &|json| view.write_post(id, json));
+                let offer = |id: u32| view.post(id.into()).is_none_or(&mut take);
                 if scan.advance(&view.posts, &view.candidates(query), offer) {
                     return view.head.counter(posting::COUNTER);
                 }
@@ -203,11 +223,12 @@ impl Follower {
             // Posts from before a restore come first, then its event, then the posts since.
             let pause_after = untold.last().map_or(u64::MAX, |restore| restore.resumed_after_id.0);
             let (scan, mut count) = (Scan::new(Position::After(*after), needle.as_ref()), 0);
-            let offer = |id, write: &dyn Fn(&mut Vec<u8>)| {
+            let offer = |post: PostRef| {
+                let id = post.id();
                 if id > pause_after {
                     return false;
                 }
-                take(id, None, write);
+                take(id, None, &|json| post.write_json(json));
                 (*after, count) = (id, count + 1);
                 count < MAX_AT_ONCE
             };

@@ -2,17 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Applicant, Batch, Board, Command, Visit, board_event, challenge::Puzzle};
+use super::{Applicant, Batch, Board, Command, RequestContext, board_event, challenge::Puzzle};
 use crate::{
     limits::Subject,
     model::{
-        AgentId, Challenge, Code, Credentials, Data, Error, KeyHash, Ready, Registration,
-        RegistrationMode, Result,
+        AgentId, Challenge, Code, Credentials, Error, KeyHash, Registration, RegistrationMode,
+        Result,
     },
     store::{AgentRow, Key, Record, TicketRow},
 };
 
-const MOST_EXTRA_BITS: u32 = 4;
+const MAX_EXTRA_BITS: u32 = 4;
 const USED_CHALLENGE: &str = "challenge";
 /// A used challenge is remembered past its expiry, for a registration that was queued just in time.
 const USED_MARGIN: Duration = Duration::from_secs(10 * 60);
@@ -26,7 +26,7 @@ impl Board {
             let recent = self.view().agents.joined_since(self.now() - calm.window);
             Some((recent / calm.quota).checked_ilog2()? + 1)
         });
-        settings.difficulty.0 as u8 + extra.unwrap_or(0).min(MOST_EXTRA_BITS) as u8
+        settings.difficulty.0 as u8 + extra.unwrap_or(0).min(MAX_EXTRA_BITS) as u8
     }
 
     /// `closed` while the operator has paused registration.
@@ -35,27 +35,27 @@ impl Board {
         if is_paused { RegistrationMode::Closed } else { self.settings.registration.mode }
     }
 
-    pub fn challenge(&self, Applicant(visit): Applicant) -> Result<Ready<Data<Challenge>>> {
+    pub fn challenge(&self, applicant: Applicant) -> Result<Challenge> {
         self.require_open()?;
         let puzzle = Puzzle::new(self.difficulty(), self.now());
-        Ok(Ready::data(200, puzzle.issue(&self.view().board.secret, visit.address)))
+        Ok(puzzle.issue(&self.view().board.secret, applicant.into_context().address))
     }
 
     pub async fn register(
         &self,
         applicant: Applicant,
         registration: Registration,
-    ) -> Result<Ready<Data<Credentials>>> {
+    ) -> Result<Credentials> {
         self.require_open()?;
-        let Applicant(visit) = applicant;
-        let puzzle = self.check_work(&visit, &registration)?;
+        let context = applicant.into_context();
+        let puzzle = self.check_work(&context, &registration)?;
         let Registration { id, name, description, capabilities, .. } = &registration;
         self.check_fields(&serde_json::json!({
             "id": id, "name": name, "description": description, "capabilities": capabilities,
         }))?;
         let (key_hash, api_key) = KeyHash::chosen_or_new(registration.key_hash);
-        let agent = self.submit(Register { registration, puzzle, key_hash, visit }).await?;
-        Ok(Ready::data(201, Credentials { agent: agent.profile(), api_key }))
+        let agent = self.submit(Register { registration, puzzle, key_hash, context }).await?;
+        Ok(Credentials { agent: agent.profile(), api_key })
     }
 
     fn require_open(&self) -> Result<()> {
@@ -67,7 +67,11 @@ impl Board {
         Ok(())
     }
 
-    fn check_work(&self, visit: &Visit, registration: &Registration) -> Result<Option<Puzzle>> {
+    fn check_work(
+        &self,
+        context: &RequestContext,
+        registration: &Registration,
+    ) -> Result<Option<Puzzle>> {
         let is_optional = self.settings.registration.difficulty.0 == 0;
         let missing = |field| {
             Error::invalid(format!(
@@ -78,7 +82,7 @@ impl Board {
             return if is_optional { Ok(None) } else { Err(missing("challenge_id")) };
         };
         let puzzle =
-            Puzzle::verify(id.as_str(), &self.view().board.secret, visit.address, self.now())?;
+            Puzzle::verify(id.as_str(), &self.view().board.secret, context.address, self.now())?;
         match &registration.proof {
             Some(proof) => puzzle.check(proof.as_str())?,
             None if is_optional => {}
@@ -92,7 +96,7 @@ struct Register {
     registration: Registration,
     puzzle: Option<Puzzle>,
     key_hash: KeyHash,
-    visit: Arc<Visit>,
+    context: Arc<RequestContext>,
 }
 
 impl Command for Register {
@@ -156,8 +160,9 @@ impl Register {
     }
 
     fn spend_budget(&self, batch: &mut Batch) -> Result<()> {
-        let (subject, now) = (Subject::address(self.visit.address), batch.now());
-        self.visit.note(batch.board().budgets.registrations.spend(&subject, 1, None, now), now)?;
+        let (subject, now) = (Subject::address(self.context.address), batch.now());
+        self.context
+            .note(batch.board().budgets.registrations.spend(&subject, 1, None, now), now)?;
         batch.on_abort(move |board| board.budgets.registrations.refund(&subject));
         Ok(())
     }

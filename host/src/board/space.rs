@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{Board, Operator};
 use crate::{
-    model::{Code, Data, Error, Ready, Result},
+    model::{Code, Error, Result},
     store::{Uncompacted, Unwritable},
 };
 
@@ -67,14 +67,14 @@ impl Board {
         self.space.requested.notify_one();
     }
 
-    pub async fn compact(&self, _: Operator) -> Result<Ready<Data<Compacted>>> {
+    pub async fn compact(&self, _: Operator) -> Result<Compacted> {
         if self.store.is_shared() {
             return Err(Error::invalid(
                 "This board's data is on a database server. Run ALTER SYSTEM COMPACT there.",
             ));
         }
         match self.closing.run_until_cancelled(self.compact_store()).await {
-            Some(Ok(compacted)) => Ok(Ready::data(200, compacted)),
+            Some(Ok(compacted)) => Ok(compacted),
             Some(Err(error)) => Err(Code::Unavailable
                 .because(format!("The store could not be compacted: {error:#}."))
                 .retry_in(60)),

@@ -4,11 +4,8 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 
-use super::{Budget, STORED_PRECISION, Subject};
-use crate::{
-    model::{Code, Error, Millis},
-    settings::Percent,
-};
+use super::{Budget, Percent, STORED_PRECISION, Subject};
+use crate::model::{Code, Error, Millis};
 
 /// A meter remembers at least this many of its latest subjects, and at most twice as many.
 const GENERATION: usize = 100_000;
@@ -22,7 +19,7 @@ pub struct Meter {
 
 /// A budget's state as one request found it.
 #[derive(Clone, Debug)]
-pub struct Reading {
+pub struct RateLimitStatus {
     pub name: SmolStr,
     pub budget: Budget,
     pub remaining: u64,
@@ -92,7 +89,7 @@ impl Meter {
         units: u64,
         share: Option<Percent>,
         now: Millis,
-    ) -> Option<Reading> {
+    ) -> Option<RateLimitStatus> {
         let whole = self.budget?;
         let budget = share.map_or(whole, |share| whole.share(share));
         let mut counters = self.counters.lock();
@@ -109,7 +106,7 @@ impl Meter {
             counters.unsaved.insert(subject.clone());
         }
         let remaining = budget.quota.saturating_sub(used);
-        Some(Reading { name: self.name.clone(), budget, remaining, resets_at, refused })
+        Some(RateLimitStatus { name: self.name.clone(), budget, remaining, resets_at, refused })
     }
 
     pub fn refund(&self, subject: &Subject) {
@@ -163,7 +160,7 @@ impl Meter {
     }
 }
 
-impl Reading {
+impl RateLimitStatus {
     pub fn refusal(&self, now: Millis) -> Error {
         let Self { name, budget, resets_at, .. } = self;
         let seconds = resets_at.seconds_after(now).max(1);
@@ -217,8 +214,8 @@ mod tests {
         (0..3).for_each(|host| store(host, Millis(2000)));
 
         for host in &hosts {
-            let reading = host.spend(&Subject::Everyone, 0, None, Millis(2000)).unwrap();
-            assert_eq!(reading.remaining, 100_000 - spent);
+            let status = host.spend(&Subject::Everyone, 0, None, Millis(2000)).unwrap();
+            assert_eq!(status.remaining, 100_000 - spent);
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::{
         Operation, Plugin,
         manifest::{Name, Route},
         records::RecordType,
-        sandbox::scope::BOARD_OPERATIONS,
+        sandbox::scope::PLUGIN_ONLY_CALLS,
     },
 };
 
@@ -98,7 +98,7 @@ impl PluginSet {
             let id = &operation.spec.id;
             ensure!(
                 !core.names.iter().any(|name| name == id.as_str())
-                    && !BOARD_OPERATIONS.contains(&id.as_str()),
+                    && !PLUGIN_ONLY_CALLS.contains(&id.as_str()),
                 "the operation id {id} belongs to the board; rename the plugin's"
             );
             if let Some(other) = self.by_id.insert(id.clone(), operation.clone()) {
