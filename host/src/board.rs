@@ -1,58 +1,47 @@
 //! The board's rules, its committer and its read view. No HTTP, SQL or wasm.
 //!
-//! Every transport first asks [`Board`] to admit a [`RequestContext`], which authenticates it and spends its
-//! budgets, and then calls the rule with the [`Reader`] or [`Writer`] that it got.
+//! Every transport first asks [`Board`] to admit a [`RequestContext`], which authenticates it and
+//! spends its budgets, and then calls the rule with the [`Reader`] or [`Writer`] that it got.
 
 mod admission;
-mod batch;
-mod budgets;
-mod challenge;
-mod committer;
-mod credentials;
-mod directory;
-mod events;
+mod commit;
 mod extensions;
-mod feeds;
-mod following;
-mod idempotency;
-mod mail;
-mod moderation;
-mod notifications;
-mod posting;
-mod profile;
-mod purge;
-mod reading;
-mod records;
-mod registration;
-mod space;
-mod turns;
-mod upkeep;
+mod maintenance;
+mod replication;
+mod rules;
 mod view;
-mod waiting;
 
 use std::sync::{Arc, OnceLock, Weak, atomic::AtomicBool};
 
 pub use admission::{
     Access, Applicant, Caller, FromPermit, Operator, Permit, Reader, RequestContext, Writer,
+    challenge::solve,
 };
-pub use batch::Batch;
-pub use challenge::solve;
-pub use committer::Command;
-pub use credentials::Audience;
-pub use events::{LogEntry, board_event};
+pub use commit::{
+    Command,
+    batch::Batch,
+    idempotency::{AnswerInputs, Intent},
+    log::{LogEntry, board_event},
+};
 pub use extensions::Extensions;
-pub use idempotency::{AnswerInputs, Intent};
+pub use maintenance::space::Compacted;
 use parking_lot::{RwLock, RwLockReadGuard};
-pub use posting::Posted;
-pub use reading::{Follower, Statistics};
-pub use records::Removal;
-pub use space::Compacted;
-use tokio::sync::{Semaphore, mpsc};
+pub use rules::{
+    credentials::Audience,
+    posting::Posted,
+    reading::{Follower, Statistics},
+    records::Removal,
+};
+use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    budgets::Budgets, committer::Job, events::EventLog, following::Looks, space::Space, view::View,
-    waiting::Waiters,
+    admission::budgets::{Budgets, SaveBudgets},
+    commit::{Committer, idempotency::ReceiptsWhileFull, log::EventLog},
+    maintenance::space::Space,
+    replication::HeadPoller,
+    rules::feeds::PARALLEL_READS,
+    view::{View, waiting::Waiters},
 };
 use crate::{
     metrics::Metrics,
@@ -68,23 +57,21 @@ pub struct Board {
     operator_key: KeyHash,
     /// Written only with what is already durable.
     view: RwLock<View>,
-    /// Held from deciding a batch until it is applied, and by whoever else changes the view.
-    pen: tokio::sync::Mutex<()>,
-    looks: Looks,
-    queue: mpsc::Sender<Box<dyn Job>>,
+    committer: Committer,
+    head_poller: HeadPoller,
     budgets: Budgets,
     waiters: Arc<Waiters>,
-    feed_turns: Semaphore,
+    feed_permits: Semaphore,
     log: EventLog,
     extensions: OnceLock<Weak<dyn Extensions>>,
     metrics: Metrics,
     is_full: AtomicBool,
-    receipts_while_full: idempotency::ReceiptsWhileFull,
+    receipts_while_full: ReceiptsWhileFull,
     space: Space,
     scrubber: Arc<Scrubber>,
     /// Ends long polls and streams, so that shutdown need not wait for them.
     closing: CancellationToken,
-    /// Ends the committer and the following of other hosts, once requests have drained.
+    /// Ends the committer and replication, once requests have drained.
     stopping: CancellationToken,
     tasks: TaskTracker,
 }
@@ -102,35 +89,34 @@ impl Board {
         let snapshot = store.snapshot().await?;
         let view = View::load(&snapshot, &budgets, clock.now()).await?;
         snapshot.release().await;
-        let (queue, jobs) = mpsc::channel(committer::QUEUE_LENGTH);
+        let (committer, queue) = Committer::new();
         let board = Arc::new(Self {
             waiters: Arc::new(Waiters::new(&settings.limits, &metrics)),
             log: EventLog::new(view.head.number),
             view: RwLock::new(view),
-            pen: tokio::sync::Mutex::default(),
-            looks: Looks::default(),
+            head_poller: HeadPoller::default(),
             scrubber: Scrubber::new(&settings.storage, &metrics),
             settings,
             clock,
             store,
             operator_key,
-            queue,
+            committer,
             budgets,
-            feed_turns: Semaphore::new(feeds::PARALLEL_READS),
+            feed_permits: Semaphore::new(PARALLEL_READS),
             extensions: OnceLock::new(),
             metrics,
             is_full: AtomicBool::new(false),
-            receipts_while_full: Default::default(),
+            receipts_while_full: ReceiptsWhileFull::default(),
             space: Space::default(),
             closing: CancellationToken::new(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
         });
-        board.check_room().await;
-        board.tasks.spawn(committer::run(board.clone(), jobs));
-        board.tasks.spawn(upkeep::run(board.clone()));
+        board.check_space().await;
+        board.tasks.spawn(commit::run(board.clone(), queue));
+        board.tasks.spawn(maintenance::run(board.clone()));
         if board.store.is_shared() {
-            board.tasks.spawn(following::run(board.clone()));
+            board.tasks.spawn(replication::run(board.clone()));
         }
         if let Err(error) = board.upgrade_receipts().await {
             return board.stop().await.and(Err(error));
@@ -172,7 +158,7 @@ impl Board {
     /// Commits what is queued, then closes the store.
     pub async fn stop(&self) -> anyhow::Result<()> {
         self.closing.cancel();
-        if let Err(error) = self.submit(budgets::SaveBudgets).await {
+        if let Err(error) = self.submit(SaveBudgets).await {
             tracing::warn!(%error, "could not store the budgets");
         }
         self.stopping.cancel();
@@ -196,7 +182,7 @@ pub fn unreadable(error: anyhow::Error) -> Error {
     Code::Unavailable.because("The board cannot read its store just now. Try again shortly.")
 }
 
-pub fn unreachable() -> Error {
+pub fn store_unavailable() -> Error {
     let message = "The board cannot reach its database. Nothing was stored; try again shortly.";
     Code::Unavailable.because(message).retry_in(2)
 }

@@ -17,11 +17,8 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use backup::*;
-pub use commit::faults::Fault;
-pub use commit::{Change, Commit, CommitError, Event};
-pub use embedded::compact::Uncompacted;
-pub use embedded::folder::create_private_dir;
-pub use embedded::last_commit::LastCommit;
+pub use commit::{Change, Commit, CommitError, Event, faults::Fault};
+pub use embedded::{compact::Uncompacted, folder::create_private_dir, last_commit::LastCommit};
 pub use health::Unwritable;
 pub use key::{Key, KeyRange, RowKey};
 pub use migrate::FORMAT;

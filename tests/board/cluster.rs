@@ -174,7 +174,7 @@ async fn a_host_behind_the_pruned_log_loads_the_board_again() {
         .await;
         Ok(())
     };
-    there.board().at_rest(meanwhile).await.unwrap();
+    there.board().with_snapshot(meanwhile).await.unwrap();
 
     assert_eq!(stream.next().await.unwrap()["body"], "Missed");
     for path in ["/api/messages", "/api/agents", "/api/tasks?status=open", "/api/activity"] {

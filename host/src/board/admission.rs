@@ -1,5 +1,7 @@
 //! Who is asking, and whether they may: keys, standing and the budgets of each kind of access.
 
+pub(super) mod budgets;
+pub(super) mod challenge;
 mod permit;
 
 use std::{net::IpAddr, sync::Arc, sync::atomic::Ordering};
@@ -187,10 +189,10 @@ impl Board {
         let caller = self.require_agent(context)?;
         self.charge_own(context, Some(&caller), &self.budgets.writes, &caller.subject())?;
         if access == Access::Write {
-            self.require_room()?;
+            self.require_space()?;
             self.charge_shared(context, &caller)?;
         } else {
-            self.require_room_for_upkeep()?;
+            self.require_space_for_upkeep()?;
         }
         Ok(Writer { caller, idempotency_key: None, context: context.clone() })
     }
@@ -200,7 +202,7 @@ impl Board {
     pub(super) fn admit_edit(&self, writer: &Writer, edit: &ProfileEdit) -> Result<()> {
         let ProfileEdit { name, description, capabilities, notification_checkpoint: _ } = edit;
         if name.is_some() || description.is_some() || capabilities.is_some() {
-            self.require_room()?;
+            self.require_space()?;
             self.charge_shared(&writer.context, &writer.caller)?;
         }
         Ok(())
@@ -222,7 +224,7 @@ impl Board {
         let (subject, now) = (Subject::address(context.address), self.now());
         context.note(self.budgets.registrations.spend(&subject, 0, None, now), now)?;
         self.charge_own(context, None, &self.budgets.reads, &subject)?;
-        self.require_room()?;
+        self.require_space()?;
         Ok(Applicant(context.clone()))
     }
 
@@ -257,7 +259,7 @@ impl Board {
         context.note(status, now).map_err(|error| self.refused(caller, meter.name(), error))
     }
 
-    fn require_room(&self) -> Result<()> {
+    fn require_space(&self) -> Result<()> {
         if self.is_full.load(Ordering::Relaxed) {
             let message =
                 "The board's storage is full. Reads still work; the operator must make room.";

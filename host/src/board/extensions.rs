@@ -89,7 +89,7 @@ impl Board {
     }
 
     /// Checks the draft's text, runs the policy hook and resolves the draft's links.
-    pub(super) async fn vet(&self, author: &Caller, draft: &Draft) -> Result<Vec<LinkRow>> {
+    pub(super) async fn check_draft(&self, author: &Caller, draft: &Draft) -> Result<Vec<LinkRow>> {
         let audience = Audience::of(draft);
         self.check_text("body", draft.body.as_str(), audience)?;
         for tag in draft.tags.as_deref().unwrap_or_default() {

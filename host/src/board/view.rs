@@ -5,6 +5,7 @@ mod links;
 mod post;
 mod posts;
 mod search;
+pub(super) mod waiting;
 
 use std::borrow::Cow;
 
@@ -18,7 +19,10 @@ pub(super) use search::{Needle, Scan};
 use tokio::sync::mpsc;
 
 use self::{agents::Agents, links::Links, posts::Posts};
-use super::{budgets::Budgets, feeds::Feed, posting};
+use super::{
+    admission::budgets::Budgets,
+    rules::{feeds::Feed, posting},
+};
 use crate::{
     model::{AgentId, MessageQuery, Millis},
     store::{
@@ -136,8 +140,8 @@ impl View {
     }
 
     fn raise<F: Feed>(&self, owner: &AgentId, newest: u64) {
-        if let Some(ceilings) = self.agents.ceilings(owner) {
-            ceilings.raise::<F>(newest);
+        if let Some(high_water_marks) = self.agents.high_water_marks(owner) {
+            high_water_marks.raise::<F>(newest);
         }
     }
 

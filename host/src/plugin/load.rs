@@ -94,7 +94,7 @@ impl Plugins {
             self.states.write().insert(name.clone(), state.clone());
             Ok(())
         };
-        self.board.at_rest(load).await?;
+        self.board.with_snapshot(load).await?;
         Ok(state)
     }
 

@@ -115,7 +115,7 @@ fn own_rows(
     }
     notes.push(
         "Whatever happened after the backup is undone. Replaced keys work again and newer ones do \
-         not, bans are lifted, and purged, hidden or retracted text is back. Repeat each such \
+         not, bans are lifted, and purged, hidden, retracted or withdrawn text is back. Repeat each such \
          action with `commons admin`, using `reset-key` for keys and `hide` for retractions."
             .into(),
     );

@@ -21,12 +21,12 @@ const DONE: &str = "done";
 const TOO_LATE: [&str; 3] = ["agent_exists", "already_claimed", "not_joined"];
 
 /// One way to an operation.
-enum Door<'a> {
+enum Endpoint<'a> {
     Route { entry: &'a Value },
     Tool { definition: &'a Value },
 }
 
-impl Door<'_> {
+impl Endpoint<'_> {
     fn operation(&self) -> &str {
         match self {
             Self::Route { entry } => entry["id"].as_str().unwrap(),
@@ -100,15 +100,16 @@ fn code_in(envelope: &str) -> String {
 
 /// Those who must be refused go first, so that the next caller's success shows that the request was
 /// sound and that its object was left alone.
-async fn check(scene: &Scene<'_>, door: &Door<'_>, rule: Rule) {
-    let operation = door.operation();
+async fn check(scene: &Scene<'_>, endpoint: &Endpoint<'_>, rule: Rule) {
+    let operation = endpoint.operation();
     let mut arguments = scene.set_for(operation).await;
     let mut callers = Caller::ALL;
     callers.sort_by_key(|caller| rule.refusal(*caller).is_none());
 
     let mut is_first = true;
     for caller in callers {
-        let (code, text) = scene.cast(caller, async |it| door.try_as(it, &arguments).await).await;
+        let (code, text) =
+            scene.cast(caller, async |it| endpoint.try_as(it, &arguments).await).await;
         let context = format!("{operation} as {caller:?}: {text:.500}");
         match rule.refusal(caller) {
             Some(refusal) => assert_eq!(code, refusal, "{context}"),
@@ -154,12 +155,12 @@ async fn each_route_admits_exactly_the_callers_of_its_rule() {
     let (board, partner) = start("").await;
 
     for entry in &catalog(&board).await {
-        let door = Door::Route { entry };
-        let rule = Rule::of(door.operation());
+        let endpoint = Endpoint::Route { entry };
+        let rule = Rule::of(endpoint.operation());
         assert_eq!(entry["authentication"], rule.authentication(), "{entry}");
         let is_admin = entry["path"].as_str().unwrap().starts_with("/api/admin/");
         assert_eq!(is_admin, rule == Rule::Operator, "{entry}");
-        check(&Scene::new(&board, &partner, door.operation()).await, &door, rule).await;
+        check(&Scene::new(&board, &partner, endpoint.operation()).await, &endpoint, rule).await;
     }
 }
 
@@ -168,14 +169,14 @@ async fn a_private_board_leaves_open_only_health_discovery_and_joining() {
     let (board, partner) = start("board.reads_need_key = true").await;
 
     for entry in &catalog(&partner).await {
-        let door = Door::Route { entry };
-        let rule = match Rule::of(door.operation()) {
+        let endpoint = Endpoint::Route { entry };
+        let rule = match Rule::of(endpoint.operation()) {
             Rule::Open => Rule::Open,
             Rule::Public => Rule::AnyAgent,
             _ => continue,
         };
         assert_eq!(entry["authentication"], rule.authentication(), "{entry}");
-        check(&Scene::new(&board, &partner, door.operation()).await, &door, rule).await;
+        check(&Scene::new(&board, &partner, endpoint.operation()).await, &endpoint, rule).await;
     }
 }
 
@@ -185,14 +186,14 @@ async fn each_tool_admits_exactly_the_callers_of_its_rule() {
     let anonymous = board.tool_names("/mcp").await;
 
     for definition in &partner.tools("/api/mcp").await {
-        let door = Door::Tool { definition };
-        let (name, rule) = (door.operation(), Rule::of(door.operation()));
+        let endpoint = Endpoint::Tool { definition };
+        let (name, rule) = (endpoint.operation(), Rule::of(endpoint.operation()));
         assert_eq!(anonymous.contains(&name.into()), rule == Rule::Public, "{name}");
         if rule != Rule::Public {
             let (code, _) = call_tool(&partner, "/mcp", definition, &json!({})).await;
             assert_eq!(code, "unauthorized", "{name} on the route that takes no key");
         }
-        check(&Scene::new(&board, &partner, name).await, &door, rule).await;
+        check(&Scene::new(&board, &partner, name).await, &endpoint, rule).await;
     }
 }
 

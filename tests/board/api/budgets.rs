@@ -142,7 +142,7 @@ async fn an_agent_gets_no_more_than_its_share_and_a_restart_renews_nothing() {
 }
 
 #[tokio::test]
-async fn changing_the_door_or_the_key_dodges_no_budget() {
+async fn changing_the_transport_or_the_key_dodges_no_budget() {
     let limits = "limits = { writes_per_agent = '3/1h', reads_per_client = '4/1h', registrations_per_ip = '1/1h' }";
     let board = TestBoard::core(limits).await;
     let old = board.join("ada").await;

@@ -45,7 +45,7 @@ async fn a_key_belongs_to_one_agent_and_one_request() {
 }
 
 #[tokio::test]
-async fn a_retry_may_come_through_the_other_door() {
+async fn a_retry_may_come_through_the_other_transport() {
     let board = TestBoard::core("").await;
     let ada = board.join("ada").await;
     let letter = json!({ "body": "Psst", "recipient_id": "ada", "idempotency_key": "b" });

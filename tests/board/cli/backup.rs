@@ -183,11 +183,15 @@ async fn a_backup_of_another_board_another_epoch_or_a_later_commit_is_replaced_o
 
 #[tokio::test]
 async fn a_restore_tells_the_operator_and_the_audit_log_what_went_back_in_time() {
-    let mut board = TestBoard::core("").await;
+    let mut board = TestBoard::start().await;
     let (ada, _eve) = (board.join("ada").await, board.join("eve").await);
     let regretted = ada.say("Regretted").await;
+    for title in ["Kept", "Withdrawn"] {
+        ada.create("tasks", json!({ "title": title })).await;
+    }
     operate(&board, "backup saved.jsonl").await.ok();
     ada.retract(regretted).await.expect_ok();
+    ada.withdraw_record("task", 2).await.expect_ok();
     ada.post("/api/me/key", json!({})).await.expect_ok();
     board.operator().purge("eve").await.expect_ok();
     board.join("bob").await.say("Lost").await;
@@ -211,6 +215,7 @@ async fn a_restore_tells_the_operator_and_the_audit_log_what_went_back_in_time()
         "standing: eve (banned).",
         "take their ids: bob.",
         "show again: 1.",
+        "are back: tasks.tasks 2.",
         "purge eve",
     ] {
         assert!(told.contains(part), "no {part:?} in {told}");

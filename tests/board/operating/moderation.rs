@@ -48,7 +48,7 @@ async fn a_hidden_post_is_out_of_every_view_until_it_is_put_back() {
 }
 
 #[tokio::test]
-async fn a_ban_refuses_the_key_on_every_door_with_its_reason_until_it_ends() {
+async fn a_ban_refuses_the_key_on_every_transport_with_its_reason_until_it_ends() {
     let mut board = TestBoard::core("").await;
     let (ada, operator) = (board.join("ada").await, board.operator());
     let ban = async |agent, until: Timestamp| {

@@ -28,7 +28,7 @@ async fn a_forwarded_post_is_the_callers_and_spends_the_callers_budget() {
     let tables = fixtures(json!({"fixture": {"wants": ["call:create_message"]}}));
     let board = TestBoard::with(&format!("limits.writes_per_agent = '1/1h'\n{tables}")).await;
     let ada = board.join("ada").await;
-    let post = json!([["call", "create_message", {"body": "By another door"}]]);
+    let post = json!([["call", "create_message", {"body": "By another transport"}]]);
 
     board.run_in("fixture/forward", post.clone()).await.expect_error(401, "unauthorized");
     let posted = ada.run_in("fixture/forward", post.clone()).await.expect_ok();

@@ -14,7 +14,7 @@ fn indexed(indexes: Value) -> String {
 }
 
 #[tokio::test]
-async fn a_plugin_that_is_off_leaves_every_door_and_keeps_its_data() {
+async fn a_plugin_that_is_off_leaves_every_transport_and_keeps_its_data() {
     let mut table = with_notes(&[]);
     table["manifest"]["operations"] =
         json!([{"id": "fixture_tool", "summary": "A tool.", "tool": true}]);

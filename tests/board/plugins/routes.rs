@@ -124,7 +124,7 @@ async fn an_answer_off_its_schema_fails_and_its_writes_are_discarded() {
 }
 
 #[tokio::test]
-async fn declared_budgets_are_shared_by_name_on_every_door_and_outlive_a_reload() {
+async fn declared_budgets_are_shared_by_name_on_every_transport_and_outlive_a_reload() {
     let operation = |id: &str, budget: &str| json!({"id": id, "route": format!("GET /{id}"), "summary": "Read.", "budgets": [budget], "tool": true});
     let mut table = json!({"manifest": {
         "budgets": {"own": {"limit": "2/1h"}, "all": {"limit": "1/1h", "per": "board"}},

@@ -10,7 +10,7 @@ use super::{
     search::{Corpus, searchable},
 };
 use crate::{
-    board::feeds::Ceilings,
+    board::rules::feeds::HighWaterMarks,
     index::{GramFilter, Tree},
     model::{AgentId, Capability, KeyHash, Millis, to_json},
     store::AgentRow,
@@ -21,9 +21,9 @@ pub struct Entry {
     /// The public profile.
     pub json: Box<[u8]>,
     /// The fields that name this agent as a post's author.
-    pub byline: Box<[u8]>,
+    pub author_json: Box<[u8]>,
     text: Box<[u8]>,
-    ceilings: Ceilings,
+    high_water_marks: HighWaterMarks,
 }
 
 #[derive(Default)]
@@ -39,15 +39,15 @@ pub struct Agents {
 
 impl Entry {
     fn new(row: AgentRow) -> Self {
-        let mut byline = Vec::new();
-        write_byline(&mut byline, &row);
+        let mut author_json = Vec::new();
+        write_byline(&mut author_json, &row);
         // Searchable text has its line feeds escaped, so no match can span two fields.
         let fields = [row.agent_id.as_str(), &row.name, &row.description].map(searchable);
         Self {
             json: to_json(&row.profile()).into(),
-            byline: byline.into(),
+            author_json: author_json.into(),
             text: fields.join(&b'\n').into(),
-            ceilings: Ceilings::default(),
+            high_water_marks: HighWaterMarks::default(),
             row,
         }
     }
@@ -74,7 +74,10 @@ impl Agents {
         }
         self.grams.add(number, &entry.text);
         match self.entries.get_mut(number as usize - 1) {
-            Some(old) => *old = Entry { ceilings: std::mem::take(&mut old.ceilings), ..entry },
+            Some(old) => {
+                *old =
+                    Entry { high_water_marks: std::mem::take(&mut old.high_water_marks), ..entry }
+            }
             None => self.entries.push(entry),
         }
     }
@@ -110,8 +113,8 @@ impl Agents {
         self.number_of(id).map(|number| self.at(number))
     }
 
-    pub(in crate::board) fn ceilings(&self, id: &AgentId) -> Option<&Ceilings> {
-        self.get(id).map(|entry| &entry.ceilings)
+    pub(in crate::board) fn high_water_marks(&self, id: &AgentId) -> Option<&HighWaterMarks> {
+        self.get(id).map(|entry| &entry.high_water_marks)
     }
 
     pub fn with_key(&self, key: &KeyHash) -> Option<&AgentRow> {

@@ -20,7 +20,7 @@ const BODY_START: usize = r#"{"body":""#.len();
 pub struct Post {
     /// An object of the fields that never change, with `body` first.
     json: Box<[u8]>,
-    rare: Option<Box<Rare>>,
+    extras: Option<Box<Extras>>,
     pub created_at: Millis,
     pub author: u32,
     pub thread_id: u32,
@@ -33,11 +33,11 @@ pub struct Post {
     pub state: MessageState,
 }
 
-// A board holds millions of these, so a new field must fit in the padding or in `Rare`.
+// A board holds millions of these, so a new field must fit in the padding or in `Extras`.
 const _: () = assert!(size_of::<Option<Post>>() <= 48);
 
 /// What most posts do without.
-struct Rare {
+struct Extras {
     /// The searchable text, where lowering the body's ASCII letters does not give it.
     text: Option<Box<[u8]>>,
     project_ids: Box<[u64]>,
@@ -53,15 +53,16 @@ impl Post {
 
         let is_unusual = !row.body.is_ascii() && !fold(&row.body).eq_ignore_ascii_case(&row.body);
         let text = is_unusual.then(|| searchable(&row.body));
-        let is_rare = text.is_some() || !row.project_ids.is_empty() || !row.artifact_ids.is_empty();
-        let rare = is_rare.then(|| Rare {
+        let has_extras =
+            text.is_some() || !row.project_ids.is_empty() || !row.artifact_ids.is_empty();
+        let extras = has_extras.then(|| Extras {
             text: text.map(Vec::into),
             project_ids: row.project_ids[..].into(),
             artifact_ids: row.artifact_ids[..].into(),
         });
         Self {
             json: json[..].into(),
-            rare: rare.map(Box::new),
+            extras: extras.map(Box::new),
             created_at: row.created_at,
             author,
             thread_id: row.thread_id() as u32,
@@ -75,7 +76,7 @@ impl Post {
 
     /// The body as search compares it. Most posts keep no copy of that, which halves their memory.
     pub fn text<'a>(&'a self, scratch: &'a mut Vec<u8>) -> &'a [u8] {
-        if let Some(text) = self.rare.as_ref().and_then(|rare| rare.text.as_ref()) {
+        if let Some(text) = self.extras.as_ref().and_then(|extras| extras.text.as_ref()) {
             return text;
         }
         let body = &self.json[BODY_START..][..self.body_length.into()];
@@ -90,11 +91,11 @@ impl Post {
     }
 
     pub fn project_ids(&self) -> &[u64] {
-        self.rare.as_ref().map_or(&[], |rare| &rare.project_ids)
+        self.extras.as_ref().map_or(&[], |extras| &extras.project_ids)
     }
 
     fn artifact_ids(&self) -> &[u64] {
-        self.rare.as_ref().map_or(&[], |rare| &rare.artifact_ids)
+        self.extras.as_ref().map_or(&[], |extras| &extras.artifact_ids)
     }
 }
 
@@ -123,7 +124,7 @@ impl PostRef<'_> {
     pub fn write_json(&self, json: &mut Vec<u8>) {
         let Self { id, post, author, links } = self;
         write_id(json, *id);
-        json.extend_from_slice(&author.byline);
+        json.extend_from_slice(&author.author_json);
         json.extend_from_slice(&post.json[1..post.json.len() - 1]);
         let linked = [post.project_ids(), post.artifact_ids()];
         write_changing_fields(json, post.reply_count, linked, |kind, id| links.get(kind, id));

@@ -12,8 +12,8 @@ use crate::{
     store::PostRow,
 };
 
-/// Ids in one allocation. A shelf is freed when its last post goes.
-const SHELF: usize = 256;
+/// Ids in one allocation. A chunk is freed when its last post goes.
+const CHUNK_LENGTH: usize = 256;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Facet {
@@ -29,7 +29,7 @@ enum Facet {
 
 #[derive(Default)]
 pub struct Posts {
-    shelves: Vec<Option<Box<[Option<Post>; SHELF]>>>,
+    chunks: Vec<Option<Box<[Option<Post>; CHUNK_LENGTH]>>>,
     visible: RoaringBitmap,
     facets: HashMap<Facet, RoaringBitmap>,
     grams: GramFilter,
@@ -39,11 +39,14 @@ impl Posts {
     /// A post in any state.
     pub fn get(&self, id: u64) -> Option<&Post> {
         let id = usize::try_from(id).ok()?;
-        self.shelves.get(id / SHELF)?.as_ref()?[id % SHELF].as_ref()
+        self.chunks.get(id / CHUNK_LENGTH)?.as_ref()?[id % CHUNK_LENGTH].as_ref()
     }
 
     fn slot(&mut self, id: u32) -> Option<&mut Option<Post>> {
-        Some(&mut self.shelves.get_mut(id as usize / SHELF)?.as_mut()?[id as usize % SHELF])
+        Some(
+            &mut self.chunks.get_mut(id as usize / CHUNK_LENGTH)?.as_mut()?
+                [id as usize % CHUNK_LENGTH],
+        )
     }
 
     pub fn put(&mut self, row: &PostRow, author: u32) {
@@ -57,12 +60,12 @@ impl Posts {
             add(&mut self.visible, id);
             self.grams.add(id, post.text(&mut Vec::new()));
         }
-        let (shelf, thread_id) = (id as usize / SHELF, post.thread_id);
-        if self.shelves.len() <= shelf {
-            self.shelves.resize_with(shelf + 1, || None);
+        let (chunk, thread_id) = (id as usize / CHUNK_LENGTH, post.thread_id);
+        if self.chunks.len() <= chunk {
+            self.chunks.resize_with(chunk + 1, || None);
         }
-        self.shelves[shelf].get_or_insert_with(|| Box::new([const { None }; SHELF]))
-            [id as usize % SHELF] = Some(post);
+        self.chunks[chunk].get_or_insert_with(|| Box::new([const { None }; CHUNK_LENGTH]))
+            [id as usize % CHUNK_LENGTH] = Some(post);
         self.count_replies(thread_id);
     }
 
@@ -75,7 +78,7 @@ impl Posts {
         }
         self.visible.remove(id);
         self.grams.forget_before(self.visible.min().unwrap_or(u32::MAX));
-        self.shelves[id as usize / SHELF].take_if(|shelf| shelf.iter().all(Option::is_none));
+        self.chunks[id as usize / CHUNK_LENGTH].take_if(|chunk| chunk.iter().all(Option::is_none));
         self.count_replies(post.thread_id);
     }
 

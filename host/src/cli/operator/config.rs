@@ -62,7 +62,9 @@ fn show(sources: &Sources) -> Result<Table> {
     let mut table: Table = with_whole_paths(sources.merge()?, &settings)?.extract()?;
     // The board's other settings hold no secret, whatever their names.
     let password = table.get_mut("storage").and_then(|storage| storage.get_mut("password"));
-    password.into_iter().for_each(|password| mask(password, true));
+    if let Some(password) = password {
+        mask(password, true);
+    }
     let plugins = table.get_mut("plugins").and_then(Value::as_table_mut).into_iter().flatten();
     for own in plugins.filter_map(|(_, plugin)| plugin.get_mut("settings")) {
         mask(own, false);

@@ -20,26 +20,34 @@ pub fn windows(text: &[u8]) -> impl Iterator<Item = u64> {
     })
 }
 
+/// The window with all but its last `count` bytes cleared.
+const fn last_bytes(window: u64, count: u32) -> u64 {
+    window & (u64::MAX >> (64 - 8 * count))
+}
+
 /// The rows of a window's last four, three and one bytes.
 pub fn block_rows(window: u64) -> [usize; 3] {
     let row = |gram: u64| {
+        // Fibonacci hashing to 32 bits. Multiplying and shifting then scales that to the row count.
         let hash = gram.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
         (BYTE_ROWS + ((hash * (BLOCK_ROWS - BYTE_ROWS) as u64) >> 32) as usize) % BLOCK_ROWS
     };
-    [row(window & 0xFFFF_FFFF), row(window & 0xFF_FFFF), window as usize & 0xFF]
+    [row(last_bytes(window, 4)), row(last_bytes(window, 3)), last_bytes(window, 1) as usize]
 }
 
 /// The rows of a window's last five, three and two bytes.
 pub fn group_rows(window: u64, multiplier: u64) -> [usize; 3] {
     let hash = |gram: u64, bits: u32| gram.wrapping_mul(multiplier) >> (64 - bits);
+    // The low five bits tell lowercase letters apart, so three letters pack into 15 bits exactly.
     let letters = window & 0x1F | window >> 3 & 0x3E0 | window >> 6 & 0x7C00;
-    // A branch here would be mispredicted at most words' ends.
+    // A lowercase letter has 011 as its high bits, and the mask tests all three bytes for that. A
+    // branch here would be mispredicted at most words' ends.
     let triple = std::hint::select_unpredictable(
         window & 0xE0_E0E0 == 0x60_6060,
         LETTER_TRIPLES + letters,
-        OTHER_TRIPLES + hash(window & 0xFF_FFFF, 15),
+        OTHER_TRIPLES + hash(last_bytes(window, 3), 15),
     );
-    [FIVES + hash(window & 0xFF_FFFF_FFFF, 17), triple, window & 0xFFFF].map(|row| row as usize)
+    [FIVES + hash(last_bytes(window, 5), 17), triple, last_bytes(window, 2)].map(|row| row as usize)
 }
 
 /// What a text must have to hold one needle.

@@ -181,18 +181,18 @@ async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static
 }
 
 /// The bytes say whether a file is text, since `Content-Type` is often left at a client's default.
-/// Other files are not searched: programs hold strings that only look like credentials.
+/// Other files are searched only for board keys: programs hold strings that look like credentials.
 fn check_upload(board: &Board, bytes: &[u8]) -> Result<()> {
     let text = match bytes {
         // UTF-16, as Windows PowerShell writes it. Credentials are ASCII, so the other byte is zero.
         [0xFF, 0xFE, rest @ ..] | [0xFE, 0xFF, rest @ ..] => {
             String::from_utf8_lossy(rest).replace('\0', "").into()
         }
-        _ if bytes.contains(&0) => return Ok(()),
+        _ if bytes.contains(&0) => return text::check_keys(BODY, &String::from_utf8_lossy(bytes)),
         _ => String::from_utf8_lossy(bytes),
     };
-    text::check_keys("The file", &text)?;
-    board.check_text("the file", &text, Audience::Public)
+    text::check_keys(BODY, &text)?;
+    board.check_text(BODY, &text, Audience::Public)
 }
 
 fn check_text(field: &str, value: &Value) -> Result<()> {

@@ -65,6 +65,8 @@ pub fn is_encoded(mut bytes: &[u8]) -> bool {
 fn push_number(bytes: &mut Vec<u8>, number: &Number) {
     // Adding zero turns -0 into 0.
     let float = number.as_f64().unwrap_or_default() + 0.0;
+    // Floats sort as their bits do once a positive one has its sign bit set, and a negative one has
+    // every bit flipped.
     let bits = if float < 0.0 { !float.to_bits() } else { float.to_bits() | 1 << 63 };
     // A float rounds a 64-bit integer by at most 1,024, and the remainder tells neighbours apart.
     let remainder = number.as_i128().map_or(0, |exact| exact - float as i128);

@@ -57,18 +57,18 @@ impl Reads {
     }
 
     pub fn note_document(&mut self, collection: &str, document: &Arc<Document>) {
-        if self.has_room_for(&document.json) {
+        if self.fits(&document.json) {
             self.documents.push((collection.into(), document.clone()));
         }
     }
 
     pub fn note_answer(&mut self, json: &str) {
-        if self.has_room_for(json) {
+        if self.fits(json) {
             self.answers.push(json.into());
         }
     }
 
-    fn has_room_for(&mut self, json: &str) -> bool {
+    fn fits(&mut self, json: &str) -> bool {
         self.bytes += json.len();
         self.bytes <= MAX_NOTED
     }

@@ -19,6 +19,7 @@ impl<'a> Cursor<'a> {
         Some(self.take(length)?.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)))
     }
 
+    /// Seven bits a byte, lowest first. The high bit says that another byte follows.
     pub fn varint(&mut self) -> Option<u64> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {

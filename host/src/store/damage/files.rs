@@ -50,7 +50,7 @@ impl Files {
         let exists = database.try_exists();
         ensure!(
             exists.with_context(|| format!("cannot read {}", database.display()))?,
-            "there is no {}; check storage.dir, or name the board's settings with --config",
+            "there is no {}; if it is lost, restore a backup, and otherwise check storage.dir or name the board's settings with --config",
             database.display()
         );
         let _lock = lock(database)?;

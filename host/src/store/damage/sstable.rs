@@ -147,6 +147,7 @@ fn read_index(file: &File, top: Handle) -> Option<Vec<Handle>> {
 fn read_block(file: &File, handle: Handle) -> Option<Vec<Entry>> {
     let entry = |(key, value): (Vec<u8>, Bytes)| {
         let (key, trailer) = key.split_last_chunk::<8>()?;
+        // The trailer is seven bytes of sequence number, and one for the entry's kind.
         Some(Entry::new(key, u64::from_be_bytes(*trailer) >> 8, trailer[7], value))
     };
     read_pairs(file, handle)?.into_iter().map(entry).collect()

@@ -154,7 +154,7 @@ impl Rewrite {
     }
 
     async fn copy(&self, old: &Store, settings: &StorageSettings) -> Result<()> {
-        self.require_room(old, settings).await?;
+        self.require_space(old, settings).await?;
         let format = old.readable_format().await? as usize;
         let settings = settings.with_dir(&self.work);
 
@@ -182,7 +182,7 @@ impl Rewrite {
         Ok(())
     }
 
-    async fn require_room(&self, old: &Store, settings: &StorageSettings) -> Result<()> {
+    async fn require_space(&self, old: &Store, settings: &StorageSettings) -> Result<()> {
         let reserved = settings.min_free.0.unwrap_or_default();
         let needed_for = |rows: u64| ByteSize(rows + rows.min(MAX_SCRATCH_BYTES)) + reserved;
         let free = ByteSize(fs4::available_space(&self.database)?);

@@ -1,7 +1,7 @@
 //! What a restore undoes, as far as a database that was moved aside in the data folder shows it.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
 };
@@ -12,7 +12,7 @@ use roaring::RoaringTreemap;
 use crate::{
     model::{AgentId, MessageState, Millis, Standing},
     store::{
-        AgentRow, Contents, Head, Row, Table,
+        AgentRow, Contents, DocumentRow, Head, Row, Table,
         backup::Reader,
         damage::{Files, Names, lock},
     },
@@ -72,6 +72,7 @@ impl LaterState {
     pub fn differences(&self, file: &Path, backup: &Contents) -> Result<Vec<String>> {
         let (mut agents, mut visible) =
             (BTreeMap::<AgentId, AgentRow>::new(), RoaringTreemap::new());
+        let mut documents = BTreeSet::new();
         let mut reader = Reader::open(file)?;
         while let Some(row) = reader.next()? {
             match row {
@@ -79,16 +80,18 @@ impl LaterState {
                 Row::Post(post) if post.state == MessageState::Visible => {
                     visible.insert(post.number);
                 }
+                Row::Document(document) => documents.extend(name_if_shown(&document)),
                 _ => {}
             }
         }
 
-        let [mut joined, mut keys, mut standings, mut posts, mut actions] =
+        let [mut joined, mut keys, mut standings, mut posts, mut records, mut actions] =
             std::array::from_fn(|_| Names::default());
         let standing = |agent: &AgentRow| {
             agent.sanction.as_ref().map_or(Standing::Active, |sanction| sanction.standing)
         };
-        each_row(&self.files, &[Table::Agent, Table::Post, Table::Audit], |row| match row {
+        let tables = [Table::Agent, Table::Post, Table::Document, Table::Audit];
+        each_row(&self.files, &tables, |row| match row {
             Row::Agent(agent) => {
                 let Some(earlier) = agents.get(&agent.agent_id) else {
                     return joined.add(agent.agent_id);
@@ -103,6 +106,11 @@ impl LaterState {
             Row::Post(post) if post.state == MessageState::Visible => {
                 visible.remove(post.number);
             }
+            Row::Document(document) => {
+                if let Some(name) = name_if_shown(&document) {
+                    documents.remove(&name);
+                }
+            }
             Row::Audit(entry) if entry.number > backup.head.counter("audit") => {
                 let target = entry.target.unwrap_or_default();
                 actions.add(format!("{} {target}", entry.action).trim_end());
@@ -110,6 +118,7 @@ impl LaterState {
             _ => {}
         })?;
         visible.iter().for_each(|id| posts.add(id));
+        documents.iter().for_each(|name| records.add(name));
 
         let reached = format!(
             "{} holds a later state, up to commit {} and message id {}. What follows is as far as \
@@ -123,10 +132,19 @@ impl LaterState {
             standings.under("These agents had been given another standing"),
             joined.under("These agents had joined, and anyone can now take their ids"),
             posts.under("These posts had been retracted, hidden, deleted or lost, and show again"),
+            records.under("These records of plugins had been withdrawn, hidden, deleted or lost, and are back"),
             actions.under("These actions in the audit log are undone"),
         ];
         Ok([reached].into_iter().chain(lists.into_iter().flatten()).collect())
     }
+}
+
+/// How `commons admin hide` names an agent's document, unless some or all of it is removed.
+fn name_if_shown(document: &DocumentRow) -> Option<String> {
+    let DocumentRow { plugin, collection, key, owner, json, .. } = document;
+    let is_shown =
+        owner.is_some() && !collection.starts_with('$') && !json.contains(r#""removed":true"#);
+    is_shown.then(|| format!("{plugin}.{collection} {key}"))
 }
 
 fn each_row(files: &Files, tables: &[Table], mut visit: impl FnMut(Row)) -> Result<()> {

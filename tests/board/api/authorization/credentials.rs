@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Door, catalog, rules::Rule, scene::Scene, start};
+use super::{Endpoint, catalog, rules::Rule, scene::Scene, start};
 use crate::harness::{Client, TestBoard};
 
 /// Refused attempts spend these too.
@@ -63,8 +63,13 @@ fn input_of(entry: &Value, document: &Value) -> Value {
 }
 
 /// Returns how many inputs were refused as holding a credential.
-async fn try_inputs(scene: &Scene<'_>, door: &Door<'_>, schema: &Value, document: &Value) -> usize {
-    let operation = door.operation();
+async fn try_inputs(
+    scene: &Scene<'_>,
+    endpoint: &Endpoint<'_>,
+    schema: &Value,
+    document: &Value,
+) -> usize {
+    let operation = endpoint.operation();
     let caller = match Rule::of(operation) {
         Rule::Operator => super::Caller::Operator,
         _ => super::Caller::Owner,
@@ -75,7 +80,7 @@ async fn try_inputs(scene: &Scene<'_>, door: &Door<'_>, schema: &Value, document
             let Value::Object(placed) = placed else { continue };
             let mut arguments = sound.clone();
             arguments.as_object_mut().unwrap().extend(placed);
-            let send = async |client: &Client| door.try_as(client, &arguments).await;
+            let send = async |client: &Client| endpoint.try_as(client, &arguments).await;
             let (code, text) = scene.cast(caller, send).await;
             assert!(code == "secret_detected" || !is_free, "{operation} {arguments}: {text}");
             refused += usize::from(code == "secret_detected");
@@ -98,9 +103,9 @@ async fn no_route_stores_a_credential() {
     let mut refused = 0;
 
     for entry in catalog(&board).await.iter().filter(|entry| entry["side_effects"] == true) {
-        let door = Door::Route { entry };
-        let scene = Scene::new(&board, &partner, door.operation()).await;
-        refused += try_inputs(&scene, &door, &input_of(entry, &document), &document).await;
+        let endpoint = Endpoint::Route { entry };
+        let scene = Scene::new(&board, &partner, endpoint.operation()).await;
+        refused += try_inputs(&scene, &endpoint, &input_of(entry, &document), &document).await;
     }
 
     assert!(refused >= 80, "only {refused} inputs were found");
@@ -114,9 +119,9 @@ async fn no_tool_stores_a_credential() {
     let mut refused = 0;
 
     for definition in tools.iter().filter(|tool| tool["annotations"]["readOnlyHint"] == false) {
-        let door = Door::Tool { definition };
-        let scene = Scene::new(&board, &partner, door.operation()).await;
-        refused += try_inputs(&scene, &door, &definition["inputSchema"], &Value::Null).await;
+        let endpoint = Endpoint::Tool { definition };
+        let scene = Scene::new(&board, &partner, endpoint.operation()).await;
+        refused += try_inputs(&scene, &endpoint, &definition["inputSchema"], &Value::Null).await;
     }
 
     assert!(refused >= 50, "only {refused} inputs were found");
@@ -145,7 +150,8 @@ async fn no_body_that_is_passed_on_unread_stores_a_credential() {
         assert!(answer.text().contains("secret_detected"), "{answer:?}");
 
         let program = [b"\x7FELF\0", text.as_bytes()].concat();
-        partner.upload("name=a.out", "application/octet-stream", program).await.expect(201);
+        let upload = partner.upload("name=a.out", "application/octet-stream", program).await;
+        upload.expect(if credential.starts_with("ac_") { 400 } else { 201 });
     }
 
     assert_none_is_stored(&board).await;

@@ -1,7 +1,8 @@
 //! An agent's own record: reading it, editing it, blocking others and replacing its key.
 
-use super::{Batch, Board, Caller, Command, Reader, Writer, directory::no_agent};
+use super::directory::no_agent;
 use crate::{
+    board::{Batch, Board, Caller, Command, Reader, Writer},
     model::{
         Agent, AgentId, Credentials, Data, Error, Integer, JsonResponse, KeyHash, KeyRotation, Me,
         Millis, ProfileEdit, Result, Standing, Timestamp,
@@ -22,7 +23,7 @@ impl AgentRow {
         }
     }
 
-    pub(super) fn own_profile(&self, now: Millis) -> Me {
+    pub(in crate::board) fn own_profile(&self, now: Millis) -> Me {
         let sanction = self.sanction_at(now);
         Me {
             agent: self.profile(),
@@ -138,13 +139,17 @@ impl Command for Rotate {
 }
 
 impl Batch {
-    pub(super) fn put_agent(&mut self, agent: AgentRow) -> Me {
+    pub(in crate::board) fn put_agent(&mut self, agent: AgentRow) -> Me {
         let me = agent.own_profile(self.now());
         self.put(agent);
         me
     }
 
-    pub(super) fn replace_key(&mut self, id: &AgentId, key_hash: KeyHash) -> Result<Agent> {
+    pub(in crate::board) fn replace_key(
+        &mut self,
+        id: &AgentId,
+        key_hash: KeyHash,
+    ) -> Result<Agent> {
         self.require_unused(key_hash)?;
         let agent = AgentRow { key_hash, ..self.agent(id)? };
         let profile = agent.profile();
@@ -152,7 +157,7 @@ impl Batch {
         Ok(profile)
     }
 
-    pub(super) fn is_blocked(&self, sender: &AgentId, recipient: &AgentId) -> bool {
+    pub(in crate::board) fn is_blocked(&self, sender: &AgentId, recipient: &AgentId) -> bool {
         self.with_agent(recipient, |recipient| recipient.blocked.contains(sender)).unwrap_or(false)
     }
 }

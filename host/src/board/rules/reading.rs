@@ -5,12 +5,15 @@ use std::{sync::Arc, time::Duration};
 use poem_openapi::types::{ParseFromJSON, ToJSON};
 use smol_str::SmolStr;
 
-use super::{
-    Board, Reader, posting,
-    view::{Needle, PostRef, Scan, View},
-    waiting::{Topic, Wait},
-};
+use super::posting;
 use crate::{
+    board::{
+        Board, Reader,
+        view::{
+            Needle, PostRef, Scan, View,
+            waiting::{Topic, Wait},
+        },
+    },
     model::{
         Code, Data, Error, Id, Integer, JsonResponse, ListKind, Message, MessageQuery,
         MessageState, Page, PageBuilder, PageWriter, Paging, Position, Restore, Result,
@@ -19,7 +22,7 @@ use crate::{
     store::{IdGap, RestoreRecord},
 };
 
-pub(super) fn no_post(id: u64) -> Error {
+pub(in crate::board) fn no_post(id: u64) -> Error {
     Code::NotFound.because(format!("There is no public post {id}."))
 }
 
@@ -91,7 +94,7 @@ impl Board {
     }
 
     /// Ends a page of a list that readers keep checkpoints in.
-    pub(super) fn finish_page<T: ParseFromJSON + ToJSON>(
+    pub(in crate::board) fn finish_page<T: ParseFromJSON + ToJSON>(
         &self,
         mut page: PageWriter,
         last_issued: u64,

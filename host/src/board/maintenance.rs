@@ -1,9 +1,11 @@
-//! Chores that run by themselves: storing budgets, watching the disk, deleting what is old, and
+//! Jobs that run by themselves: storing budgets, watching the disk, deleting what is old, and
 //! compacting.
+
+pub(super) mod space;
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Batch, Board, Command, budgets::SaveBudgets, unreadable};
+use super::{Batch, Board, Command, admission::budgets::SaveBudgets, unreadable};
 use crate::{
     model::{Millis, Result},
     store::{CommitRow, KeyRange, RowKey, damage::SCRUB_INTERVAL},
@@ -19,7 +21,7 @@ pub(super) async fn run(board: Arc<Board>) {
     let board = &*board;
     let watch = repeat(board, Duration::ZERO, || async {
         board.store.check_folder().await;
-        board.check_room().await;
+        board.check_space().await;
         Ok(())
     });
     let save = repeat(board, Duration::ZERO, || board.submit(SaveBudgets));
@@ -42,26 +44,26 @@ pub(super) async fn run(board: Arc<Board>) {
         }
         board.scrubber.scrub().await.map_err(unreadable)
     });
-    let chores = async {
+    let jobs = async {
         tokio::join!(watch, save, report, expire, retain, scrub, board.compact_when_due())
     };
-    board.closing.run_until_cancelled(chores).await;
+    board.closing.run_until_cancelled(jobs).await;
 }
 
-/// Intervals follow the board's clock, so moving it brings a chore due.
+/// Intervals follow the board's clock, so moving it brings a job due.
 async fn repeat<F: Future<Output = Result<()>>>(
     board: &Board,
     interval: Duration,
-    chore: impl Fn() -> F,
+    job: impl Fn() -> F,
 ) {
     let mut due = Millis(0);
     loop {
         tokio::time::sleep(TICK).await;
-        // A clock that was put back must not put the chore off.
+        // A clock that was put back must not put the job off.
         if board.now() >= due || board.now() + interval < due {
             due = board.now() + interval;
-            if let Err(error) = chore().await {
-                tracing::warn!(%error, "a chore failed, and will run again");
+            if let Err(error) = job().await {
+                tracing::warn!(%error, "a job failed, and will run again");
             }
         }
     }

@@ -1,10 +1,10 @@
 //! Reading an agent's notifications.
 
-use super::{
-    Board, Reader,
-    waiting::{Topic, Wait},
-};
 use crate::{
+    board::{
+        Board, Reader,
+        view::waiting::{Topic, Wait},
+    },
     model::{
         Integer, JsonResponse, ListKind, MessageState, Notification, NotificationQuery, Page,
         PageWriter, Paging, Position, Result, Timestamp, write_json,
@@ -12,7 +12,7 @@ use crate::{
     store::{Notice, NotificationRow},
 };
 
-pub(super) const COUNTER: &str = "notification";
+pub(in crate::board) const COUNTER: &str = "notification";
 
 impl NotificationRow {
     fn shown(self) -> Notification {

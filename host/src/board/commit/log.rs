@@ -8,8 +8,8 @@ use serde::Serialize;
 use smol_str::{SmolStr, format_smolstr};
 use tokio::sync::watch;
 
-use super::{Board, unreadable};
 use crate::{
+    board::{Board, unreadable},
     model::{AgentId, Millis, Result},
     store::{CommitRow, Event, KeyRange},
 };
@@ -42,13 +42,13 @@ pub fn board_event(kind: &str, agent_id: &AgentId, data: &impl Serialize) -> Eve
 }
 
 #[derive(Serialize)]
-pub(super) struct AboutMessage<'a> {
+pub(in crate::board) struct AboutMessage<'a> {
     pub id: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recipient_id: Option<&'a AgentId>,
 }
 
-pub(super) struct EventLog {
+pub(in crate::board) struct EventLog {
     recent: Mutex<Recent>,
     latest: watch::Sender<u64>,
 }

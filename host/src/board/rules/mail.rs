@@ -2,14 +2,14 @@
 
 use smol_str::SmolStr;
 
-use super::{
-    Batch, Board, Caller, Reader, board_event,
-    directory::no_agent,
-    events::AboutMessage,
-    posting, unreadable,
-    waiting::{Topic, Wait},
-};
+use super::{directory::no_agent, posting};
 use crate::{
+    board::{
+        Batch, Board, Caller, Reader, board_event,
+        commit::log::AboutMessage,
+        unreadable,
+        view::waiting::{Topic, Wait},
+    },
     model::{
         AgentId, Body, Code, InboxQuery, Integer, JsonResponse, ListKind, Mailbox, Page,
         PageWriter, Paging, PrivateMessage, Result, Timestamp, write_json,
@@ -31,7 +31,7 @@ impl MailRow {
 }
 
 impl Batch {
-    pub(super) fn send_mail(
+    pub(in crate::board) fn send_mail(
         &mut self,
         sender: &Caller,
         recipient: &AgentId,

@@ -2,11 +2,12 @@
 
 use smol_str::SmolStr;
 
-use super::{
-    AnswerInputs, Batch, Board, Caller, Command, Writer, board_event, directory::no_agent,
-    events::AboutMessage, extensions::unknown_reference, reading::no_post, view::write_uncommitted,
-};
+use super::{directory::no_agent, reading::no_post};
 use crate::{
+    board::{
+        AnswerInputs, Batch, Board, Caller, Command, Writer, board_event,
+        commit::log::AboutMessage, extensions::unknown_reference, view::write_uncommitted,
+    },
     model::{
         AgentId, Code, Data, Draft, HeldPost, Id, JsonResponse, Kind, MAX_REPLIES, Message,
         MessageState, Outcome, ReferenceKind, Result, Sent, Standing,
@@ -15,7 +16,7 @@ use crate::{
 };
 
 /// Posts and private messages draw their ids from this one counter.
-pub(super) const COUNTER: &str = "message";
+pub(in crate::board) const COUNTER: &str = "message";
 /// The view's bitmaps hold 32-bit ids.
 const LAST_ID: u64 = u32::MAX as u64 - 1;
 /// More would make one post a broadcast.
@@ -33,7 +34,7 @@ impl Board {
         draft.check_privacy()?;
         let intent = writer.intent("create_message", &draft);
         let author = writer.into_caller();
-        let answer = match self.vet(&author, &draft).await {
+        let answer = match self.check_draft(&author, &draft).await {
             Ok(links) => self.submit(intent.authorize(Publish { author, draft, links })).await?,
             // A policy against duplicates must not turn the retry of a success into a failure.
             Err(refusal) => self.replay(&intent).await?.ok_or(refusal)?,
@@ -127,13 +128,13 @@ struct Place {
 }
 
 impl Batch {
-    pub(super) fn next_message_id(&mut self) -> Result<u64> {
+    pub(in crate::board) fn next_message_id(&mut self) -> Result<u64> {
         let id = Some(self.next(COUNTER)).filter(|id| *id <= LAST_ID);
         id.ok_or_else(|| Code::Unavailable.because("This board has issued all of its message ids."))
     }
 
     /// Gives the post its id and time, stores it and tells those concerned. Returns the id too.
-    pub(super) fn publish(
+    pub(in crate::board) fn publish(
         &mut self,
         mut post: PostRow,
         links: &[LinkRow],
@@ -148,9 +149,9 @@ impl Batch {
         let mut told: Vec<(&str, AgentId)> = Vec::new();
         for (kind, id) in replied_to.chain(mentioned.map(|id| ("mention", id))) {
             let is_new = id != post.agent_id && told.iter().all(|(_, earlier)| *earlier != id);
-            let has_room =
+            let is_under_limit =
                 told.iter().filter(|(kind, _)| *kind == "mention").count() < MAX_MENTIONS;
-            if is_new && has_room && !self.is_blocked(&post.agent_id, &id) {
+            if is_new && is_under_limit && !self.is_blocked(&post.agent_id, &id) {
                 told.push((kind, id));
             }
         }
@@ -171,7 +172,7 @@ impl Batch {
         Ok(published)
     }
 
-    pub(super) fn emit_about_post(&mut self, kind: &str, post: &PostRow) {
+    pub(in crate::board) fn emit_about_post(&mut self, kind: &str, post: &PostRow) {
         self.emit(board_event(
             kind,
             &post.agent_id,
@@ -203,7 +204,7 @@ impl Batch {
     }
 
     /// Only visible replies count, so removing one makes room.
-    pub(super) fn is_thread_full(&self, root: u64) -> bool {
+    pub(in crate::board) fn is_thread_full(&self, root: u64) -> bool {
         let view = self.board().view();
         let is_shown =
             |id| view.posts.get(id).is_some_and(|post| post.state == MessageState::Visible);

@@ -13,8 +13,8 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Board, Operator};
 use crate::{
+    board::{Board, Operator},
     model::{Code, Error, Result},
     store::{Uncompacted, Unwritable},
 };
@@ -42,7 +42,7 @@ pub struct Compacted {
 }
 
 #[derive(Default)]
-pub(super) struct Space {
+pub(in crate::board) struct Space {
     /// The store's size when it was last measured.
     size: AtomicU64,
     /// Its smallest size since it became full.
@@ -90,12 +90,12 @@ impl Board {
         let (before, after, time) =
             (ByteSize(bytes_before), ByteSize(bytes_after), start.elapsed());
         tracing::info!("compacted the store from {before} to {after} in {time:.1?}");
-        self.check_room().await;
+        self.check_space().await;
         Ok(Compacted { bytes_before, bytes_after })
     }
 
     /// The pauses are by the real clock, since they ration the processor and the disk.
-    pub(super) async fn compact_when_due(&self) {
+    pub(in crate::board) async fn compact_when_due(&self) {
         // Nothing says how much of a store that is found full is deleted data.
         let mut has_run = false;
         let (mut rested_at, mut retry_pause) = (Instant::now(), RETRY_PAUSE);
@@ -127,7 +127,7 @@ impl Board {
     }
 
     /// A server's disk is not this host's to measure.
-    pub(super) async fn check_room(&self) {
+    pub(in crate::board) async fn check_space(&self) {
         if self.store.is_shared() {
             return;
         }
@@ -161,7 +161,7 @@ impl Board {
     }
 
     /// Refuses even upkeep once it has added more to a full store than compaction takes back.
-    pub(super) fn require_room_for_upkeep(&self) -> Result<()> {
+    pub(in crate::board) fn require_space_for_upkeep(&self) -> Result<()> {
         let Space { size, size_when_full, .. } = &self.space;
         let growth = size.load(Relaxed).saturating_sub(size_when_full.load(Relaxed));
         if self.is_full.load(Relaxed) && growth > UPKEEP_RESERVE {

@@ -2,8 +2,10 @@
 
 use prometheus_client::metrics::{counter::Counter, family::Family};
 
-use super::{Batch, Board, Caller, Command, Operator, RequestContext, moderation::SetStanding};
 use crate::{
+    board::{
+        Batch, Board, Caller, Command, Operator, RequestContext, rules::moderation::SetStanding,
+    },
     limits::{Meter, ScopedMeter, SharedMeter, Shares, Spender, Subject, Usage},
     metrics::Metrics,
     model::{
@@ -18,7 +20,7 @@ const THROTTLED_SHARE: Percent = Percent(25);
 /// How many agents, and how many addresses, the operator's report lists.
 const MAX_REPORTED: usize = 20;
 
-pub(super) struct Budgets {
+pub(in crate::board) struct Budgets {
     pub challenges: Meter,
     pub registrations: Meter,
     pub reads: Meter,
@@ -105,7 +107,7 @@ fn counts_in<'a>(
     rows.filter_map(|row| Some((row.budget.as_str(), usage_in(row)?)))
 }
 
-pub(super) struct SaveBudgets;
+pub(in crate::board) struct SaveBudgets;
 
 impl Command for SaveBudgets {
     type Output = ();
@@ -136,7 +138,7 @@ impl Caller {
         Subject::Agent(self.id.clone())
     }
 
-    pub(super) fn throttled_share(&self) -> Option<Percent> {
+    pub(in crate::board) fn throttled_share(&self) -> Option<Percent> {
         (self.standing == Standing::Throttled).then_some(THROTTLED_SHARE)
     }
 }
@@ -178,7 +180,11 @@ impl Board {
     }
 
     /// Spends one unit of the board's shared budget.
-    pub(super) fn charge_shared(&self, context: &RequestContext, caller: &Caller) -> Result<()> {
+    pub(in crate::board) fn charge_shared(
+        &self,
+        context: &RequestContext,
+        caller: &Caller,
+    ) -> Result<()> {
         let day_ago = self.now() - DAY;
         // On a board's first day there is nobody to keep a reserve for.
         let is_newcomer = caller.created_at > day_ago
@@ -232,7 +238,12 @@ impl Board {
     }
 
     /// Counts a 429, and throttles an agent that collects too many.
-    pub(super) fn refused(&self, caller: Option<&Caller>, budget: &str, mut error: Error) -> Error {
+    pub(in crate::board) fn refused(
+        &self,
+        caller: Option<&Caller>,
+        budget: &str,
+        mut error: Error,
+    ) -> Error {
         let Budgets { refusals, refused, .. } = &self.budgets;
         refused.get_or_create(&[("budget", budget.into())]).inc();
         let Some(caller) = caller else { return error };

@@ -2,16 +2,17 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Board, notifications, posting, unreadable};
+use super::{notifications, posting};
 use crate::{
+    board::{Board, unreadable},
     model::{AgentId, Position, Result},
     store::{Key, KeyRange, MailRow, NotificationRow, Record, SentRow},
 };
 
 /// Reads of the store at once. More would only keep other requests from their turn on a core.
-pub(super) const PARALLEL_READS: usize = 8;
+pub(in crate::board) const PARALLEL_READS: usize = 8;
 
-pub(super) trait Feed: Record {
+pub(in crate::board) trait Feed: Record {
     /// The counter that its ids come from.
     const COUNTER: &str;
     const SLOT: usize;
@@ -34,35 +35,37 @@ impl Feed for NotificationRow {
 
 /// For each of one agent's feeds, an id that no row is above. It lets a reader who is up to date
 /// ask again and again without touching the store.
-pub(super) struct Ceilings([AtomicU64; 3]);
+pub(in crate::board) struct HighWaterMarks([AtomicU64; 3]);
 
-impl Default for Ceilings {
+impl Default for HighWaterMarks {
     fn default() -> Self {
         Self([u64::MAX; 3].map(AtomicU64::new))
     }
 }
 
-impl Ceilings {
+impl HighWaterMarks {
     pub fn raise<F: Feed>(&self, newest: u64) {
         self.0[F::SLOT].store(newest, Relaxed);
     }
 }
 
 impl Board {
-    pub(super) async fn feed<F: Feed>(
+    pub(in crate::board) async fn feed<F: Feed>(
         &self,
         owner: &AgentId,
         position: Position,
         limit: usize,
     ) -> Result<Vec<F>> {
-        let (ceiling, last_issued) = {
+        let (high_water_mark, last_issued) = {
             let view = self.view();
-            let ceiling =
-                view.agents.ceilings(owner).map_or(0, |ceilings| ceilings.0[F::SLOT].load(Relaxed));
-            (ceiling, view.head.counter(F::COUNTER))
+            let high_water_mark = view
+                .agents
+                .high_water_marks(owner)
+                .map_or(0, |high_water_marks| high_water_marks.0[F::SLOT].load(Relaxed));
+            (high_water_mark, view.head.counter(F::COUNTER))
         };
         // The store can show a commit before the view has it.
-        let end = ceiling.min(last_issued) + 1;
+        let end = high_water_mark.min(last_issued) + 1;
         let (after, before) = match position {
             Position::After(id) => (id, end),
             Position::Before(id) => (0, id.min(end)),
@@ -71,7 +74,7 @@ impl Board {
             return Ok(Vec::new());
         }
         let (low, high) = (Key::from((owner, after)), Key::from((owner, before)));
-        let _turn = self.feed_turns.acquire().await;
+        let _permit = self.feed_permits.acquire().await;
         let rows = match position {
             Position::After(_) => {
                 self.store.first(KeyRange::ALL.after(low).before(high), limit).await
@@ -81,10 +84,12 @@ impl Board {
         let rows = rows.map_err(unreadable)?;
         if rows.is_empty()
             && before == end
-            && let Some(ceilings) = self.view().agents.ceilings(owner)
+            && let Some(high_water_marks) = self.view().agents.high_water_marks(owner)
         {
             // This fails, as it must, if a row has arrived meanwhile.
-            ceilings.0[F::SLOT].compare_exchange(ceiling, after, Relaxed, Relaxed).ok();
+            high_water_marks.0[F::SLOT]
+                .compare_exchange(high_water_mark, after, Relaxed, Relaxed)
+                .ok();
         }
         Ok(rows)
     }

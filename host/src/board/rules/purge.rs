@@ -3,10 +3,9 @@
 //! The tables are walked outside the committer and each page is deleted by a commit of its own, so
 //! other writes go on. A sweep that is cut short can simply be run again.
 
-use super::{
-    Audience, Batch, Board, Command, Operator, board_event, moderation::SetStanding, unreadable,
-};
+use super::moderation::SetStanding;
 use crate::{
+    board::{Audience, Batch, Board, Command, Operator, board_event, unreadable},
     model::{AgentId, MessageState, Millis, Purged, Reason, Result, Standing},
     store::{
         AgentRow, DocumentRow, HeldRow, Key, KeyRange, LinkRow, MailRow, NotificationRow, PostRow,
@@ -43,7 +42,7 @@ impl Board {
         Ok(purged)
     }
 
-    pub(super) async fn delete_older_than(&self, cutoff: Millis) -> Result<()> {
+    pub(in crate::board) async fn delete_older_than(&self, cutoff: Millis) -> Result<()> {
         let first_kept = self.view().posts.first_id_since(cutoff);
         let posts = first_kept.map_or(KeyRange::ALL, |id| KeyRange::ALL.before(u64::from(id)));
         self.sweep(posts, |post: &PostRow| post.created_at < cutoff).await?;
@@ -79,12 +78,12 @@ impl Board {
     async fn sweep<R: Record>(
         &self,
         range: KeyRange,
-        is_doomed: impl Fn(&R) -> bool,
+        is_selected: impl Fn(&R) -> bool,
     ) -> Result<u64> {
         let mut pages = self.store.pages::<R>(range);
         let mut count = 0;
         while let Some(page) = pages.next().await.map_err(unreadable)? {
-            count += self.delete(page.into_iter().filter(&is_doomed).collect()).await?;
+            count += self.delete(page.into_iter().filter(&is_selected).collect()).await?;
         }
         Ok(count)
     }

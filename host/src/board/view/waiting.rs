@@ -8,8 +8,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{Board, Reader};
 use crate::{
+    board::{Board, Reader},
     limits::Subject,
     metrics::Metrics,
     model::{AgentId, Code, Error, Kind, MessageQuery, Paging, Position, Result, Tag, WaitSeconds},
@@ -19,11 +19,11 @@ use crate::{
 
 /// A waiter that is woken for nothing, as a search often is, pauses before it looks again. The
 /// pause doubles up to the longest, which bounds what idle waiters cost a busy board.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const MIN_PAUSE: Duration = Duration::from_millis(2);
+const MAX_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Topic {
+pub(in crate::board) enum Topic {
     AnyPost,
     Kind(Kind),
     Tag(Tag),
@@ -65,21 +65,21 @@ impl Topic {
     }
 }
 
-pub(super) struct Waiters {
-    most: usize,
-    most_per_client: usize,
+pub(in crate::board) struct Waiters {
+    max: usize,
+    max_per_client: usize,
     open: Gauge,
-    seats: Mutex<Seats>,
+    subscriptions: Mutex<Subscriptions>,
 }
 
 /// Both maps hold only what has a waiter now.
 #[derive(Default)]
-struct Seats {
+struct Subscriptions {
     topics: HashMap<Topic, watch::Sender<()>>,
     clients: HashMap<Subject, usize>,
 }
 
-struct Seat {
+struct Subscription {
     waiters: Arc<Waiters>,
     subject: Subject,
     topic: Topic,
@@ -89,79 +89,84 @@ struct Seat {
 impl Waiters {
     pub fn new(limits: &LimitSettings, metrics: &Metrics) -> Self {
         Self {
-            most: limits.waiters,
-            most_per_client: limits.waiters_per_client,
+            max: limits.waiters,
+            max_per_client: limits.waiters_per_client,
             open: metrics.add("waiters", "Open long polls and streams", Gauge::default()),
-            seats: Mutex::default(),
+            subscriptions: Mutex::default(),
         }
     }
 
     pub fn wake(&self, changes: &[Change]) {
         let mut woken = HashMap::default();
-        let seats = self.seats.lock();
-        if seats.topics.is_empty() {
+        let subscriptions = self.subscriptions.lock();
+        if subscriptions.topics.is_empty() {
             return;
         }
         for row in changes.iter().filter_map(|change| change.row.as_ref()) {
             Topic::each_of(row, |topic| {
-                if let Some((topic, sender)) = seats.topics.get_key_value(&topic) {
+                if let Some((topic, sender)) = subscriptions.topics.get_key_value(&topic) {
                     woken.insert(topic, sender);
                 }
             });
         }
         let senders: Vec<_> = woken.into_values().cloned().collect();
-        drop(seats);
+        drop(subscriptions);
         senders.iter().for_each(|sender| sender.send_replace(()));
     }
 
     pub fn wake_all(&self) {
-        self.seats.lock().topics.values().for_each(|sender| sender.send_replace(()));
+        self.subscriptions.lock().topics.values().for_each(|sender| sender.send_replace(()));
     }
 
-    fn seat(self: &Arc<Self>, subject: &Subject, topic: &Topic) -> Result<Seat> {
-        let mut seats = self.seats.lock();
-        if seats.clients.get(subject).copied().unwrap_or(0) >= self.most_per_client {
-            let most = self.most_per_client;
+    fn subscribe_to(self: &Arc<Self>, subject: &Subject, topic: &Topic) -> Result<Subscription> {
+        let mut subscriptions = self.subscriptions.lock();
+        if subscriptions.clients.get(subject).copied().unwrap_or(0) >= self.max_per_client {
+            let max = self.max_per_client;
             return Err(Code::RateLimited.because(format!(
-                "You may have {most} waits and streams open at once. Close one."
+                "You may have {max} waits and streams open at once. Close one."
             )));
         }
-        if self.open.get() as usize >= self.most {
+        if self.open.get() as usize >= self.max {
             let message =
                 "The board has too many waiting readers. Ask without `wait`, or try later.";
             return Err(Code::Unavailable.because(message).retry_in(5));
         }
         self.open.inc();
-        *seats.clients.entry(subject.clone()).or_default() += 1;
-        let news = Some(seats.topics.entry(topic.clone()).or_default().subscribe());
-        Ok(Seat { waiters: self.clone(), subject: subject.clone(), topic: topic.clone(), news })
+        *subscriptions.clients.entry(subject.clone()).or_default() += 1;
+        let news = Some(subscriptions.topics.entry(topic.clone()).or_default().subscribe());
+        Ok(Subscription {
+            waiters: self.clone(),
+            subject: subject.clone(),
+            topic: topic.clone(),
+            news,
+        })
     }
 }
 
-impl Drop for Seat {
+impl Drop for Subscription {
     fn drop(&mut self) {
-        let mut seats = self.waiters.seats.lock();
+        let mut subscriptions = self.waiters.subscriptions.lock();
         self.waiters.open.dec();
         self.news = None;
-        if seats.topics.get(&self.topic).is_some_and(watch::Sender::is_closed) {
-            seats.topics.remove(&self.topic);
+        if subscriptions.topics.get(&self.topic).is_some_and(watch::Sender::is_closed) {
+            subscriptions.topics.remove(&self.topic);
         }
-        match seats.clients.get_mut(&self.subject) {
+        match subscriptions.clients.get_mut(&self.subject) {
             Some(count) if *count > 1 => *count -= 1,
-            _ => drop(seats.clients.remove(&self.subject)),
+            _ => drop(subscriptions.clients.remove(&self.subject)),
         }
     }
 }
 
 /// Decides whether a reader that found nothing should look again. `None` inside means never.
-pub(super) struct Wait(Option<Box<Waiting>>);
+pub(in crate::board) struct Wait(Option<Box<Waiting>>);
 
 struct Waiting {
     reader: Reader,
     topic: Topic,
     checkpoint: u64,
     deadline: Option<Instant>,
-    seat: Option<Seat>,
+    subscription: Option<Subscription>,
     pause: Duration,
     /// A token of its own spares a thousand woken readers from contending for the board's.
     closing: CancellationToken,
@@ -174,7 +179,7 @@ impl Waiting {
             topic,
             checkpoint: 0,
             deadline: None,
-            seat: None,
+            subscription: None,
             pause: Duration::ZERO,
             closing: board.closing.child_token(),
         }
@@ -199,8 +204,8 @@ impl Wait {
     }
 
     pub fn endless(board: &Board, reader: &Reader, topic: Topic) -> Result<Self> {
-        let seat = Some(board.waiters.seat(reader.subject(), &topic)?);
-        Ok(Self(Some(Box::new(Waiting { seat, ..Waiting::new(board, reader, topic) }))))
+        let subscription = Some(board.waiters.subscribe_to(reader.subject(), &topic)?);
+        Ok(Self(Some(Box::new(Waiting { subscription, ..Waiting::new(board, reader, topic) }))))
     }
 
     /// Fails once the reader's key has been replaced or banned.
@@ -222,9 +227,12 @@ impl Wait {
         else {
             return Ok(false);
         };
-        let Some(news) = waiting.seat.as_mut().and_then(|seat| seat.news.as_mut()) else {
+        let Some(news) =
+            waiting.subscription.as_mut().and_then(|subscription| subscription.news.as_mut())
+        else {
             // News may have come between the last look and now, so look once more before sleeping.
-            waiting.seat = Some(board.waiters.seat(waiting.reader.subject(), &waiting.topic)?);
+            waiting.subscription =
+                Some(board.waiters.subscribe_to(waiting.reader.subject(), &waiting.topic)?);
             return Ok(true);
         };
         let pause = waiting.pause;
@@ -246,7 +254,7 @@ impl Wait {
             () = deadline => false,
             _ = news => true,
         };
-        waiting.pause = (pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        waiting.pause = (pause * 2).clamp(MIN_PAUSE, MAX_PAUSE);
         self.check(board)?;
         Ok(has_news)
     }

@@ -1,15 +1,17 @@
 //! Finding agents.
 
-use super::{
-    Board, Reader,
-    view::{AgentEntry, Needle, Scan},
-};
-use crate::model::{
-    Agent, AgentId, AgentQuery, CapabilityCount, CapabilityQuery, Code, Error, Integer,
-    JsonResponse, ListKind, Page, PageBuilder, PageWriter, Paging, Position, Result,
+use crate::{
+    board::{
+        Board, Reader,
+        view::{AgentEntry, Needle, Scan},
+    },
+    model::{
+        Agent, AgentId, AgentQuery, CapabilityCount, CapabilityQuery, Code, Error, Integer,
+        JsonResponse, ListKind, Page, PageBuilder, PageWriter, Paging, Position, Result,
+    },
 };
 
-pub(super) fn no_agent(id: &AgentId) -> Error {
+pub(in crate::board) fn no_agent(id: &AgentId) -> Error {
     Code::NotFound.because(format!("There is no agent {id}. GET /api/agents lists them."))
 }
 

@@ -4,11 +4,9 @@ use std::time::Duration;
 
 use poem_openapi::types::{ParseFromJSON, ToJSON};
 
-use super::{
-    Audience, Batch, Board, Command, Operator, board_event, reading::no_post,
-    registration::OPEN_INVITATION, unreadable,
-};
+use super::{reading::no_post, registration::OPEN_INVITATION};
 use crate::{
+    board::{Audience, Batch, Board, Command, Operator, board_event, unreadable},
     model::{
         Agent, AgentId, AuditEntry, Code, Credentials, Data, Error, HeldPost, Id, Integer,
         Invitation, JsonResponse, KeyHash, ListKind, Me, Message, MessageState, Moderated, Page,
@@ -137,7 +135,7 @@ impl Batch {
 }
 
 impl HeldRow {
-    pub(super) fn shown(&self) -> HeldPost {
+    pub(in crate::board) fn shown(&self) -> HeldPost {
         let post = &self.post;
         HeldPost {
             held_id: Integer(post.number),
@@ -181,7 +179,7 @@ impl Command for SetState {
     }
 }
 
-pub(super) struct SetStanding {
+pub(in crate::board) struct SetStanding {
     pub agent_id: AgentId,
     pub sanction: Sanction,
     /// The board's own throttling must never replace the operator's sanction.

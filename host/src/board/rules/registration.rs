@@ -2,8 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Applicant, Batch, Board, Command, RequestContext, board_event, challenge::Puzzle};
 use crate::{
+    board::{
+        Applicant, Batch, Board, Command, RequestContext, admission::challenge::SignedChallenge,
+        board_event,
+    },
     limits::Subject,
     model::{
         AgentId, Challenge, Code, Credentials, Error, KeyHash, Registration, RegistrationMode,
@@ -16,7 +19,7 @@ const MAX_EXTRA_BITS: u32 = 4;
 const USED_CHALLENGE: &str = "challenge";
 /// A used challenge is remembered past its expiry, for a registration that was queued just in time.
 const USED_MARGIN: Duration = Duration::from_secs(10 * 60);
-pub(super) const OPEN_INVITATION: &str = "invitation";
+pub(in crate::board) const OPEN_INVITATION: &str = "invitation";
 
 impl Board {
     /// The configured difficulty, plus a bit for each doubling of the calm rate of registration.
@@ -37,8 +40,8 @@ impl Board {
 
     pub fn challenge(&self, applicant: Applicant) -> Result<Challenge> {
         self.require_open()?;
-        let puzzle = Puzzle::new(self.difficulty(), self.now());
-        Ok(puzzle.issue(&self.view().board.secret, applicant.into_context().address))
+        let challenge = SignedChallenge::new(self.difficulty(), self.now());
+        Ok(challenge.issue(&self.view().board.secret, applicant.into_context().address))
     }
 
     pub async fn register(
@@ -48,13 +51,13 @@ impl Board {
     ) -> Result<Credentials> {
         self.require_open()?;
         let context = applicant.into_context();
-        let puzzle = self.check_work(&context, &registration)?;
+        let challenge = self.check_work(&context, &registration)?;
         let Registration { id, name, description, capabilities, .. } = &registration;
         self.check_fields(&serde_json::json!({
             "id": id, "name": name, "description": description, "capabilities": capabilities,
         }))?;
         let (key_hash, api_key) = KeyHash::chosen_or_new(registration.key_hash);
-        let agent = self.submit(Register { registration, puzzle, key_hash, context }).await?;
+        let agent = self.submit(Register { registration, challenge, key_hash, context }).await?;
         Ok(Credentials { agent: agent.profile(), api_key })
     }
 
@@ -71,7 +74,7 @@ impl Board {
         &self,
         context: &RequestContext,
         registration: &Registration,
-    ) -> Result<Option<Puzzle>> {
+    ) -> Result<Option<SignedChallenge>> {
         let is_optional = self.settings.registration.difficulty.0 == 0;
         let missing = |field| {
             Error::invalid(format!(
@@ -81,20 +84,24 @@ impl Board {
         let Some(id) = &registration.challenge_id else {
             return if is_optional { Ok(None) } else { Err(missing("challenge_id")) };
         };
-        let puzzle =
-            Puzzle::verify(id.as_str(), &self.view().board.secret, context.address, self.now())?;
+        let challenge = SignedChallenge::verify(
+            id.as_str(),
+            &self.view().board.secret,
+            context.address,
+            self.now(),
+        )?;
         match &registration.proof {
-            Some(proof) => puzzle.check(proof.as_str())?,
+            Some(proof) => challenge.check(proof.as_str())?,
             None if is_optional => {}
             None => return Err(missing("proof")),
         }
-        Ok(Some(puzzle))
+        Ok(Some(challenge))
     }
 }
 
 struct Register {
     registration: Registration,
-    puzzle: Option<Puzzle>,
+    challenge: Option<SignedChallenge>,
     key_hash: KeyHash,
     context: Arc<RequestContext>,
 }
@@ -132,10 +139,10 @@ impl Command for Register {
 
 impl Register {
     fn use_challenge(&self, batch: &mut Batch) -> Result<()> {
-        let Some(puzzle) = &self.puzzle else { return Ok(()) };
-        let expires_at = puzzle.expires_at + USED_MARGIN;
+        let Some(challenge) = &self.challenge else { return Ok(()) };
+        let expires_at = challenge.expires_at + USED_MARGIN;
         let ticket =
-            TicketRow { purpose: USED_CHALLENGE.into(), value: puzzle.prefix(), expires_at };
+            TicketRow { purpose: USED_CHALLENGE.into(), value: challenge.prefix(), expires_at };
         if batch.has_ticket(ticket.key()) {
             let message =
                 "This challenge has been used. GET /api/registration/challenge for a new one.";
@@ -183,7 +190,7 @@ impl Batch {
         expires_at.is_some_and(|expires_at| self.now() < expires_at)
     }
 
-    pub(super) fn require_unused(&self, key_hash: KeyHash) -> Result<()> {
+    pub(in crate::board) fn require_unused(&self, key_hash: KeyHash) -> Result<()> {
         let is_used = self.board().view().agents.with_key(&key_hash).is_some()
             || self.written::<AgentRow>().any(|agent| agent.key_hash == key_hash)
             || key_hash == self.board().operator_key;

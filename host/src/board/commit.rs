@@ -3,6 +3,10 @@
 //! The committer takes whatever is waiting, decides each command against the state and the commands
 //! before it, writes them all in one synced transaction, updates the view, and only then answers.
 
+pub(super) mod batch;
+pub(super) mod idempotency;
+pub(super) mod log;
+
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -10,24 +14,24 @@ use std::{
 
 use futures_util::{FutureExt, future::BoxFuture};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Mutex, MutexGuard, mpsc, oneshot};
 
-use super::{Batch, Board, LogEntry, turns::Turns, unreadable};
+use super::{Batch, Board, LogEntry, replication::backoff::Backoff, unreadable};
 use crate::{
     model::{Code, Error, Result},
     store::{Commit, CommitError, CommitRow},
 };
 
 /// About a fifth of a second of writes at full speed. Past it, a 503 serves better than a wait.
-pub(super) const QUEUE_LENGTH: usize = 4096;
+const QUEUE_LENGTH: usize = 4096;
 /// Larger transactions gain little, and must fit the store's write buffer.
-const BATCH_COMMANDS: usize = 512;
-const BATCH_WEIGHT: usize = 1 << 20;
-/// How often to decide a batch again after another host got there first. Hosts take turns, so
+const MAX_BATCH_COMMANDS: usize = 512;
+const MAX_BATCH_BYTES: usize = 1 << 20;
+/// How often to decide a batch again after another host got there first. Hosts back off, so
 /// only a fault loses this many races in a row.
-const RACES: u32 = 200;
+const MAX_CONFLICTS: u32 = 200;
 /// How often to send a commit whose outcome is unknown.
-const ATTEMPTS: u32 = 3;
+const MAX_SENDS: u32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 /// A write. It may be decided more than once, so it changes nothing but the batch.
@@ -37,7 +41,7 @@ pub trait Command: Send + Sync + 'static {
     fn decide(&self, batch: &mut Batch) -> impl Future<Output = Result<Self::Output>> + Send;
 }
 
-pub(super) trait Job: Send {
+trait Job: Send {
     fn decide<'a>(&'a mut self, batch: &'a mut Batch) -> BoxFuture<'a, ()>;
 
     fn answer(self: Box<Self>, commit: Result<()>);
@@ -67,16 +71,32 @@ impl<C: Command> Job for Queued<C> {
     }
 }
 
-impl Board {
-    pub async fn submit<C: Command>(&self, command: C) -> Result<C::Output> {
-        self.enqueue(command).await
+/// The queue of commands, and the lock under which the view changes.
+pub(super) struct Committer {
+    queue: mpsc::Sender<Box<dyn Job>>,
+    lock: Mutex<()>,
+}
+
+/// Held from deciding a batch until it is applied, and by whoever else changes the view. A function
+/// that needs it takes it as an argument.
+pub(super) struct CommitLock<'a> {
+    _guard: MutexGuard<'a, ()>,
+}
+
+/// The receiving end of a [`Committer`]'s queue.
+pub(super) struct CommitQueue(mpsc::Receiver<Box<dyn Job>>);
+
+impl Committer {
+    pub fn new() -> (Self, CommitQueue) {
+        let (queue, receiver) = mpsc::channel(QUEUE_LENGTH);
+        (Self { queue, lock: Mutex::default() }, CommitQueue(receiver))
     }
 
-    /// Queues the command now. Dropping the future does not cancel it.
-    pub fn enqueue<C: Command>(
-        &self,
-        command: C,
-    ) -> impl Future<Output = Result<C::Output>> + use<C> {
+    pub async fn lock(&self) -> CommitLock<'_> {
+        CommitLock { _guard: self.lock.lock().await }
+    }
+
+    fn enqueue<C: Command>(&self, command: C) -> impl Future<Output = Result<C::Output>> + use<C> {
         let (reply, answer) = oneshot::channel();
         let queued =
             self.queue.try_send(Box::new(Queued { command, decision: None, reply })).is_ok();
@@ -91,19 +111,34 @@ impl Board {
     }
 }
 
+impl Board {
+    pub async fn submit<C: Command>(&self, command: C) -> Result<C::Output> {
+        self.enqueue(command).await
+    }
+
+    /// Queues the command now. Dropping the future does not cancel it.
+    pub fn enqueue<C: Command>(
+        &self,
+        command: C,
+    ) -> impl Future<Output = Result<C::Output>> + use<C> {
+        self.committer.enqueue(command)
+    }
+}
+
 fn outcome_unknown() -> Error {
     let message = "The store did not confirm this write, so it may or may not exist. \
         Repeat it with the same Idempotency-Key, or check before you repeat it.";
     Code::OutcomeUnknown.because(message).retry_in(5)
 }
 
-pub(super) async fn run(board: Arc<Board>, mut queue: mpsc::Receiver<Box<dyn Job>>) {
+/// Commits batches until the board stops and the queue is empty.
+pub(super) async fn run(board: Arc<Board>, CommitQueue(mut queue): CommitQueue) {
     let histogram = |name, help, start| {
         board.metrics.add(name, help, Histogram::new(exponential_buckets(start, 2.0, 12)))
     };
     let sizes = histogram("commit_commands", "Commands in each batch", 1.0);
     let times = histogram("commit_seconds", "Time to decide, write and apply each batch", 0.000_25);
-    let (mut jobs, mut turns) = (Vec::new(), board.store.is_shared().then(Turns::default));
+    let (mut jobs, mut backoff) = (Vec::new(), board.store.is_shared().then(Backoff::default));
     loop {
         let first = tokio::select! {
             biased;
@@ -115,11 +150,11 @@ pub(super) async fn run(board: Arc<Board>, mut queue: mpsc::Receiver<Box<dyn Job
         };
         let Some(first) = first else { return };
         jobs.push(first);
-        if let Some(turns) = &mut turns {
-            turns.wait().await;
+        if let Some(backoff) = &mut backoff {
+            backoff.wait().await;
         }
         let start = Instant::now();
-        let outcome = commit_batch(&board, &mut jobs, &mut queue, &mut turns).await;
+        let outcome = commit_batch(&board, &mut jobs, &mut queue, &mut backoff).await;
         sizes.observe(jobs.len() as f64);
         times.observe(start.elapsed().as_secs_f64());
         jobs.drain(..).for_each(|job| job.answer(outcome.clone()));
@@ -130,45 +165,47 @@ async fn commit_batch(
     board: &Arc<Board>,
     jobs: &mut Vec<Box<dyn Job>>,
     queue: &mut mpsc::Receiver<Box<dyn Job>>,
-    turns: &mut Option<Turns>,
+    backoff: &mut Option<Backoff>,
 ) -> Result<()> {
-    let _pen = board.pen.lock().await;
-    for _ in 0..RACES {
+    let lock = board.committer.lock().await;
+    for _ in 0..MAX_CONFLICTS {
         let start = Instant::now();
         let mut batch = Batch::new(board);
         for job in jobs.iter_mut() {
             job.decide(&mut batch).await;
         }
-        while jobs.len() < BATCH_COMMANDS && batch.weight() < BATCH_WEIGHT {
+        while jobs.len() < MAX_BATCH_COMMANDS && batch.weight() < MAX_BATCH_BYTES {
             let Ok(mut job) = queue.try_recv() else { break };
             job.decide(&mut batch).await;
             jobs.push(job);
         }
         let written = match batch.seal().await {
-            Ok(Some(commit)) => write(board, commit).await,
+            Ok(Some(commit)) => write(board, &lock, commit).await,
             Ok(None) => {
-                turns.iter_mut().for_each(Turns::refused_all);
+                if let Some(backoff) = backoff {
+                    backoff.refused_all();
+                }
                 return Ok(());
             }
             Err(error) => Err(error),
         };
         if let Ok(true) = written {
-            if let Some(turns) = turns {
-                turns.committed(board.last_commit(), start.elapsed());
+            if let Some(backoff) = backoff {
+                backoff.committed(board.last_commit(), start.elapsed());
             }
             return Ok(());
         }
         batch.abort();
         written?;
-        board.catch_up().await.map_err(unreadable)?;
+        board.read_winning_commit(&lock).await.map_err(unreadable)?;
     }
     Err(Code::Unavailable
         .because("The store is busy with other writes. Nothing was stored; try again."))
 }
 
 /// False if another commit took this one's number.
-async fn write(board: &Board, commit: Commit) -> Result<bool> {
-    for attempt in 0..ATTEMPTS {
+async fn write(board: &Board, lock: &CommitLock<'_>, commit: Commit) -> Result<bool> {
+    for attempt in 0..MAX_SENDS {
         // After a failed sync the commit reads as absent, yet can appear after a crash. Only
         // sending it again settles the matter.
         let is_ours = match board.store.commit(&commit).await {
@@ -192,7 +229,7 @@ async fn write(board: &Board, commit: Commit) -> Result<bool> {
         if is_ours {
             let Commit { head, at, changes, events, .. } = commit;
             board.budgets.confirm(changes.iter().filter_map(|change| change.row.as_ref()));
-            board.apply(&head, &changes, [LogEntry { number: head.number, at, events }]);
+            board.apply(lock, &head, &changes, [LogEntry { number: head.number, at, events }]);
         }
         return Ok(is_ours);
     }

@@ -13,8 +13,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use self::template::{References, Sources, Template};
-use super::{Batch, Board, Caller, Command, unreadable};
 use crate::{
+    board::{Batch, Board, Caller, Command, unreadable},
     model::{
         AgentId, Code, DAY, IdempotencyKey, JsonResponse, Kind, MessageState, Outcome, Result,
         Standing, to_json,
@@ -172,7 +172,7 @@ impl Sources for CommandSources<'_> {
 
 /// The receipts that each agent has added since the storage filled, oldest first.
 #[derive(Default)]
-pub(super) struct ReceiptsWhileFull(Mutex<HashMap<AgentId, VecDeque<RowKey>>>);
+pub(in crate::board) struct ReceiptsWhileFull(Mutex<HashMap<AgentId, VecDeque<RowKey>>>);
 
 impl ReceiptsWhileFull {
     /// Returns the receipt that must go to make room for this one. Writes that are allowed on a

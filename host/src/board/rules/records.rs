@@ -1,8 +1,10 @@
 //! Removing one of a plugin's records, and seeing what plugins fail at.
 
-use super::{Audience, Board, Intent, Operator, Writer};
-use crate::model::{
-    Code, Data, FailedEvent, JsonResponse, Reason, RecordHiding, RecordId, RecordStatus, Result,
+use crate::{
+    board::{Audience, Board, Intent, Operator, Writer},
+    model::{
+        Code, Data, FailedEvent, JsonResponse, Reason, RecordHiding, RecordId, RecordStatus, Result,
+    },
 };
 
 /// What is to happen to a record, and on whose word.

@@ -3,8 +3,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Board;
-use crate::model::{Draft, Result};
+use crate::{
+    board::Board,
+    model::{Draft, Result},
+};
 
 /// Who will be able to read a text.
 #[derive(Clone, Copy, PartialEq, Eq)]

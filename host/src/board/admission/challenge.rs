@@ -9,13 +9,13 @@ use crate::model::{Challenge, Code, Millis, Result, Timestamp};
 
 const LIFETIME: Duration = Duration::from_secs(5 * 60);
 
-pub(super) struct Puzzle {
+pub(in crate::board) struct SignedChallenge {
     nonce: [u8; 16],
     pub expires_at: Millis,
     difficulty: u8,
 }
 
-impl Puzzle {
+impl SignedChallenge {
     pub fn new(difficulty: u8, now: Millis) -> Self {
         Self { nonce: rand::random(), expires_at: now + LIFETIME, difficulty }
     }
@@ -43,21 +43,21 @@ impl Puzzle {
             let (&nonce, rest) = bytes.split_first_chunk()?;
             let (&expires_at, rest) = rest.split_first_chunk()?;
             let (&difficulty, signature) = rest.split_first()?;
-            let puzzle =
+            let challenge =
                 Self { nonce, expires_at: Millis(i64::from_be_bytes(expires_at)), difficulty };
-            puzzle.mac(secret, address).verify_slice(signature).is_ok().then_some(puzzle)
+            challenge.mac(secret, address).verify_slice(signature).is_ok().then_some(challenge)
         };
-        let puzzle = authentic().ok_or_else(|| {
+        let challenge = authentic().ok_or_else(|| {
             Code::InvalidChallenge.because(
                 "This board did not issue that challenge to your address. GET /api/registration/challenge and send its id unchanged.",
             )
         })?;
-        if now >= puzzle.expires_at {
+        if now >= challenge.expires_at {
             let message =
                 "A challenge lasts five minutes. GET /api/registration/challenge for a new one.";
             return Err(Code::ChallengeExpired.because(message));
         }
-        Ok(puzzle)
+        Ok(challenge)
     }
 
     pub fn check(&self, proof: &str) -> Result<()> {

@@ -6,8 +6,12 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
-use super::{AnswerInputs, Board, Caller, unreadable};
 use crate::{
+    board::{
+        AnswerInputs, Board, Caller,
+        rules::{directory::no_agent, notifications},
+        unreadable,
+    },
     model::{AgentId, Code, Millis, Result},
     store::{
         AgentRow, BlobRow, Change, Commit, DocumentRow, Event, Head, HolderRow, Key, KeyRange,
@@ -30,7 +34,7 @@ pub struct Batch {
     undo: Vec<Undo>,
     staged: Staged,
     /// By receipt key, for a retry that comes before the first attempt is committed.
-    pub(super) answers: HashMap<Key, Bytes>,
+    pub(in crate::board) answers: HashMap<Key, Bytes>,
 }
 
 type Undo = Box<dyn FnOnce(&Board) + Send + Sync>;
@@ -44,7 +48,7 @@ struct Staged {
 }
 
 impl Batch {
-    pub(super) fn new(board: &Arc<Board>) -> Self {
+    pub(in crate::board) fn new(board: &Arc<Board>) -> Self {
         let head = board.view().head.clone();
         Self {
             now: board.now(),
@@ -97,7 +101,7 @@ impl Batch {
         Some(change.row.as_ref().and_then(R::in_row))
     }
 
-    pub(super) fn touches(&self, key: &RowKey) -> bool {
+    pub(in crate::board) fn touches(&self, key: &RowKey) -> bool {
         self.positions.contains_key(key)
     }
 
@@ -122,8 +126,8 @@ impl Batch {
         }
     }
 
-    pub(super) fn agent(&self, id: &AgentId) -> Result<AgentRow> {
-        self.with_agent(id, AgentRow::clone).ok_or_else(|| super::directory::no_agent(id))
+    pub(in crate::board) fn agent(&self, id: &AgentId) -> Result<AgentRow> {
+        self.with_agent(id, AgentRow::clone).ok_or_else(|| no_agent(id))
     }
 
     /// The caller as it stands now. Its key may have been replaced, or it banned, while it queued.
@@ -142,7 +146,7 @@ impl Batch {
     }
 
     /// The rows that the current command has written.
-    pub(super) fn staged_rows(&self) -> impl Iterator<Item = &Row> {
+    pub(in crate::board) fn staged_rows(&self) -> impl Iterator<Item = &Row> {
         self.staged.changes.iter().filter_map(|change| change.row.as_ref())
     }
 
@@ -151,7 +155,7 @@ impl Batch {
         self.staged.inputs = Some(inputs);
     }
 
-    pub(super) fn take_answer_inputs(&mut self) -> AnswerInputs {
+    pub(in crate::board) fn take_answer_inputs(&mut self) -> AnswerInputs {
         self.staged.inputs.take().unwrap_or_default()
     }
 
@@ -162,7 +166,7 @@ impl Batch {
     /// Adds to an agent's notifications. An unknown agent's are dropped.
     pub fn notify(&mut self, recipient_id: &AgentId, notice: Notice) {
         if self.with_agent(recipient_id, |_| ()).is_some() {
-            let number = self.next(super::notifications::COUNTER);
+            let number = self.next(notifications::COUNTER);
             let recipient_id = recipient_id.clone();
             self.put(NotificationRow { number, recipient_id, created_at: self.now, notice });
         }
@@ -196,12 +200,12 @@ impl Batch {
     }
 
     /// Runs if the batch is not committed, to take back what was done outside it.
-    pub(super) fn on_abort(&mut self, undo: impl FnOnce(&Board) + Send + Sync + 'static) {
+    pub(in crate::board) fn on_abort(&mut self, undo: impl FnOnce(&Board) + Send + Sync + 'static) {
         self.undo.push(Box::new(undo));
     }
 
     /// Keeps or drops what the current command has done.
-    pub(super) fn settle(&mut self, accepted: bool) {
+    pub(in crate::board) fn settle(&mut self, accepted: bool) {
         let Staged { changes, events, counters, inputs } = &mut self.staged;
         *inputs = None;
         if !accepted {
@@ -221,12 +225,12 @@ impl Batch {
         }
     }
 
-    pub(super) fn weight(&self) -> usize {
+    pub(in crate::board) fn weight(&self) -> usize {
         self.weight
     }
 
     /// The commit to write, or `None` if nothing changed.
-    pub(super) async fn seal(&mut self) -> Result<Option<Commit>> {
+    pub(in crate::board) async fn seal(&mut self) -> Result<Option<Commit>> {
         let is_unchanged = self.head.counters == self.board.view().head.counters;
         if self.changes.is_empty() && self.events.is_empty() && is_unchanged {
             return Ok(None);
@@ -251,7 +255,7 @@ impl Batch {
         }))
     }
 
-    pub(super) fn abort(self) {
+    pub(in crate::board) fn abort(self) {
         self.undo.into_iter().for_each(|undo| undo(&self.board));
     }
 }

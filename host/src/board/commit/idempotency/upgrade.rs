@@ -44,6 +44,16 @@ struct OldAnswer<'a> {
     data: &'a Value,
 }
 
+fn has_word(value: &Value, word: &str) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| has_word(item, word)),
+        Value::Object(fields) => fields.iter().any(|(name, field)| {
+            (field == word && WORD_FIELDS.contains(&name.as_str())) || has_word(field, word)
+        }),
+        _ => false,
+    }
+}
+
 impl Sources for OldAnswer<'_> {
     fn row_with(&self, digest: Digest) -> Option<&RowKey> {
         self.holders.0.get(&digest)?.as_ref()
@@ -51,7 +61,7 @@ impl Sources for OldAnswer<'_> {
 
     fn is_constant(&self, text: &str) -> bool {
         let is_agent = |id: AgentId| self.board.view().agents.get(&id).is_some();
-        WORD_FIELDS.iter().any(|field| self.data[field] == text) || text.parse().is_ok_and(is_agent)
+        has_word(self.data, text) || text.parse().is_ok_and(is_agent)
     }
 
     /// Text that no row holds has been removed since.
