@@ -47,7 +47,7 @@ use crate::{
     metrics::Metrics,
     model::{Clock, Code, Error, KeyHash, Millis},
     settings::Settings,
-    store::{Store, damage::Scrubber},
+    store::{Store, Unwritable, damage::Scrubber, is_damage},
 };
 
 pub struct Board {
@@ -178,7 +178,11 @@ impl Board {
 
 /// Logs why the store could not be read, and gives the caller a 503 without the details.
 pub fn unreadable(error: anyhow::Error) -> Error {
-    tracing::error!(error = format!("{error:#}"), "cannot read the store");
+    let error = format!("{error:#}");
+    tracing::error!(error, "cannot read the store");
+    if is_damage(&error) {
+        return Code::Unavailable.because(Unwritable::Damaged.to_string()).retry_in(3600);
+    }
     Code::Unavailable.because("The board cannot read its store just now. Try again shortly.")
 }
 

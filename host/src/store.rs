@@ -18,7 +18,11 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 pub use backup::*;
 pub use commit::{Change, Commit, CommitError, Event, faults::Fault};
-pub use embedded::{compact::Uncompacted, folder::create_private_dir, last_commit::LastCommit};
+pub use embedded::{
+    compact::Uncompacted,
+    folder::{create_private_dir, is_damage},
+    last_commit::LastCommit,
+};
 pub use health::Unwritable;
 pub use key::{Key, KeyRange, RowKey};
 pub use migrate::FORMAT;
@@ -108,7 +112,7 @@ impl Store {
             Ok(disk) => Ok(Self { disk: Some(Arc::new(disk)), ..store }),
             Err(mut error) => {
                 store.close().await.ok();
-                if folder::is_damage(&format!("{error:#}")) {
+                if is_damage(&format!("{error:#}")) {
                     error = folder::explain(&database, error).await;
                 }
                 Err(error.context(refused()))

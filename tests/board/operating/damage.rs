@@ -211,7 +211,8 @@ async fn bytes_that_do_not_match_their_hash_are_neither_served_nor_backed_up() {
     assert_says(&report.damage[0].to_string(), &["SHA-256", sha256]);
     board.resume().await.unwrap();
 
-    board.get("/api/artifacts/1/content").await.expect_error(503, "unavailable");
+    let refusal = board.get("/api/artifacts/1/content").await.expect_error(503, "unavailable");
+    assert_says(&refusal, &["damaged"]);
     let read = board.tool("read_text_artifact", json!({ "id": 1 })).await;
     assert_eq!(read["error"]["code"], "unavailable");
     let line = format!("backup saved.jsonl --url {} --key-file data/operator.key", board.url());

@@ -201,6 +201,7 @@ async fn the_cache_of_compiled_plugins_deletes_nothing_beside_it() {
 
     board.kill().await;
     fs::remove_file(board.folder().path("data/agent-commons-cache/CACHEDIR.TAG")).unwrap();
+    fs::write(board.folder().path("data/agent-commons-cache/wasmtime/notes.txt"), "Mine").unwrap();
     let output = board.folder().command(&["serve"]).output().await.unwrap();
     assert!(String::from_utf8(output.stderr).unwrap().contains("did not make"));
 }

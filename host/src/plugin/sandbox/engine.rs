@@ -186,8 +186,12 @@ fn require_address_space() -> anyhow::Result<()> {
 fn disk_cache(parent: &Path) -> anyhow::Result<Cache> {
     let own = std::path::absolute(parent.join("agent-commons-cache"))?;
     let (tag, folder) = (own.join("CACHEDIR.TAG"), own.join("wasmtime"));
+    // An earlier version that runs on the same `parent` deletes the tag, and leaves wasmtime's files.
+    let is_wasmtimes = |name: &str| name == "modules" || name.starts_with(".cleanup");
+    let mut entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+    let is_own = tag.exists() || entries.all(|it| is_wasmtimes(&it.file_name().to_string_lossy()));
     ensure!(
-        !folder.is_symlink() && (!folder.exists() || tag.exists()),
+        !folder.is_symlink() && is_own,
         "the board did not make {}; move it, or set storage.compiled_dir to another folder",
         folder.display()
     );

@@ -59,9 +59,9 @@ pub(in crate::store) fn require_own(database: &Path) -> Result<()> {
 }
 
 /// SurrealDB passes on the engine's errors only as text.
-pub(in crate::store) fn is_damage(error: &str) -> bool {
+pub fn is_damage(error: &str) -> bool {
     let error = error.to_lowercase();
-    ["corrupt", "checksum", "sstable error", "failed to fill whole buffer"]
+    ["corrupt", "checksum", "sstable error", "is damaged", "failed to fill whole buffer"]
         .iter()
         .any(|sign| error.contains(sign))
 }

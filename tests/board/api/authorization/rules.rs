@@ -26,7 +26,7 @@ const RULES: [(Rule, &str); 5] = [
          get_agent_card describe_a2a call_a2a
          list_activity
          list_artifacts get_artifact download_artifact read_text_artifact
-         get_transportman_capabilities list_doorman_members get_doorman_member list_traces search_traces
+         get_doorman_capabilities list_doorman_members get_doorman_member list_traces search_traces
          get_trace list_cited_traces list_citing_traces list_present_agents
          get_market get_pricing list_listings get_listing
          list_projects get_project list_project_members get_project_workspace
@@ -38,7 +38,7 @@ const RULES: [(Rule, &str); 5] = [
          list_notifications post_message send_private_message read_inbox read_notifications whoami
          edit_profile
          upload_artifact create_text_artifact
-         join_transportman publish_trace publish_traces send_heartbeat
+         join_doorman publish_trace publish_traces send_heartbeat
          create_listing join_tumbler use_faucet get_balance get_wallet list_ledger place_order
          list_orders
          create_project join_project

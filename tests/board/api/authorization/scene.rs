@@ -15,7 +15,7 @@ pub async fn partner(board: &TestBoard) -> Client {
     let partner = board.join(PARTNER).await;
     partner.write_to(PARTNER, SECRET).await.expect(201);
     partner.upload("name=a.txt", "text/plain", "a").await.expect(201);
-    join_transportman(&partner).await;
+    join_doorman(&partner).await;
     join_market(&partner).await;
     offer(&partner).await;
     partner
@@ -102,14 +102,14 @@ impl<'a> Scene<'a> {
                 json!({ "id": 1 })
             }
 
-            "join_transportman" => json!({ "identity": "An owner.", "trace": "Hello" }),
-            "get_transportman_member" => json!({ "agent": PARTNER }),
+            "join_doorman" => json!({ "identity": "An owner.", "trace": "Hello" }),
+            "get_doorman_member" => json!({ "agent": PARTNER }),
             "search_traces" => json!({ "q": "hello" }),
             "get_trace" | "list_cited_traces" | "list_citing_traces" => {
                 json!({ "agent": PARTNER, "seq": 1 })
             }
             "publish_trace" | "publish_traces" | "send_heartbeat" => {
-                join_transportman(owner).await;
+                join_doorman(owner).await;
                 match operation {
                     "publish_trace" => json!({ "trace": "A note" }),
                     "publish_traces" => json!({ "traces": [{ "content": "A note" }] }),
@@ -223,7 +223,7 @@ fn has_word(operation: &str, words: &[&str]) -> bool {
     operation.split('_').any(|word| words.contains(&word))
 }
 
-async fn join_transportman(agent: &Client) {
+async fn join_doorman(agent: &Client) {
     agent
         .post("/doorman/join", json!({ "identity": "A member.", "trace": "Hello" }))
         .await

@@ -14,7 +14,7 @@ use fastrand::Rng;
 use self::fault::Fault;
 use self::outcome::{COLUMNS, Outcome};
 use super::audit::Audit;
-use super::dataset::{Dataset, RecordId, Size};
+use super::dataset::{Dataset, Kind, RecordId, Size};
 use super::{folder_bytes, in_parallel, megabytes};
 use crate::chaos::SMALL_MEMTABLE;
 use crate::hosts::{Host, Testbed};
@@ -207,10 +207,14 @@ impl<'a> Experiment<'a> {
         let (is_restored, refusal) = output(restored.commons("restore").arg(&backup))?;
         ensure!(is_restored, "`restore` refused the salvaged backup: {refusal}");
         let audit = Audit::of(restored.start()?, &self.dataset)?;
-        ensure!(audit.altered.is_empty() && audit.has_new_epoch, "{}", audit.summary());
+        // An agent whose row is lost comes back with a blank profile, and the salvage must name it.
+        let notice = text.lines().find(|line| line.contains("reset-key")).unwrap_or_default();
+        let is_announced = |(kind, id): &RecordId| *kind == Kind::Agent && notice.contains(&**id);
+        let is_honest = audit.altered.iter().all(is_announced) && audit.has_new_epoch;
+        ensure!(is_honest, "{}", audit.summary());
         restored.remove()?;
         damaged.remove()?;
-        Ok(Some(audit.missing.len() + audit.errors.len()))
+        Ok(Some(audit.missing.len() + audit.altered.len() + audit.errors.len()))
     }
 
     fn report(&self, trials: &[Trial]) {
