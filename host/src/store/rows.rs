@@ -243,7 +243,7 @@ pub struct BudgetRow {
 pub struct ReceiptRow {
     pub agent_id: AgentId,
     pub key: SmolStr,
-    /// The SHA-256 of the operation and its payload.
+    /// The start of the SHA-256 of the operation and its payload.
     pub fingerprint: String,
     pub status: u16,
     /// The answer, with its text left out.

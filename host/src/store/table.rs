@@ -1,5 +1,7 @@
 //! The list of tables, which ties each row type to its name and key.
 
+mod compression;
+
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use surrealdb::types::{SerdeWrapper, SurrealValue, ToSql, Value};
@@ -49,6 +51,9 @@ macro_rules! tables {
             }
 
             pub(super) fn into_fields(self) -> Value {
+                if let Some(compressed) = compression::compress(&self) {
+                    return compressed;
+                }
                 match self { $(Self::$variant(row) => SerdeWrapper(row).into_value(),)* }
             }
         }
@@ -144,6 +149,11 @@ impl Row {
 }
 
 pub(super) fn decode<R: Record>(mut value: Value) -> Result<R> {
+    if matches!(R::TABLE, Table::Receipt | Table::Commit)
+        && let Some(row) = compression::decompress(&value)
+    {
+        return row.with_context(|| format!("a row of {} is unreadable", R::TABLE.name()));
+    }
     // Taken in place, since removing it would rebalance every row's map.
     let id = match &mut value {
         Value::Object(fields) => fields.get_mut("id").map(std::mem::take),

@@ -25,6 +25,13 @@ use crate::{
 /// How many receipts each agent may add while the storage is full: about a minute of writes.
 const RECEIPTS_WHILE_FULL: usize = 32;
 
+/// A receipt's hashes are cut to 128 bits, since they are much of its size and do not compress.
+const HASH_DIGITS: usize = 32;
+
+fn short_hash(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(bytes)[..HASH_DIGITS / 2])
+}
+
 /// Who is writing and, if it gave an idempotency key, what exactly it asked for.
 #[derive(Clone, Debug)]
 pub struct Intent {
@@ -49,8 +56,8 @@ impl Intent {
         payload: &(impl Serialize + ?Sized),
     ) -> Intent {
         let claim = idempotency_key.map(|key| Claim {
-            key: hex::encode(Sha256::digest(key.as_str())),
-            fingerprint: hex::encode(Sha256::digest(to_json(&(operation, payload)))),
+            key: short_hash(key.as_str()),
+            fingerprint: short_hash(to_json(&(operation, payload))),
         });
         Self { caller, claim }
     }

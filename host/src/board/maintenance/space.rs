@@ -23,7 +23,7 @@ const TICK: Duration = Duration::from_secs(1);
 /// How long after a change the store is compacted at the latest. It is half of the day that is
 /// promised, so that a failed attempt or a restart does not break the promise.
 const MAX_COMPACTION_DELAY: Duration = Duration::from_hours(12);
-/// With less to gain than this, or than half the store, compaction waits for that delay.
+/// With less to gain than this, or than a quarter of the store, compaction waits for that delay.
 const MIN_STALE_BYTES: u64 = 16 << 20;
 /// Compactions that only save space take at most one part in this many of the time.
 const PAUSE_FACTOR: u32 = 20;
@@ -94,11 +94,11 @@ impl Board {
         Ok(Compacted { bytes_before, bytes_after })
     }
 
-    /// The pauses are by the real clock, since they ration the processor and the disk.
+    /// A pause between compactions ends by the real clock or by the board's, whichever is first.
     pub(in crate::board) async fn compact_when_due(&self) {
         // Nothing says how much of a store that is found full is deleted data.
         let mut has_run = false;
-        let (mut rested_at, mut retry_pause) = (Instant::now(), RETRY_PAUSE);
+        let (mut pause_ends, mut retry_pause) = ((Instant::now(), self.now()), RETRY_PAUSE);
         loop {
             sleep(TICK).await;
             let Some(Uncompacted { since, is_requested, stale_bytes }) = self.store.uncompacted()
@@ -109,14 +109,16 @@ impl Board {
                 || since.is_some_and(|since| since + MAX_COMPACTION_DELAY <= self.now());
             let would_make_room = self.is_full.load(Relaxed) && (since.is_some() || !has_run);
             let is_worthwhile =
-                stale_bytes >= MIN_STALE_BYTES.max(self.space.size.load(Relaxed) / 2);
-            let is_wanted = (would_make_room || is_worthwhile) && rested_at <= Instant::now();
+                stale_bytes >= MIN_STALE_BYTES.max(self.space.size.load(Relaxed) / 4);
+            let has_paused = pause_ends.0 <= Instant::now() || pause_ends.1 <= self.now();
+            let is_wanted = (would_make_room || is_worthwhile) && has_paused;
             if !(is_due || is_wanted) || self.store.is_compacting() {
                 continue;
             }
             let start = Instant::now();
             if self.compact_store().await.is_ok() {
-                rested_at = Instant::now() + MIN_PAUSE.max(start.elapsed() * PAUSE_FACTOR);
+                let pause = MIN_PAUSE.max(start.elapsed() * PAUSE_FACTOR);
+                pause_ends = (Instant::now() + pause, self.now() + pause);
                 (has_run, retry_pause) = (true, RETRY_PAUSE);
                 continue;
             }

@@ -20,7 +20,7 @@ use crate::{
 /// About what each commit leaves behind: the earlier head, and in time its entry in the log.
 pub(in crate::store) const STALE_PER_COMMIT: u64 = 600;
 /// About what a small deleted row and its tombstone take.
-const STALE_PER_DELETION: u64 = 400;
+const STALE_PER_DELETION: u64 = 600;
 
 pub(in crate::store) struct Disk {
     pub database: PathBuf,

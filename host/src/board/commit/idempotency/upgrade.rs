@@ -1,11 +1,14 @@
-//! Turning the receipts of stored format 1, which hold whole answers, into templates.
+//! Turning the receipts of stored format 1, which hold whole answers and longer hashes, into templates.
 //!
 //! They do not say where their text came from, so one walk over the store looks for it.
 
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::template::{Digest, Sources, Template, content, digest, visit_parts};
+use super::{
+    HASH_DIGITS,
+    template::{Digest, Sources, Template, content, digest, visit_parts},
+};
 use crate::{
     board::{Batch, Board, Command},
     model::{AgentId, Result},
@@ -118,7 +121,12 @@ impl Command for Replace {
             // Another host may have deleted it, or its key may have been used anew.
             let stored = batch.board().view().expiries.get(&receipt.row_key()).copied();
             if stored == Some(receipt.expires_at) {
-                batch.put(receipt.clone());
+                batch.delete(receipt.row_key());
+                batch.put(ReceiptRow {
+                    key: receipt.key.chars().take(HASH_DIGITS).collect(),
+                    fingerprint: receipt.fingerprint.chars().take(HASH_DIGITS).collect(),
+                    ..receipt.clone()
+                });
             }
         }
         Ok(())
