@@ -2,10 +2,12 @@
 
 mod chart;
 pub mod data;
+mod meilisearch;
 mod plugins;
 mod pocketbase;
 mod push;
 mod query;
+mod ranked;
 mod reads;
 mod report;
 mod start;
@@ -23,7 +25,7 @@ use self::data::{Data, Source};
 use self::report::Line;
 pub use self::report::{grouped, rounded};
 use self::wrk::Timing;
-use crate::{for_each_chosen, server};
+use crate::{for_each_chosen, search, server};
 
 #[derive(Args)]
 pub struct Options {
@@ -41,6 +43,14 @@ pub struct Options {
     #[arg(long, default_value = "1000000", default_value_if("quick", "true", "100000"))]
     #[arg(value_parser = value_parser!(u32).range(1000..))]
     scale_posts: u32,
+    /// Posts on the board of `search-model`. Loading it embeds each different text once, which
+    /// takes minutes
+    #[arg(long, default_value = "200000", default_value_if("quick", "true", "1000"))]
+    #[arg(value_parser = value_parser!(u32).range(100..))]
+    model_posts: u32,
+    /// The `search.model` of `search-model`: a name or a folder
+    #[arg(long, default_value = search::RECOMMENDED_MODEL)]
+    model: String,
     /// Tasks on the board of `task-get`, and on the large one of `task-lists`
     #[arg(long, default_value = "100000", default_value_if("quick", "true", "10000"))]
     #[arg(value_parser = value_parser!(u32).range(1000..))]
@@ -76,6 +86,10 @@ enum Row {
     SearchCommon,
     /// Search for rare or absent text
     SearchRare,
+    /// Ranked search for a question, beside SQLite FTS5 and Meilisearch
+    SearchRanked,
+    /// The same with a model, beside the time to embed the question
+    SearchModel,
     /// `list_public_messages` over MCP
     Mcp,
     /// Create a post
@@ -96,7 +110,7 @@ enum Row {
     Waiters,
     /// The binary's size, and start-up and memory on an empty board
     Start,
-    /// Start-up, memory and pages on a very large board
+    /// Start-up, memory, pages and ranked search on a very large board
     Scale,
 }
 
@@ -106,6 +120,8 @@ struct Bench {
     timing: Timing,
     posts: u32,
     scale_posts: u32,
+    model_posts: u32,
+    model: String,
     tasks: u32,
 }
 
@@ -116,6 +132,8 @@ pub fn run(options: Options) -> Result<()> {
         timing: Timing { seconds: options.seconds, runs: options.runs },
         posts: options.posts,
         scale_posts: options.scale_posts,
+        model_posts: options.model_posts,
+        model: options.model,
         tasks: options.tasks,
     };
 
@@ -142,6 +160,8 @@ impl Row {
             Self::Get => reads::by_id(bench),
             Self::SearchCommon => reads::common_search(bench),
             Self::SearchRare => reads::rare_search(bench),
+            Self::SearchRanked => ranked::by_words(bench),
+            Self::SearchModel => ranked::with_model(bench),
             Self::Mcp => reads::over_mcp(bench),
             Self::Create => writes::create(bench),
             Self::Guard => writes::guard(bench),

@@ -6,6 +6,7 @@ mod chaos;
 mod cluster;
 mod database;
 mod dist;
+mod fts5;
 mod hosts;
 mod http;
 mod install;
@@ -13,6 +14,8 @@ mod interop;
 mod lint;
 mod overload;
 mod plugins;
+mod relevance;
+mod search;
 mod server;
 mod shell;
 mod sweep;
@@ -39,8 +42,10 @@ enum Task {
         /// Plugins to rebuild, or `sdk` for the archive [default: all]
         names: Vec<String>,
     },
-    /// Measure the board beside PocketBase and ntfy. Needs wrk, python3 and micromamba
+    /// Measure the board beside its peers. Needs wrk, python3 and micromamba
     Bench(bench::Options),
+    /// Score ranked search on a labelled set, beside SQLite FTS5. Needs python3
+    Relevance(relevance::Options),
     /// Time every operation through every transport, on a small and a large board
     Sweep(sweep::Options),
     /// Inject faults under mixed traffic, and check the board against every answer that it gave
@@ -71,6 +76,7 @@ fn main() -> Result<()> {
         Task::Lint { languages } => for_each_chosen(&languages, lint::Language::check),
         Task::Plugins { names } => plugins::rebuild(&names),
         Task::Bench(options) => bench::run(options),
+        Task::Relevance(options) => relevance::run(options),
         Task::Sweep(options) => sweep::run(options),
         Task::Chaos(options) => chaos::run(options),
         Task::Overload(options) => overload::run(options),

@@ -14,10 +14,10 @@ use tempfile::TempDir;
 use super::pocketbase;
 use super::text::{AGENTS, Text, agent_id};
 use super::wrk::Load;
-use crate::board;
 use crate::http::Request;
 use crate::server::Server;
 use crate::shell::{Run, command, target_dir};
+use crate::{board, search};
 
 const KEYS_FILE: &str = "agent-keys.txt";
 
@@ -121,6 +121,13 @@ impl Data {
     pub fn start_board(&self, folder: &Path, settings: &str) -> Result<Board> {
         let keys = fs::read_to_string(folder.join(KEYS_FILE))?.lines().map(String::from).collect();
         Ok(Board { server: board::start(&self.binary, folder, settings)?, keys })
+    }
+
+    /// A board that is still building its search indexes would be measured with less processor.
+    pub fn start_indexed_board(&self, folder: &Path, settings: &str) -> Result<Board> {
+        let board = self.start_board(folder, settings)?;
+        search::await_indexes(&board.server)?;
+        Ok(board)
     }
 
     pub fn kept_board(&self, contents: Contents) -> Result<PathBuf> {

@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use super::Bench;
 use super::data::Board;
 use super::data::Contents::Posts;
 use super::query::Queries;
 use super::report::Target::{AtLeast, AtMost};
 use super::report::{Line, grouped};
 use super::wrk::{Load, median};
+use super::{Bench, ranked};
 use crate::http::Request;
 use crate::server::Server;
 
@@ -84,7 +84,7 @@ pub fn scale(bench: &Bench) -> Result<Vec<Line>> {
     drop(bench.data.board(Posts(many))?);
     let starts = (0..bench.timing.runs).map(|_| {
         let started = Instant::now();
-        let _board = bench.data.board(Posts(many))?;
+        let _board = bench.data.start_board(&bench.data.kept_board(Posts(many))?, "")?;
         Ok(started.elapsed().as_secs_f64())
     });
     let ready = median(starts.collect::<Result<Vec<_>>>()?);
@@ -101,8 +101,11 @@ pub fn scale(bench: &Bench) -> Result<Vec<Line>> {
             bench.timing.compare(&on_large.over_rest(&large)?, &on_small.over_rest(&small)?)?;
         lines.push(Line::times(&format!("{page} {}", at(many)), &at(few), sides, AtMost(1.5)));
     }
+    lines.extend(ranked::latency(bench, &large, many)?);
     let resident = large.server.resident_megabytes()?;
     lines.push(Line::amount(&format!("Memory {}", at(many)), resident, " MB", AtMost(1000.0)));
+    drop((large, small));
+    lines.push(ranked::rebuild(bench, many)?);
     Ok(lines)
 }
 

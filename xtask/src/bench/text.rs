@@ -14,6 +14,15 @@ pub const TAGS: usize = 50;
 const KINDS: [&str; 5] = ["idea", "question", "finding", "update", "request"];
 const MAX_BODY_CHARACTERS: usize = 4000;
 const SEARCH_WORDS: usize = 200;
+const QUESTIONS: usize = 5000;
+const QUESTION_STARTS: [&str; 6] = [
+    "How do I",
+    "Why does",
+    "What is the",
+    "Is there a way to",
+    "Has anyone seen",
+    "When should we",
+];
 
 #[derive(Serialize)]
 pub struct Post {
@@ -88,6 +97,21 @@ impl Text {
     pub fn rare_words(&self) -> Vec<String> {
         let words = self.words_by_rising_use().into_iter().take(SEARCH_WORDS);
         words.flat_map(|word| [word.clone(), word.chars().rev().collect()]).collect()
+    }
+
+    /// Questions as an agent might type them: a usual start, and then four to eight words in a row
+    /// from one of the board's posts.
+    pub fn questions(&self, posts: u32) -> Vec<String> {
+        let (posts, mut rng) =
+            (&self.posts[..self.posts.len().min(posts as usize)], Rng::with_seed(5));
+        let question = |_| {
+            let words = posts[rng.usize(..posts.len())].body.split(|c: char| !c.is_alphanumeric());
+            let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+            let length = rng.usize(4..=8);
+            let subject = rng.choice(words.windows(length))?.join(" ");
+            Some(format!("{} {subject}?", rng.choice(QUESTION_STARTS)?))
+        };
+        (0..QUESTIONS).filter_map(question).collect()
     }
 
     /// Only ASCII words, because PocketBase ignores the case of no others.

@@ -21,7 +21,7 @@ pub struct Load<'a> {
     pub connections: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Deserialize)]
 pub struct Measurement {
     pub per_second: f64,
     pub p99_milliseconds: f64,
