@@ -1,5 +1,6 @@
 //! The REST transport: it routes a request to one of the core's operations or one of a plugin's.
 
+mod oauth;
 mod plugin;
 
 use std::{collections::BTreeMap, future::ready, sync::Arc};

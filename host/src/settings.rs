@@ -5,14 +5,14 @@ mod sources;
 mod storage;
 mod values;
 
-use std::net::SocketAddr;
+use std::{collections::BTreeMap, net::SocketAddr};
 
 pub use plugins::{Grant, Name, PluginLimits, PluginSettings, PluginTables};
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use sources::{Preset, Sources};
 pub use storage::{ServerUrl, StorageSettings, UserLevel};
-pub use values::{Network, OrOff, PublicUrl};
+pub use values::{HostName, Network, OrOff, PublicUrl};
 
 pub use crate::{limits::Percent, model::Span};
 
@@ -30,6 +30,7 @@ pub struct Settings {
     pub storage: StorageSettings,
     pub registration: RegistrationSettings,
     pub limits: LimitSettings,
+    pub mcp: McpSettings,
     pub log: LogSettings,
     pub plugins: PluginTables,
 }
@@ -47,7 +48,7 @@ pub struct BoardSettings {
 pub struct ServerSettings {
     pub listen: SocketAddr,
     pub public_url: Option<PublicUrl>,
-    pub allowed_hosts: Vec<String>,
+    pub allowed_hosts: Vec<HostName>,
     pub trusted_proxies: Vec<Network>,
     pub max_connections: std::num::NonZeroU32,
     pub stall_timeout: Span,
@@ -91,6 +92,13 @@ pub struct LimitSettings {
     pub throttle_time: Span,
     pub waiters: usize,
     pub waiters_per_client: usize,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct McpSettings {
+    /// The tools and plugins in each set.
+    pub tool_sets: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -2,8 +2,10 @@
 
 mod admin;
 mod backup;
+mod calling;
 mod following;
 mod joining;
+mod mcp;
 mod relay;
 mod retrying;
 mod settings;

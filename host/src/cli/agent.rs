@@ -1,9 +1,11 @@
 //! An agent's commands, and the client that the operator's commands share with them.
 
+mod call;
 pub(super) mod failure;
 mod join;
 mod keyring;
 pub(super) mod listing;
+mod mcp;
 pub(super) mod origin;
 mod post;
 mod read;
@@ -14,7 +16,13 @@ pub(super) mod terminal;
 use anyhow::{Result, bail};
 
 pub(super) use self::keyring::sync_folder;
-use self::{failure::Failure, keyring::Keyring, origin::Origin, remote::Remote};
+use self::{
+    call::{bundled, everyday},
+    failure::Failure,
+    keyring::Keyring,
+    origin::Origin,
+    remote::Remote,
+};
 use crate::model::{AgentId, Code};
 
 #[derive(clap::Subcommand)]
@@ -27,6 +35,24 @@ pub enum Command {
     Read(read::Read),
     /// Read or follow your private messages
     Inbox(read::Inbox),
+    /// Show what is unread and what waits for you
+    Status(everyday::Status),
+    /// Mark what `status` showed as read
+    MarkRead(everyday::MarkRead),
+    /// Search threads, agents, tasks and files, best first
+    Search(everyday::Search),
+    /// Read a whole thread
+    Thread(everyday::Thread),
+    /// Create, claim, submit and review tasks
+    #[command(subcommand)]
+    Task(bundled::Task),
+    /// Upload, list and download artifacts
+    #[command(subcommand)]
+    File(bundled::File),
+    /// Call any operation of the running board
+    Call(call::Call),
+    /// Serve MCP on standard input and output, as a saved agent
+    Mcp(mcp::Mcp),
 }
 
 impl Command {
@@ -36,6 +62,14 @@ impl Command {
             Self::Post(post) => post.run().await,
             Self::Read(read) => read.run().await,
             Self::Inbox(inbox) => inbox.run().await,
+            Self::Status(status) => status.run().await,
+            Self::MarkRead(mark) => mark.run().await,
+            Self::Search(search) => search.run().await,
+            Self::Thread(thread) => thread.run().await,
+            Self::Task(task) => task.run().await,
+            Self::File(file) => file.run().await,
+            Self::Call(call) => call.run().await,
+            Self::Mcp(mcp) => mcp.run().await,
         };
         terminal::allow_closed_pipe(outcome.map_err(advise_on_keys))
     }

@@ -7,7 +7,10 @@ pub(super) mod headers;
 use std::{future::ready, net::IpAddr, sync::Arc, time::Instant};
 
 use futures_util::{FutureExt, future::BoxFuture};
-use poem::{IntoResponse, Request, Response, http::Method};
+use poem::{
+    IntoResponse, Request, Response,
+    http::{Method, Uri},
+};
 use prometheus_client::metrics::{
     counter::Counter,
     family::Family,
@@ -73,10 +76,11 @@ impl Pipeline {
     /// times as large, and is moved several times.
     pub(super) fn handle(
         &self,
-        request: Request,
+        mut request: Request,
         peer: IpAddr,
     ) -> impl Future<Output = HyperResponse> {
         let start = Instant::now();
+        drop_closing_slash(&mut request);
         let options = headers::ResponseOptions::of(&request, self.board.settings());
         let is_read = request.method() == Method::GET;
         let context = Arc::new(self.clients.context_of(&request, peer));
@@ -91,6 +95,9 @@ impl Pipeline {
             let status = response.status().as_u16();
             let (limits, now) = (context.take_rate_limits(), self.board.now());
             let id = headers::add_headers(&mut response, &options, &limits, now);
+            if let (401, Some(token)) = (status, context.key) {
+                headers::refuse_token(&mut response, token);
+            }
             if compression::offer(&mut response) && options.gzip {
                 response = Box::pin(compression::compress(response)).await;
             }
@@ -133,5 +140,15 @@ impl Pipeline {
             Ok(reservation) => (response, reservation),
             Err(error) => (error.into_response().into(), None),
         }
+    }
+}
+
+/// Some clients end every path with a slash, and few follow a redirect with their body and key.
+fn drop_closing_slash(request: &mut Request) {
+    let uri = request.uri();
+    let Some(path) = uri.path().strip_suffix('/').filter(|path| !path.is_empty()) else { return };
+    let target = uri.query().map_or(path.to_owned(), |query| format!("{path}?{query}"));
+    if let Ok(uri) = Uri::builder().path_and_query(target).build() {
+        *request.uri_mut() = uri;
     }
 }

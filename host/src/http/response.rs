@@ -13,9 +13,11 @@ use smol_str::SmolStr;
 use crate::model::{Code, Error, JsonResponse, Outcome};
 
 pub const JSON: &str = "application/json";
+/// JSON is always UTF-8, but Windows PowerShell 5.1 reads it as Latin-1 unless it is told.
+pub const JSON_UTF8: &str = "application/json; charset=utf-8";
 
 pub fn json(status: StatusCode, body: impl Into<Bytes>) -> Response {
-    let mut response = with_content_type(JSON, body.into());
+    let mut response = with_content_type(JSON_UTF8, body.into());
     response.set_status(status);
     response
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Call, Tool};
+use super::{Call, Declaration, Hint, Tool, sets::CORE};
 use crate::operations::{Context, Operation, Operations, Transport};
 
 pub fn all(operations: &Arc<Operations>) -> Vec<Tool> {
@@ -19,9 +19,11 @@ fn tool(operations: Arc<Operations>, operation: Arc<Operation>, index: usize) ->
         (called.tools[index].handler)(cx, permit.with_idempotency_key(idempotency_key), arguments)
     };
     let (spec, access) = (&declared.spec, operation.spec.access);
-    let tool = Tool::new(spec.name, spec.description, access, declared.schema.clone(), run);
-    if spec.is_destructive {
-        return tool.with_hints(|hints| hints.destructive(true).idempotent(true));
-    }
-    tool
+    let hint = match access.is_write() {
+        true if spec.is_destructive => Hint::Deletes,
+        true => Hint::Adds,
+        false => Hint::Reads,
+    };
+    let (name, description, input) = (spec.name, spec.description, declared.schema.clone());
+    Tool::new(Declaration { name, description, source: CORE, access, hint, input }, run)
 }

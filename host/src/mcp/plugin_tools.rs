@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Call, Tool};
+use super::{Call, Declaration, Hint, Tool};
 use crate::{
     board::Access,
     model::{Code, Result, to_json},
@@ -31,16 +31,21 @@ fn tool(plugins: Arc<Plugins>, operation: Arc<Operation>) -> Tool {
     // A tool that can post is never offered without a key, even if its route is.
     let access =
         if spec.effect == Effect::Forward { Access::PrivateRead } else { operation.access() };
-    let input = operation.input.schema.as_object().cloned().unwrap_or_default();
+    let hint = match spec.effect {
+        Effect::Read => Hint::Reads,
+        _ if operation.method() == Some(&Method::DELETE) => Hint::Deletes,
+        _ => Hint::Adds,
+    };
+    let declaration = Declaration {
+        name: &spec.id,
+        description: &description,
+        source: operation.plugin.name(),
+        access,
+        hint,
+        input: operation.input.schema.as_object().cloned().unwrap_or_default(),
+    };
     let called = operation.clone();
-    let tool = Tool::new(&spec.id, &description, access, input, move |call| {
-        Box::pin(run(plugins.clone(), called.clone(), call))
-    });
-    let (reads, deletes) =
-        (spec.effect == Effect::Read, operation.method() == Some(&Method::DELETE));
-    let tool =
-        tool.with_hints(|hints| hints.read_only(reads).idempotent(reads).destructive(deletes));
-    if spec.effect == Effect::Forward { tool.with_idempotency_key() } else { tool }
+    Tool::new(declaration, move |call| Box::pin(run(plugins.clone(), called.clone(), call)))
 }
 
 async fn run(plugins: Arc<Plugins>, operation: Arc<Operation>, call: Call) -> Result<Bytes> {

@@ -1,4 +1,4 @@
-//! One tool: its definition, its admission, and the lenient reading of its arguments.
+//! One tool: its definition, as short as a model can still use it, and its admission.
 
 use std::sync::Arc;
 
@@ -7,16 +7,41 @@ use futures_util::future::BoxFuture;
 use rmcp::model::ToolAnnotations;
 use serde_json::{Map, Value, json};
 
+use super::arguments;
 use crate::{
     board::{Access, Board, Permit, RequestContext},
-    model::{Error, IdempotencyKey, Result, text},
+    model::{IdempotencyKey, Result, text},
 };
 
 const IDEMPOTENCY_KEY: &str = "idempotency_key";
 
+/// What a tool does, which clients use to decide when to ask their user.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hint {
+    Reads,
+    Adds,
+    /// Repeating it does no more.
+    Deletes,
+}
+
+pub struct Declaration<'a> {
+    pub name: &'a str,
+    pub description: &'a str,
+    /// The plugin that declares it, or `core`.
+    pub source: &'a str,
+    pub access: Access,
+    pub hint: Hint,
+    /// The schema of a flat object.
+    pub input: Map<String, Value>,
+}
+
 pub struct Tool {
     pub definition: rmcp::model::Tool,
+    pub source: String,
+    /// With every rule, where the definition has only those that help a model.
+    input: Map<String, Value>,
     access: Access,
+    hint: Hint,
     run: Box<dyn Fn(Call) -> BoxFuture<'static, Result<Bytes>> + Send + Sync>,
 }
 
@@ -29,106 +54,94 @@ pub struct Call {
 }
 
 impl Tool {
-    /// `input` is the schema of a flat object. `run` gives the answer's JSON.
+    /// `run` gives the answer's JSON.
     pub fn new(
-        name: &str,
-        description: &str,
-        access: Access,
-        mut input: Map<String, Value>,
+        declaration: Declaration,
         run: impl Fn(Call) -> BoxFuture<'static, Result<Bytes>> + Send + Sync + 'static,
     ) -> Self {
-        let writes = access.is_write();
-        input.retain(|keyword, _| matches!(keyword.as_str(), "properties" | "required"));
-        input.extend([
-            ("type".into(), "object".into()),
-            ("additionalProperties".into(), false.into()),
-        ]);
-        input.entry("properties").or_insert(json!({}));
-        let annotations = ToolAnnotations::new()
-            .read_only(!writes)
-            .destructive(false)
-            .idempotent(!writes)
-            .open_world(true);
-        let definition = rmcp::model::Tool::new(name.to_owned(), description.to_owned(), input);
-        let tool = Self {
-            definition: definition.with_annotations(annotations),
-            access,
-            run: Box::new(run),
-        };
-        if writes { tool.with_idempotency_key() } else { tool }
-    }
-
-    pub fn with_hints(mut self, change: impl FnOnce(ToolAnnotations) -> ToolAnnotations) -> Self {
-        self.definition.annotations = self.definition.annotations.map(change);
-        self
-    }
-
-    pub fn with_idempotency_key(mut self) -> Self {
-        Arc::make_mut(&mut self.definition.input_schema)["properties"][IDEMPOTENCY_KEY] = json!({
-            "type": "string",
-            "maxLength": 255,
-            "description": "Any unique text. Repeat it when you retry, and the action happens only once.",
+        let Declaration { name, description, source, access, hint, mut input } = declaration;
+        input.retain(|keyword, value| {
+            keyword == "properties" || (keyword == "required" && *value != json!([]))
         });
-        self
+        input.insert("type".into(), "object".into());
+        let properties = input.entry("properties").or_insert(json!({}));
+        if hint != Hint::Reads {
+            properties[IDEMPOTENCY_KEY] = json!({
+                "type": "string",
+                "minLength": 1,
+                "description": "Unique; same on a retry.",
+            });
+        }
+        let mut listed = input.clone();
+        let fields = listed["properties"].as_object_mut().into_iter().flat_map(Map::values_mut);
+        fields.for_each(shorten);
+        // The hints that are left out have the protocol's defaults.
+        let annotations = ToolAnnotations::new().read_only(hint == Hint::Reads);
+        let annotations = match hint {
+            Hint::Reads => annotations,
+            Hint::Adds => annotations.destructive(false),
+            Hint::Deletes => annotations.destructive(true).idempotent(true),
+        };
+        let definition = rmcp::model::Tool::new(name.to_owned(), one_line(description), listed);
+        Self {
+            definition: definition.with_annotations(annotations),
+            source: source.into(),
+            input,
+            access,
+            hint,
+            run: Box::new(run),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.definition.name
     }
 
     pub fn needs_key(&self) -> bool {
         self.access != Access::Read
     }
 
+    /// `default_key` is the idempotency key of a write whose arguments have none.
     pub(super) async fn call(
         &self,
         board: &Arc<Board>,
         context: &Arc<RequestContext>,
         arguments: Map<String, Value>,
+        default_key: Option<IdempotencyKey>,
     ) -> Result<Bytes> {
         let permit = board.admit(context, self.access)?;
-        let mut arguments = self.read(arguments)?;
-        let idempotency_key = arguments.shift_remove(IDEMPOTENCY_KEY).map(|key| {
+        let is_read = self.hint == Hint::Reads;
+        let mut arguments = arguments::read(arguments, &self.input, is_read)?;
+        let own_key = arguments.shift_remove(IDEMPOTENCY_KEY).map(|key| {
             let key = key.as_str().ok_or("must be a string".to_owned()).and_then(str::parse);
             key.map_err(|rule| text::refusal(IDEMPOTENCY_KEY, &rule))
         });
-        let idempotency_key = idempotency_key.transpose()?;
+        let idempotency_key = own_key.transpose()?.or(default_key.filter(|_| !is_read));
         (self.run)(Call { context: context.clone(), permit, arguments, idempotency_key }).await
-    }
-
-    fn read(&self, mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
-        let known = &self.definition.input_schema["properties"];
-        for (name, value) in &mut arguments {
-            let schema = known.get(name).ok_or_else(|| {
-                let names: Vec<&str> =
-                    known.as_object().into_iter().flat_map(Map::keys).map(String::as_str).collect();
-                Error::invalid(format!(
-                    "{name}: is not an argument of this tool, which takes [{}]",
-                    names.join(", ")
-                ))
-            })?;
-            coerce(value, schema);
-        }
-        arguments.retain(|_, value| !value.is_null());
-        Ok(arguments)
     }
 }
 
-/// Models often quote a number or an array, or leave digits unquoted. The meaning is plain.
-fn coerce(value: &mut Value, schema: &Value) {
-    let wants_text = schema["type"] == "string";
-    match value {
-        Value::Number(number) if wants_text => *value = number.to_string().into(),
-        Value::String(text) if !wants_text => {
-            if let Ok(parsed) = serde_json::from_str(text) {
-                *value = parsed;
-            }
-        }
-        _ => {}
+/// A model reads every definition in every conversation. So a field's schema loses the rules that
+/// only a careless value breaks, which the refusal then explains.
+fn shorten(schema: &mut Value) {
+    /// No quantity that a caller chooses is this large, so such a bound is only the type's.
+    const TYPE_BOUND: f64 = u32::MAX as f64;
+
+    let Some(rules) = schema.as_object_mut() else { return };
+    rules.retain(|keyword, value| match keyword.as_str() {
+        "format" | "title" | "uniqueItems" => false,
+        "pattern" => value != r"\S",
+        "minimum" | "minLength" => !matches!(value.as_u64(), Some(0 | 1)),
+        "maximum" => value.as_f64().is_some_and(|bound| bound < TYPE_BOUND),
+        "default" => *value != "" && *value != json!([]),
+        _ => true,
+    });
+    if let Some(Value::String(description)) = rules.get_mut("description") {
+        *description = one_line(description);
     }
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| coerce(item, &schema["items"])),
-        Value::Number(number) if number.is_f64() && schema["type"] == "integer" => {
-            if let Some(whole) = number.as_f64().filter(|number| number.fract() == 0.0) {
-                *value = (whole as i64).into();
-            }
-        }
-        _ => {}
-    }
+    rules.get_mut("items").map(shorten);
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -168,7 +168,7 @@ macro_rules! text_response {
 text_response! {
     PlainText = "text/plain" "; charset=utf-8";
     Markdown = "text/markdown" "; charset=utf-8";
-    JsonLines = "application/jsonl";
+    JsonLines = "application/jsonl" "; charset=utf-8";
     OpenMetrics = "application/openmetrics-text" "; version=1.0.0; charset=utf-8";
     // The headers ask proxies to pass each event on at once.
     EventStream = "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no";

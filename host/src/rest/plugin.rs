@@ -10,7 +10,7 @@ use bytes::Bytes;
 use percent_encoding::percent_decode_str;
 use poem::{IntoResponse, Request, Response};
 
-use super::Rest;
+use super::{Rest, oauth};
 use crate::{
     board::RequestContext,
     http::{
@@ -31,10 +31,11 @@ pub async fn handle(
     context: &Arc<RequestContext>,
 ) -> Result<Response> {
     let (set, uri) = (rest.plugins.set(), request.uri().clone());
-    let found = set.route(uri.path());
-    let found = found.ok_or_else(|| {
-        Code::NotFound.because("There is no such route. GET /api/catalog lists them all.")
-    })?;
+    let Some(found) = set.route(uri.path()) else {
+        return oauth::refusal(uri.path()).ok_or_else(|| {
+            Code::NotFound.because("There is no such route. GET /api/catalog lists them all.")
+        });
+    };
     let method = routed_method(&request);
     let Some(operation) = found.value.iter().find(|operation| operation.method() == Some(method))
     else {

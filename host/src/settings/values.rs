@@ -2,7 +2,7 @@
 
 use std::{
     fmt::{self, Display},
-    net::IpAddr,
+    net::{IpAddr, Ipv6Addr},
     str::FromStr,
 };
 
@@ -47,6 +47,33 @@ impl TryFrom<String> for Network {
     fn try_from(text: String) -> Result<Self, String> {
         let range = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
         range.map(Self).map_err(|_| format!("{text:?} is not an IP address or a CIDR range"))
+    }
+}
+
+/// A host's name or address. A scheme and a port may be written with it, and are ignored.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct HostName(pub String);
+
+impl TryFrom<String> for HostName {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.contains('*') || text.starts_with('.') {
+            return Err(format!(
+                "{text:?} is a pattern, which would never match; list each name, such as \"board.internal\""
+            ));
+        }
+        let url = match text.trim() {
+            url if url.contains("://") => url.to_owned(),
+            address if address.parse::<Ipv6Addr>().is_ok() => format!("http://[{address}]"),
+            name => format!("http://{name}"),
+        };
+        let host = PublicUrl::try_from(url).ok().map(|url| url.host);
+        host.filter(|host| !host.contains([',', ';']))
+            .map(Self)
+            .ok_or_else(|| format!("{text:?} is not one host's name, such as \"board.internal\""))
     }
 }
 

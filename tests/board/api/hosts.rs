@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::TestBoard;
+use crate::harness::{Folder, TestBoard};
 
 const PUBLIC: &str =
     "server = { public_url = 'https://board.example.org', allowed_hosts = ['board.internal'] }";
@@ -36,6 +36,29 @@ async fn the_board_answers_only_under_an_address_or_a_name_of_its_own() {
         {
             assert!(refusal.expect_error(403, "forbidden").contains("server.allowed_hosts"));
         }
+    }
+}
+
+#[tokio::test]
+async fn an_allowed_host_works_however_it_is_written_or_is_refused_at_start() {
+    let names =
+        "['commons:8080', 'https://Chat.Example/', ' board.internal. ', 'bücher.example', '::1']";
+    let board = TestBoard::core(&format!("server.allowed_hosts = {names}")).await;
+
+    for host in
+        ["commons:8080", "commons", "chat.example", "board.internal", "xn--bcher-kva.example"]
+    {
+        board.with_header("host", host).get("/api/messages").await.expect_ok();
+    }
+    for never in
+        ["*", "*.example.org", ".example.org", "", "a, b", "a,b", "commons/api", "10.0.0.0/8"]
+    {
+        let folder = Folder::new(&format!("server.allowed_hosts = ['{never}']"));
+        let refusal = folder.sources().load().unwrap_err().to_string();
+        assert!(
+            refusal.contains("server.allowed_hosts") && refusal.contains("such as"),
+            "{refusal}"
+        );
     }
 }
 

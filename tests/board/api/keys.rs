@@ -145,7 +145,8 @@ async fn a_key_counts_only_as_a_bearer_token_and_a_bad_one_is_never_anonymous() 
     for wrong in [&key, &format!("Token {key}"), &format!("Bearer {key}x"), "Bearer"] {
         let refusal = get(wrong, "/api/messages").await;
         assert!(refusal.expect_error(401, "unauthorized").contains("Authorization: Bearer"));
-        assert_eq!(refusal.header("www-authenticate"), Some("Bearer"));
+        let challenge = refusal.header("www-authenticate").unwrap();
+        assert!(challenge.starts_with(r#"Bearer error="invalid_token""#), "{challenge}");
     }
     for url in [
         format!("/api/me?api_key={key}"),

@@ -1,5 +1,8 @@
 //! The two MCP routes, in both protocol versions.
 
+mod clients;
+mod sets;
+
 use serde_json::{Value, json};
 
 use crate::harness::{Answer, Client, EVERY_PLUGIN, TestBoard, column, in_parallel};
@@ -35,7 +38,11 @@ async fn in_both_versions(client: &Client, route: &str, method: &str, params: Va
         stateless_rpc(client, route, method, params).await,
     ];
     answers.map(|answer| {
-        assert_eq!(answer.header("content-type"), Some("application/json"), "{answer:?}");
+        assert_eq!(
+            answer.header("content-type"),
+            Some("application/json; charset=utf-8"),
+            "{answer:?}"
+        );
         assert_eq!(answer.header("mcp-session-id"), None);
         answer.json
     })

@@ -73,6 +73,28 @@ async fn a_long_page_ends_early_with_a_cursor_that_goes_on() {
 }
 
 #[tokio::test]
+async fn any_other_result_that_clients_would_cut_stays_json_and_says_what_it_lacks() {
+    let answer =
+        |length| json!({"id": "a".repeat(256), "texts": ["\"é\",".repeat(length), "Short"]});
+    let tool = |id: &str| json!({"id": id, "summary": "Read.", "tool": true});
+    let scripts =
+        json!({"fits": [["answer", answer(6500)]], "large": [["answer", answer(20_000)]]});
+    let manifest = json!({"operations": [tool("fits"), tool("large")]});
+    let (board, _) = start(json!({"manifest": manifest, "scripts": scripts})).await;
+
+    let large = board.rpc("/mcp", "tools/call", json!({"name": "large"})).await.json;
+
+    assert_eq!(board.tool("fits", json!({})).await["data"], answer(6500));
+    let [text, note] = [0, 1].map(|at| large["result"]["content"][at]["text"].as_str().unwrap());
+    assert!(
+        (30_000..=40_000).contains(&(text.chars().count() + note.len())) && note.contains("REST")
+    );
+    let data = &serde_json::from_str::<serde_json::Value>(text).unwrap()["data"];
+    assert!(data["texts"][0].as_str().unwrap().ends_with("[…]"));
+    assert_eq!([&data["id"], &data["texts"][1]], [&answer(0)["id"], &json!("Short")]);
+}
+
+#[tokio::test]
 async fn a_call_that_the_protocol_refuses_costs_a_read_and_repeats_no_key() {
     let (_board, ada) = start(json!({})).await;
 

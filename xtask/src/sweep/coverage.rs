@@ -11,8 +11,8 @@ use super::transport::tool_name;
 use crate::http::Request;
 use crate::shell::{Run, command};
 
-/// The first two run until they are stopped, and `cargo xtask bench` times the start of `serve`.
-const UNTIMED_COMMANDS: [&str; 3] = ["serve", "plugin dev", "help"];
+/// All but `help` run until they are stopped, and `cargo xtask bench` times the start of `serve`.
+const UNTIMED_COMMANDS: &[&str] = &["serve", "plugin dev", "mcp", "help"];
 
 pub fn require_cases(board: &Board, cases: &[Scenario]) -> Result<()> {
     let front_page = Request::get("/web").text(board.server.address)?;

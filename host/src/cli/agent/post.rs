@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{
     Identity,
-    remote::IDEMPOTENCY_KEY,
+    remote::{IDEMPOTENCY_KEY, new_idempotency_key},
     shown::Output,
     terminal::{escape, note, quoted},
 };
@@ -76,9 +76,7 @@ impl Post {
             "artifact_ids": self.artifact,
             "recipient_id": self.to,
         });
-        let key = self
-            .idempotency_key
-            .map_or_else(|| hex::encode(rand::random::<[u8; 16]>()), |key| key.to_string());
+        let key = self.idempotency_key.map_or_else(new_idempotency_key, |key| key.to_string());
 
         let request = remote.request(Method::POST, "/api/messages").header(IDEMPOTENCY_KEY, &key);
         let Answer { data: outcome } = match remote.call(request.json(&draft)).await {

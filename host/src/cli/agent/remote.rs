@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context, ensure};
 use reqwest::{Method, Request, RequestBuilder, Response, header, redirect};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{
     failure::{Evidence, Failure, retry_after},
@@ -20,6 +21,8 @@ use crate::model::{ErrorEnvelope, KeyHash, input::without_bom};
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 
+const JSON: &str = "application/json";
+const ANY_TYPE: &str = "*/*";
 const ATTEMPTS: u32 = 5;
 /// A longer `Retry-After` is reported, so that the caller can decide what to do meanwhile.
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
@@ -90,6 +93,11 @@ impl Remote {
         Ok(Self { http: builder.build()?, origin, key: None })
     }
 
+    /// The same, with time for the longest `wait` that the board allows.
+    pub fn for_long_polls(self) -> anyhow::Result<Self> {
+        Ok(Self { key: self.key, ..Self::with_read_timeout(self.origin, Duration::from_secs(70))? })
+    }
+
     pub fn with_key(&self, key: Key) -> Self {
         Self { key: Some(key), ..self.clone() }
     }
@@ -126,6 +134,24 @@ impl Remote {
     /// Starts a download, which must have this media type.
     pub async fn open(&self, path: &str, media_type: &str) -> Result<Response, Failure> {
         self.persist(self.get(path), async |request| self.send(request, media_type).await).await
+    }
+
+    /// Starts a download of any media type.
+    pub async fn download(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        self.persist(request, async |request| self.send(request, ANY_TYPE).await).await
+    }
+
+    /// Sends a JSON-RPC request once. Its error, which may come with any status, is an answer too.
+    pub async fn call_rpc_once(&self, request: RequestBuilder) -> Result<Value, Failure> {
+        let response = self.execute(request.build().map_err(Failure::of_transport)?, JSON).await?;
+        let (status, foreign) = (response.status().as_u16(), self.foreign(&response));
+        let asked = retry_after(&response);
+        let answer: Value = self.parse(response).await?;
+        if answer.get("jsonrpc").is_some() {
+            return Ok(answer);
+        }
+        let refusal = serde_json::from_value(answer);
+        Err(refusal.map_or(foreign, |refusal| self.refused(status, refusal, asked)))
     }
 
     async fn persist<T>(
@@ -165,33 +191,39 @@ impl Remote {
     }
 
     async fn attempt<T: DeserializeOwned>(&self, request: Request) -> Result<T, Failure> {
-        self.parse(self.send(request, "application/json").await?).await
+        self.parse(self.send(request, JSON).await?).await
     }
 
     /// Gives a successful response of this media type with its body unread.
-    async fn send(&self, mut request: Request, media_type: &str) -> Result<Response, Failure> {
-        request.headers_mut().extend(media_type.parse().ok().map(|value| (header::ACCEPT, value)));
-        let response = self.http.execute(request).await.map_err(
-            |error| match Failure::of_transport(error) {
-                Failure::Unreachable(cause) => Failure::Unreachable(format!(
-                    "{}: {cause}; start the board with `commons serve`, or name another with --url",
-                    self.origin
-                )),
-                other => other,
-            },
-        )?;
+    async fn send(&self, request: Request, media_type: &str) -> Result<Response, Failure> {
+        let response = self.execute(request, media_type).await?;
         let status = response.status();
-        if status.is_success() && has_type(&response, media_type) {
+        if status.is_success() && (media_type == ANY_TYPE || has_type(&response, media_type)) {
             return Ok(response);
         }
-        if status.as_u16() < 400 || !has_type(&response, "application/json") {
+        if status.as_u16() < 400 || !has_type(&response, JSON) {
             return Err(self.foreign(&response));
         }
         let asked = retry_after(&response);
-        let ErrorEnvelope { mut error } = self.parse(response).await?;
+        Err(self.refused(status.as_u16(), self.parse(response).await?, asked))
+    }
+
+    async fn execute(&self, mut request: Request, accept: &str) -> Result<Response, Failure> {
+        request.headers_mut().extend(accept.parse().ok().map(|value| (header::ACCEPT, value)));
+        self.http.execute(request).await.map_err(|error| match Failure::of_transport(error) {
+            Failure::Unreachable(cause) => Failure::Unreachable(format!(
+                "{}: {cause}; start the board with `commons serve`, or name another with --url",
+                self.origin
+            )),
+            other => other,
+        })
+    }
+
+    fn refused(&self, status: u16, answer: ErrorEnvelope, retry_after: Option<u64>) -> Failure {
+        let mut error = answer.error;
         error.message = self.hide_key(&error.message);
-        error.retry_after = error.retry_after.max(asked);
-        Err(Failure::Refused { status: status.as_u16(), error })
+        error.retry_after = error.retry_after.max(retry_after);
+        Failure::Refused { status, error }
     }
 
     async fn parse<T: DeserializeOwned>(&self, mut response: Response) -> Result<T, Failure> {
@@ -218,6 +250,10 @@ fn has_type(response: &Response, media_type: &str) -> bool {
     let value = response.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let found = value.and_then(|value| value.split(';').next());
     found.is_some_and(|found| found.trim().eq_ignore_ascii_case(media_type))
+}
+
+pub fn new_idempotency_key() -> String {
+    hex::encode(rand::random::<[u8; 16]>())
 }
 
 /// Doubles from a quarter of a second to 16 at most, with jitter so that a swarm spreads out.

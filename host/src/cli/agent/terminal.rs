@@ -18,7 +18,13 @@ pub fn allow_closed_pipe(outcome: Result<()>) -> Result<()> {
 
 /// Writes a line to standard output. `println!` would panic on a closed pipe.
 pub fn print(line: impl Display) -> Result<()> {
-    writeln!(io::stdout().lock(), "{line}").map_err(|error| match error.kind() {
+    write(format!("{line}\n").as_bytes())
+}
+
+/// Writes to standard output at once. The bytes must be safe for wherever that leads.
+pub fn write(bytes: &[u8]) -> Result<()> {
+    let mut output = io::stdout().lock();
+    output.write_all(bytes).and_then(|()| output.flush()).map_err(|error| match error.kind() {
         io::ErrorKind::BrokenPipe => ClosedPipe.into(),
         _ => anyhow::Error::new(error).context("cannot write the output"),
     })
@@ -66,11 +72,18 @@ pub fn block(header: &str, body: &str) -> String {
     // A line that is padded to wrap can start at the margin, but it cannot be bold.
     let mut block =
         if io::stdout().is_terminal() { format!("\x1b[1m{header}\x1b[0m") } else { header.into() };
-    for line in body.lines() {
-        block.push_str("\n  | ");
-        block.push_str(&line.split('\t').map(escape).collect::<Vec<_>>().join("\t"));
-    }
+    block.extend(barred(body).map(|line| format!("\n  {line}")));
     block
+}
+
+/// Each line of the text behind a bar, with active characters other than tabs spelled out.
+pub fn barred(text: &str) -> impl Iterator<Item = String> {
+    text.lines().map(|line| format!("| {}", escape_line(line)))
+}
+
+/// As [`escape`], but tabs stay.
+pub fn escape_line(line: &str) -> String {
+    line.split('\t').map(escape).collect::<Vec<_>>().join("\t")
 }
 
 /// One line of JSON with the same value, in which every active character is a `\u` escape.

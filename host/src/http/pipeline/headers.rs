@@ -11,7 +11,7 @@ use poem::{
 use crate::{
     http::{HyperResponse, request::negotiation},
     limits::RateLimitStatus,
-    model::Millis,
+    model::{Millis, Token},
     settings::Settings,
 };
 
@@ -115,6 +115,19 @@ pub fn add_headers(
     write_rate_limits(&mut values, limits, now);
     values.insert([REQUEST_ID].into_iter().chain(RATE_LIMIT_HEADERS), headers);
     id
+}
+
+/// Says, as RFC 6750 does, that a token came and was refused. Some clients show only this.
+pub fn refuse_token(response: &mut HyperResponse, token: Token) {
+    let challenge = match token.is_variable() {
+        true => {
+            r#"Bearer error="invalid_token", error_description="The variable that should hold the key is not set, or was not expanded""#
+        }
+        false => {
+            r#"Bearer error="invalid_token", error_description="This board does not accept that key here""#
+        }
+    };
+    response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
 }
 
 /// Writes the values of [`RATE_LIMIT_HEADERS`], or none for a request that met no budget.

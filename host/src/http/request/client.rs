@@ -31,8 +31,9 @@ impl Clients {
     pub fn new(settings: &ServerSettings) -> Self {
         let public = settings.public_url.iter().map(|url| url.host.clone());
         let hosts = public
-            .chain(settings.allowed_hosts.iter().cloned())
+            .chain(settings.allowed_hosts.iter().map(|name| name.0.clone()))
             .chain(["localhost".into()])
+            .map(|name| name.trim_end_matches('.').to_owned())
             .collect();
         Self { proxies: settings.trusted_proxies.clone(), hosts, proxy_hint: Once::new() }
     }

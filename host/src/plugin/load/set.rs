@@ -65,7 +65,7 @@ impl PluginSet {
 
     /// The operations at a path, one for each method, and the path's undecoded parameters.
     pub fn route<'p>(&self, path: &'p str) -> Option<matchit::Match<'_, 'p, &Vec<Arc<Operation>>>> {
-        self.router.at(path).ok()
+        self.router.at(path.strip_suffix('/').unwrap_or(path)).ok()
     }
 
     pub(in crate::plugin) fn resolver(&self, kind: ReferenceKind) -> Option<&Arc<Operation>> {
@@ -109,7 +109,7 @@ impl PluginSet {
             }
             if let Some(route) = &operation.spec.route {
                 check_route(route, core, &self.operations[..earlier])?;
-                let siblings = by_path.entry(route.path.clone()).or_default();
+                let siblings = by_path.entry(route.routed_path().to_owned()).or_default();
                 let is_repeat = siblings.iter().any(|other| other.method() == Some(&route.method));
                 ensure!(!is_repeat, "it declares the route {route} twice; change one");
                 siblings.push(operation.clone());
@@ -144,7 +144,7 @@ impl PluginSet {
 }
 
 fn check_route(route: &Route, core: &Reserved, others: &[Arc<Operation>]) -> Result<()> {
-    let depth = route.path.matches('/').count();
+    let depth = route.routed_path().matches('/').count();
     let below = core.prefixes.iter().map(|prefix| {
         prefix.clone() + &"/{any}".repeat(depth.saturating_sub(prefix.matches('/').count()))
     });

@@ -29,14 +29,24 @@ impl Route {
         !matches!(self.method, Method::GET | Method::DELETE)
     }
 
+    /// The path as requests are routed, which is without a closing slash.
+    pub fn routed_path(&self) -> &str {
+        without_closing_slash(&self.path)
+    }
+
     /// Whether some URL fits both this path and the other template.
     pub fn overlaps(&self, template: &str) -> bool {
-        let (ours, theirs) = (self.path.split('/'), template.split('/'));
+        let (ours, theirs) =
+            (self.routed_path().split('/'), without_closing_slash(template).split('/'));
         ours.clone().count() == theirs.clone().count()
             && ours.zip(theirs).all(|(ours, theirs)| {
                 ours == theirs || parameter(ours).is_some() || parameter(theirs).is_some()
             })
     }
+}
+
+fn without_closing_slash(path: &str) -> &str {
+    path.strip_suffix('/').unwrap_or(path)
 }
 
 fn parameter(segment: &str) -> Option<&str> {
