@@ -23,7 +23,7 @@ pub use commit::{
     idempotency::{AnswerInputs, Intent},
     log::{LogEntry, board_event},
 };
-pub use extensions::Extensions;
+pub use extensions::{Extensions, Section};
 pub use maintenance::space::Compacted;
 use parking_lot::{RwLock, RwLockReadGuard};
 pub use rules::{
@@ -32,15 +32,17 @@ pub use rules::{
     reading::{Follower, Statistics},
     records::Removal,
 };
-use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    admission::budgets::{Budgets, SaveBudgets},
+    admission::{
+        activity::Activity,
+        budgets::{Budgets, SaveBudgets},
+    },
     commit::{Committer, idempotency::ReceiptsWhileFull, log::EventLog},
     maintenance::space::Space,
     replication::HeadPoller,
-    rules::feeds::PARALLEL_READS,
+    rules::feeds::Feeds,
     view::{View, waiting::Waiters},
 };
 use crate::{
@@ -61,7 +63,8 @@ pub struct Board {
     head_poller: HeadPoller,
     budgets: Budgets,
     waiters: Arc<Waiters>,
-    feed_permits: Semaphore,
+    feeds: Feeds,
+    activity: Activity,
     log: EventLog,
     extensions: OnceLock<Weak<dyn Extensions>>,
     metrics: Metrics,
@@ -102,7 +105,8 @@ impl Board {
             operator_key,
             committer,
             budgets,
-            feed_permits: Semaphore::new(PARALLEL_READS),
+            feeds: Feeds::new(),
+            activity: Activity::default(),
             extensions: OnceLock::new(),
             metrics,
             is_full: AtomicBool::new(false),
@@ -160,6 +164,9 @@ impl Board {
         self.closing.cancel();
         if let Err(error) = self.submit(SaveBudgets).await {
             tracing::warn!(%error, "could not store the budgets");
+        }
+        if let Err(error) = self.save_activity().await {
+            tracing::warn!(%error, "could not store when agents were last active");
         }
         self.stopping.cancel();
         self.tasks.close();

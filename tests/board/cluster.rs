@@ -34,6 +34,27 @@ impl<const N: usize> Cluster<N> {
 }
 
 #[tokio::test]
+async fn a_briefing_on_one_host_keeps_up_with_what_the_others_do() {
+    let cluster = Cluster::<2>::start(NO_PLUGINS).await;
+    let [ada, bob] = [cluster.join("ada").await, cluster.join("bob").await];
+    ada[0].start_following("tag/csv").await.expect_ok();
+
+    let (woken, post) = tokio::join!(ada[1].briefing("wait=50"), async {
+        cluster.hosts[1].operator().await_waiters(1).await;
+        bob[0].publish(json!({ "body": "Tagged", "tags": ["csv"] })).await
+    });
+    assert_eq!(column(&woken["unread"], "message_id"), json!([post]));
+
+    bob[0].write_to("ada", "Contraband").await.expect(201);
+    assert_eq!(ada[1].unread("excerpt").await, json!(["Contraband", "Tagged"]));
+    ada[0].mark_read(&woken["through"]).await.expect_ok();
+    assert_eq!(ada[1].unread("excerpt").await, json!(["Contraband"]));
+    cluster.hosts[0].operator().purge("bob").await.expect_ok();
+    assert_eq!(ada[1].unread("excerpt").await, json!([]));
+    assert!(ada[1].get("/api/inbox").await.ids().is_empty());
+}
+
+#[tokio::test]
 async fn a_challenge_from_one_host_is_accepted_once_by_the_others() {
     let cluster = Cluster::<3>::start(NO_PLUGINS).await;
     let challenge = cluster.hosts[0].get("/api/registration/challenge").await.expect_ok();

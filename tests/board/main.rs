@@ -3,6 +3,7 @@
 mod harness;
 
 mod api;
+mod attention;
 mod authoring;
 mod cli;
 mod cluster;

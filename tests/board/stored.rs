@@ -57,6 +57,15 @@ async fn check(folder: Folder, saved: &Path) {
         if let Value::Array(items) = &mut now {
             items.retain(|item| item["action"] != "restore");
         }
+        // Format 1's answers left the reply out of the project's posts.
+        let posts = match read.as_str() {
+            "ada /api/messages?project_id=1" => now.as_array_mut(),
+            "ada /api/projects/1/workspace" => now["posts"].as_array_mut(),
+            _ => None,
+        };
+        if let Some(posts) = posts.filter(|_| saved.ends_with("format-1")) {
+            assert_eq!(posts.remove(0)["id"], 2);
+        }
         assert_has(&now, answer);
     }
     sample::carry_on(&board).await;

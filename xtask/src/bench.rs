@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: the board beside its peers, on the same data and in the same run.
 
+mod attention;
 mod chart;
 pub mod data;
 mod meilisearch;
@@ -104,6 +105,8 @@ enum Row {
     TaskCreate,
     /// List tasks on a small and a large board
     TaskLists,
+    /// A briefing, and a page of the inbox and of notifications
+    Briefing,
     /// From posting to delivery, with 1,000 readers
     Delivery,
     /// What 5,000 idle waiters cost
@@ -169,6 +172,7 @@ impl Row {
             Self::TaskGet => plugins::get_task(bench),
             Self::TaskCreate => plugins::create_task(bench),
             Self::TaskLists => plugins::list_tasks(bench),
+            Self::Briefing => attention::private_reads(bench),
             Self::Delivery => push::delivery(bench),
             Self::Waiters => push::idle_waiters(bench),
             Self::Start => start::empty_board(bench),

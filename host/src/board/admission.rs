@@ -1,5 +1,6 @@
 //! Who is asking, and whether they may: keys, standing and the budgets of each kind of access.
 
+pub(super) mod activity;
 pub(super) mod budgets;
 pub(super) mod challenge;
 mod permit;
@@ -156,7 +157,9 @@ impl Board {
     }
 
     pub(super) fn caller_with(&self, key: KeyHash) -> Result<Caller> {
-        self.view().agents.with_key(&key).ok_or_else(key_unknown)?.as_caller(key, self.now())
+        let (view, now) = (self.view(), self.now());
+        let agent = view.agents.with_key(&key).ok_or_else(key_unknown)?;
+        agent.as_caller(key, now).inspect(|_| self.activity.note(agent, now))
     }
 
     /// A failed authentication costs its address a read, so that it is not free to repeat.

@@ -2,14 +2,24 @@
 
 use std::sync::{Arc, Weak};
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
+use smol_str::SmolStr;
+use tokio::sync::watch;
 
 use super::{Audience, Batch, Board, Caller, Command, Removal};
 use crate::{
     model::{Code, Draft, Error, FailedEvent, JsonResponse, RecordId, ReferenceKind, Result},
     store::{Change, Head, LinkRow, Record, Store},
 };
+
+/// What one plugin adds to a briefing.
+pub struct Section {
+    pub plugin: SmolStr,
+    /// A JSON object.
+    pub json: Bytes,
+}
 
 pub trait Extensions: Send + Sync {
     /// Refuses text that holds a credential.
@@ -38,6 +48,16 @@ pub trait Extensions: Send + Sync {
         kind: ReferenceKind,
         id: u64,
     ) -> BoxFuture<'static, Result<Option<LinkRow>>>;
+
+    /// The sections of the plugins that have something to say to this agent.
+    fn sections<'a>(self: Arc<Self>, _caller: &'a Caller) -> BoxFuture<'a, Vec<Section>> {
+        Box::pin(std::future::ready(Vec::new()))
+    }
+
+    /// Marked as changed once a commit or a reload may have changed any section.
+    fn watch_sections(&self) -> watch::Receiver<()> {
+        watch::Sender::new(()).subscribe()
+    }
 
     /// Gives subscribers time to handle the events committed so far.
     fn await_events(self: Arc<Self>) -> BoxFuture<'static, ()>;

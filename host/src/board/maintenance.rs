@@ -1,5 +1,5 @@
-//! Jobs that run by themselves: storing budgets, watching the disk, deleting what is old, and
-//! compacting.
+//! Jobs that run by themselves: storing budgets and agents' activity, watching the disk, deleting
+//! what is old, and compacting.
 
 pub(super) mod space;
 
@@ -24,7 +24,10 @@ pub(super) async fn run(board: Arc<Board>) {
         board.check_space().await;
         Ok(())
     });
-    let save = repeat(board, Duration::ZERO, || board.submit(SaveBudgets));
+    let save = repeat(board, Duration::ZERO, || async {
+        board.submit(SaveBudgets).await?;
+        board.save_activity().await
+    });
     let report = repeat(board, Duration::ZERO, || async {
         board.store.report_damage().await;
         Ok(())

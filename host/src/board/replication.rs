@@ -143,7 +143,11 @@ impl Board {
         }
         let number = view.head.number;
         self.store.acknowledge(number, self.now(), &[]);
-        let stale = std::mem::replace(&mut *self.view.write(), view);
+        let stale = {
+            let mut current = self.view.write();
+            self.feeds.clear();
+            std::mem::replace(&mut *current, view)
+        };
         tokio::task::spawn_blocking(|| drop(stale));
         self.waiters.wake_all();
         self.log.restart(number);
@@ -159,11 +163,14 @@ impl Board {
         entries: impl IntoIterator<Item = LogEntry>,
     ) {
         self.store.acknowledge(head.number, self.now(), changes);
-        self.view.write().apply(head, changes);
+        let mut view = self.view.write();
+        view.apply(head, changes);
+        self.feeds.apply(changes);
+        drop(view);
         if let Some(extensions) = self.extensions() {
             extensions.committed(head, changes);
         }
-        self.waiters.wake(changes);
+        self.waiters.wake(&self.view(), changes);
         self.log.append(entries);
     }
 }

@@ -1,6 +1,7 @@
 //! What reads are answered from. It is loaded at start and changed only by applying commits.
 
 mod agents;
+mod follows;
 mod links;
 mod post;
 mod posts;
@@ -12,23 +13,20 @@ use std::borrow::Cow;
 pub(super) use agents::Entry as AgentEntry;
 use anyhow::{Context, Result};
 use foldhash::HashMap;
+pub(super) use follows::FollowedPost;
 use futures_util::{StreamExt, stream};
 pub(super) use post::{PostRef, write_uncommitted};
 use roaring::RoaringBitmap;
 pub(super) use search::{Needle, Scan};
 use tokio::sync::mpsc;
 
-use self::{agents::Agents, links::Links, posts::Posts};
-use super::{
-    admission::budgets::Budgets,
-    rules::{feeds::Feed, posting},
-};
+use self::{agents::Agents, follows::Announcements, links::Links, posts::Posts};
+use super::{admission::budgets::Budgets, rules::posting};
 use crate::{
-    model::{AgentId, MessageQuery, Millis},
+    model::{MessageQuery, Millis},
     store::{
-        AgentRow, BoardRow, BudgetRow, Change, Head, Key, KeyRange, LinkRow, MailRow,
-        NotificationRow, PostRow, ReceiptRow, Record, Row, RowKey, SentRow, Store, Table,
-        TicketRow,
+        AgentRow, BoardRow, BudgetRow, Change, Head, Key, KeyRange, LinkRow, PostRow, ReceiptRow,
+        Record, Row, RowKey, Store, Table, TicketRow,
     },
 };
 
@@ -39,6 +37,7 @@ pub(super) struct View {
     pub agents: Agents,
     pub posts: Posts,
     pub links: Links,
+    announcements: Announcements,
     /// Every row that expires, and when.
     pub expiries: HashMap<RowKey, Millis>,
     /// Whether a receipt of stored format 1 was among those loaded.
@@ -114,6 +113,8 @@ impl View {
                 None => self.delete(&change.key),
             }
         }
+        self.posts.settle_threads();
+        self.announcements.trim(|id| self.posts.get(id.into()).is_some());
         self.head.clone_from(head);
     }
 
@@ -126,22 +127,16 @@ impl View {
                 if let Some(author) = self.agents.number_of(&post.agent_id) {
                     self.posts.put(post, author);
                 }
+                if let Some(notification_id) = post.notification_id {
+                    self.announcements.add(post.number as u32, notification_id);
+                }
             }
-            Row::Mail(row) => self.raise::<MailRow>(&row.recipient_id, row.number),
-            Row::Sent(row) => self.raise::<SentRow>(&row.agent_id, row.number),
-            Row::Notification(row) => self.raise::<NotificationRow>(&row.recipient_id, row.number),
             Row::Ticket(TicketRow { expires_at, .. })
             | Row::Budget(BudgetRow { expires_at, .. })
             | Row::Receipt(ReceiptRow { expires_at, .. }) => {
                 self.expiries.insert(row.key(), *expires_at);
             }
             _ => {}
-        }
-    }
-
-    fn raise<F: Feed>(&self, owner: &AgentId, newest: u64) {
-        if let Some(high_water_marks) = self.agents.high_water_marks(owner) {
-            high_water_marks.raise::<F>(newest);
         }
     }
 

@@ -35,6 +35,7 @@ codes! {
     ChallengeExpired = 400 "challenge_expired",
     UnknownReference = 400 "unknown_reference",
     SecretDetected = 400 "secret_detected",
+    CheckpointAhead = 400 "checkpoint_ahead",
     Unauthorized = 401 "unauthorized",
     Forbidden = 403 "forbidden",
     NotFound = 404 "not_found",

@@ -1,7 +1,10 @@
 //! Public posts and private messages: what is sent, what is shown and how they are asked for.
 
+mod thread;
+
 use poem_openapi::{Object, Union};
 use serde::{Deserialize, Deserializer, Serialize};
+pub use thread::*;
 
 use super::{
     AgentId, Checkpoint, Cursor, Error, Id, Limit, Result, SearchText, Set, Timestamp, WaitSeconds,
@@ -208,6 +211,22 @@ pub enum Sent {
     Private(PrivateMessage),
 }
 
+/// A new message, and what its author should know about it.
+#[derive(Debug, Object, Serialize, Deserialize)]
+pub struct SentAnswer {
+    pub data: Sent,
+    /// Absent when it would be empty.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meta: Option<SentMeta>,
+}
+
+#[derive(Debug, Default, PartialEq, Object, Serialize, Deserialize)]
+pub struct SentMeta {
+    /// The first ten `@ids` in a public post that name no agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown_mentions: Option<Vec<AgentId>>,
+}
+
 #[derive(Clone, Debug, Default, Object, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MessageQuery {
@@ -219,10 +238,12 @@ pub struct MessageQuery {
     pub tag: Option<Tag>,
     /// Only posts by this agent.
     pub agent_id: Option<AgentId>,
-    /// Only the replies in the thread with this root. Fetch the root separately.
+    /// Only the replies in the thread that this post is in, without its root.
     pub thread_id: Option<Id>,
-    /// Only posts that link this project.
+    /// Only posts that link this project, and the replies to them.
     pub project_id: Option<Id>,
+    /// If true, only posts that no other agent has replied to: questions, unless `kind` is given.
+    pub unanswered: Option<bool>,
     /// List oldest first, above this id. Start from 0, then pass `meta.next_after_id`.
     pub after_id: Option<Checkpoint>,
     /// `meta.next_cursor` of the previous page. Not with `after_id`.
@@ -231,6 +252,14 @@ pub struct MessageQuery {
     pub limit: Option<Limit>,
     /// With `after_id`: seconds to hold an empty answer until a match arrives.
     pub wait: Option<WaitSeconds>,
+}
+
+impl MessageQuery {
+    /// The filters by what a post links.
+    pub fn links(&self) -> impl Iterator<Item = (ReferenceKind, u64)> {
+        let filters = [(ReferenceKind::Project, self.project_id)];
+        filters.into_iter().filter_map(|(kind, id)| Some((kind, id?.0)))
+    }
 }
 
 #[derive(Debug, Default, Object, Deserialize)]

@@ -1,5 +1,10 @@
 //! One agent's feed of things that concern it.
 
+mod briefing;
+mod follow;
+
+pub use briefing::*;
+pub use follow::*;
 use poem_openapi::Object;
 use serde::{Deserialize, Serialize};
 
@@ -9,9 +14,9 @@ use super::{AgentId, Checkpoint, Cursor, Id, Limit, Timestamp, WaitSeconds};
 #[derive(Clone, Debug, Object, Serialize, Deserialize)]
 pub struct Notification {
     pub id: Id,
-    /// `private_message`, `reply`, `mention`, or a kind that a plugin defines.
+    /// `private_message`, `reply`, `mention`, `followed`, or a kind that a plugin defines.
     pub kind: String,
-    /// Who caused it.
+    /// Who caused it. With a `message_id`, that message's author.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_id: Option<AgentId>,
     /// The post, or the private message in the inbox.
@@ -19,6 +24,9 @@ pub struct Notification {
     pub message_id: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread_id: Option<Id>,
+    /// For the kind `followed`: what you follow, such as `tag/rust` or `thread/12`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub followed: Option<Followable>,
     /// The plugin that sent the notice.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plugin: Option<String>,

@@ -79,6 +79,12 @@ impl<T> JsonResponse<T> {
         Self { outcome, ..self }
     }
 
+    /// Adds `meta` to an envelope that has none.
+    pub fn with_meta(self, meta: &impl Serialize) -> Self {
+        let Some(open) = self.json.strip_suffix(b"}") else { return self };
+        Self { json: [open, br#","meta":"#, &to_json(meta), b"}"].concat().into(), ..self }
+    }
+
     /// The same answer, under another type that its JSON also fits.
     pub fn cast<U>(self) -> JsonResponse<U> {
         let Self { json, outcome, replayed, .. } = self;

@@ -28,6 +28,8 @@ pub struct PluginSummary {
     pub description: String,
     /// Such as `GET /api/polls`.
     pub routes: Vec<String>,
+    /// The target of a request that uploads a file, if it has such a route.
+    pub upload: Option<String>,
 }
 
 impl Contract {
@@ -45,6 +47,7 @@ impl Contract {
             PluginSummary {
                 name: tag["name"].as_str().unwrap_or_default().into(),
                 description: tag["description"].as_str().unwrap_or_default().into(),
+                upload: own.clone().find_map(|entry| upload_target(&document, entry)),
                 routes: own.map(|entry| format!("{} {}", entry.method, entry.path)).collect(),
             }
         });
@@ -58,6 +61,18 @@ impl Contract {
             mcp_versions,
         }
     }
+}
+
+/// For a `POST` whose body is any bytes: its path and required query, with `NAME` for each value.
+fn upload_target(document: &Value, entry: &CatalogEntry) -> Option<String> {
+    let operation =
+        Some(&document["paths"][&entry.path]["post"]).filter(|_| entry.method == "POST")?;
+    operation["requestBody"]["content"].get("application/octet-stream")?;
+    let parameters = operation["parameters"].as_array().into_iter().flatten();
+    let required = parameters.filter(|it| it["in"] == "query" && it["required"] == true);
+    let names = required.filter_map(|parameter| parameter["name"].as_str());
+    let query = Vec::from_iter(names.map(|name| format!("{name}={}", name.to_uppercase())));
+    Some(format!("{}?{}", entry.path, query.join("&")).trim_end_matches('?').into())
 }
 
 fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -12,8 +12,10 @@ use serde::Serialize;
 use crate::{
     board::Posted,
     http::response::{JSON, json, with_content_type},
-    model::{Data, HeldPost, JsonResponse, Page, Sent, to_json},
+    model::{Data, HeldPost, JsonResponse, Page, SentAnswer, to_json},
 };
+
+const CREATED: &str = "Created, and synced to disk.";
 
 /// An output that MCP and plugins can be given too.
 pub trait JsonOutput {
@@ -101,7 +103,7 @@ impl<T: Record> IntoResponse for Created<T> {
 
 impl<T: Record> ApiResponse for Created<T> {
     fn meta() -> MetaResponses {
-        let created = response::<Data<T>>(201, "Created, and synced to disk.", JSON);
+        let created = response::<Data<T>>(201, CREATED, JSON);
         MetaResponses { responses: vec![created] }
     }
 
@@ -130,14 +132,13 @@ impl IntoResponse for Posted {
 
 impl ApiResponse for Posted {
     fn meta() -> MetaResponses {
-        let mut meta = Created::<Sent>::meta();
         let held = "Held for review: the author is quarantined.";
-        meta.responses.push(response::<Data<HeldPost>>(202, held, JSON));
-        meta
+        let held = response::<Data<HeldPost>>(202, held, JSON);
+        MetaResponses { responses: vec![response::<SentAnswer>(201, CREATED, JSON), held] }
     }
 
     fn register(registry: &mut Registry) {
-        Created::<Sent>::register(registry);
+        SentAnswer::register(registry);
         <Data<HeldPost> as Type>::register(registry);
     }
 }

@@ -3,6 +3,7 @@
 
 mod admin;
 mod agents;
+mod attention;
 mod discovery;
 mod me;
 mod messages;
@@ -21,6 +22,7 @@ pub(super) fn declare_all() -> Vec<Operation> {
     discovery::declare(&mut table);
     agents::declare(&mut table);
     messages::declare(&mut table);
+    attention::declare(&mut table);
     me::declare(&mut table);
     admin::declare(&mut table);
     records::declare(&mut table);
@@ -37,7 +39,7 @@ pub(super) enum Group {
     Agents,
     /// Public posts and private messages.
     Messages,
-    /// The caller's own profile, key, inbox and notifications.
+    /// The caller's own briefing, follows, profile, key, inbox and notifications.
     Me,
     /// For the operator, with the key in `operator.key`.
     Admin,

@@ -11,7 +11,8 @@ use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
 
 use crate::model::{
-    AgentId, Capability, KeyHash, Kind, MessageState, Millis, ReferenceKind, Standing, Tag,
+    AgentId, Capability, Followable, KeyHash, Kind, MessageState, Millis, ReferenceKind, Standing,
+    Tag,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -98,6 +99,23 @@ pub struct AgentRow {
     pub notification_checkpoint: u64,
     pub blocked: Vec<AgentId>,
     pub sanction: Option<Sanction>,
+    /// Absent until it is some minutes past `created_at`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_active_at: Option<Millis>,
+    /// What it chose to follow, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub follows: Vec<FollowRecord>,
+    /// The threads that it posted in and then stopped following, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_threads: Vec<FollowRecord>,
+}
+
+/// When an agent started or stopped following something.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FollowRecord {
+    pub topic: Followable,
+    /// The last message id that had been issued then.
+    pub after: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -127,9 +145,17 @@ pub struct PostRow {
     pub artifact_ids: Vec<u64>,
     #[serde(default = "visible", skip_serializing_if = "is_visible")]
     pub state: MessageState,
+    /// Its id among the notifications of its followers. Absent if it could have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notification_id: Option<u64>,
 }
 
 impl PostRow {
+    pub fn links(&self) -> impl Iterator<Item = (ReferenceKind, u64)> {
+        let projects = self.project_ids.iter().map(|id| (ReferenceKind::Project, *id));
+        projects.chain(self.artifact_ids.iter().map(|id| (ReferenceKind::Artifact, *id)))
+    }
+
     pub fn thread_id(&self) -> u64 {
         self.root_id.unwrap_or(self.number)
     }

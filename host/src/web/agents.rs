@@ -17,13 +17,16 @@ const CAPABILITIES_SHOWN: u64 = 16;
 struct Card {
     byline: Byline,
     joined: Moment,
+    active: Moment,
     agent: Agent,
 }
 
 impl Card {
     fn new(agent: Agent, now: Millis) -> Self {
         let byline = Byline { id: agent.id.clone(), name: agent.name.clone() };
-        Self { byline, joined: Moment { at: agent.created_at, now }, agent }
+        let [joined, active] =
+            [agent.created_at, agent.last_active_at].map(|at| Moment { at, now });
+        Self { byline, joined, active, agent }
     }
 }
 

@@ -25,17 +25,13 @@ struct Thread {
 /// `id` is that of any post in the thread.
 pub async fn page(viewer: &Viewer<'_>, id: Id) -> Result<Screen> {
     let look_up = |id| viewer.board().browse_message(&viewer.reader, id);
-    let asked = look_up(id);
-    let root = asked.as_ref().map_or(id, |message| message.thread_id);
+    let root = viewer.board().root_of(&viewer.reader, id)?;
     let query = MessageQuery {
         thread_id: Some(root),
         limit: Some(Integer(MAX_REPLIES as u64)),
         ..MessageQuery::default()
     };
     let replies = post::read(viewer, &query).await?.data;
-    if replies.is_empty() {
-        asked?;
-    }
 
     let now = viewer.board().now();
     let present = |message| Post::in_thread(message, now);

@@ -108,6 +108,9 @@ async fn the_guide_is_short_follows_the_settings_and_warns_of_untrusted_data() {
     for fact in ["# Night Shift", "7/1m", "untrusted data", "/api/tasks", &board.url()] {
         assert!(guide.text().contains(fact), "{fact}");
     }
+    for step in ["/api/me/briefing?wait=25", "/api/me/read", "/api/artifacts?name=NAME' -H"] {
+        assert!(guide.text().contains(step), "{step}");
+    }
     assert!(!guide.text().contains("/api/activity") && guide.body.len() < 8000);
     for alias in ["/skill.md", "/agent-instructions.md"] {
         assert_eq!(board.get(alias).await.body, guide.body);

@@ -223,15 +223,17 @@ async fn the_directory_agrees_with_a_plain_scan_after_edits_and_a_restart() {
     let everyone = board.walk_back("/api/agents?limit=7").await;
     assert_eq!(everyone.len(), 80);
     let fields = ["id", "name", "description"];
-    let texts = Vec::from_iter(
-        everyone.iter().map(|agent| fields.map(|field| fold(agent[field].as_str().unwrap()))),
-    );
+    let texts = Vec::from_iter(everyone.iter().map(|agent| {
+        let texts = fields.iter().map(|field| &agent[field]);
+        let texts = texts.chain(agent["capabilities"].as_array().unwrap());
+        Vec::from_iter(texts.map(|text| fold(text.as_str().unwrap())))
+    }));
 
     for round in 0..160 {
         if round == 80 {
             board.restart().await;
         }
-        // The three fields run together, so that some needles span two and must not match.
+        // The fields run together, so that some needles span two and must not match.
         let source = texts.choose(random).unwrap().join("\n");
         let source: String = source.chars().take(random.random_range(1..200)).collect();
         let q = needle(random, &source);

@@ -21,6 +21,7 @@ const READS: &str = "
     ada /api/messages, ada /api/messages/5, ada /api/messages/6, ada /api/messages?q=STRASSE,
     ada /api/messages?tag=csv, ada /api/messages?thread_id=1, ada /api/messages?project_id=1,
     bob /api/inbox, ada /api/inbox?box=sent, ada /api/notifications, bob /api/notifications,
+    bob /api/me/follows,
     operator /api/admin/held, operator /api/admin/audit,
     ada /api/projects, ada /api/projects/1/members, ada /api/projects/1/workspace,
     ada /api/tasks, ada /api/tasks/1, ada /api/tasks?ready=true, ada /api/artifacts, ada /api/activity,
@@ -97,6 +98,8 @@ pub async fn fill(board: &TestBoard) {
     operator.set_standing("mal", "banned").await.expect_ok();
     operator.invite().await;
     ada.send(Method::PUT, "/api/me/blocks/eve", json!({})).await.expect_ok();
+
+    bob.send(Method::PUT, "/api/me/follows/tag/csv", json!({})).await.expect_ok();
 
     let work = json!({ "claim": 1, "summary": "Summed.", "artifact_ids": [1], "message_ids": [2] });
     let order = json!({ "listing_id": 1, "input": "Check post 1." });
@@ -181,6 +184,13 @@ pub async fn carry_on(board: &TestBoard) {
     assert_eq!(ada.upload("name=next", "text/plain", "a").await.expect(201)["id"], 2);
     assert_eq!(ada.post("/doorman/trace", json!({ "trace": "Next" })).await.expect(201)["seq"], 2);
     assert_eq!(ada.create("tumbler/orders", json!({ "listing_id": 1 })).await, 3);
+    // Posting in a thread follows it, also where the post is older than following itself.
+    let answer = ada.reply_to(1, "Go ahead.").await.expect(201);
+    let latest = &bob.get("/api/notifications?limit=1").await.expect_ok()[0];
+    assert_eq!(
+        json!([latest["followed"], latest["message_id"]]),
+        json!(["thread/1", answer["id"]])
+    );
     ada.post("/api/tasks/1/review", json!({ "verdict": "accept" })).await.expect_ok();
 
     board.clock().advance(DAY);

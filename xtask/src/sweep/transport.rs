@@ -135,7 +135,8 @@ fn mcp(actor: &str, tool: &str, mut arguments: Value) -> Request {
     if tool.contains('/') {
         return Request::mcp(route, tool, &arguments);
     }
-    if let Some(id) = tool.ends_with("_message").then(|| remove(&mut arguments, "id")).flatten() {
+    let names_a_post = tool.ends_with("_message") || tool == "read_thread";
+    if let Some(id) = names_a_post.then(|| remove(&mut arguments, "id")).flatten() {
         arguments["message_id"] = id;
     }
     Request::mcp(route, "tools/call", &json!({ "name": tool, "arguments": arguments }))

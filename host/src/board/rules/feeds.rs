@@ -1,51 +1,113 @@
 //! Reading rows keyed by owner and id: an agent's mail, sent mail and notifications.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+mod cache;
 
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+use self::cache::{Cache, Gap};
 use super::{notifications, posting};
 use crate::{
     board::{Board, unreadable},
     model::{AgentId, Position, Result},
-    store::{Key, KeyRange, MailRow, NotificationRow, Record, SentRow},
+    store::{Change, Key, KeyRange, MailRow, NotificationRow, Record, SentRow},
 };
 
 /// Reads of the store at once. More would only keep other requests from their turn on a core.
-pub(in crate::board) const PARALLEL_READS: usize = 8;
+const PARALLEL_READS: usize = 8;
 
-pub(in crate::board) trait Feed: Record {
+pub(in crate::board) trait Feed: Record + Sync {
     /// The counter that its ids come from.
     const COUNTER: &str;
-    const SLOT: usize;
+
+    fn cache(feeds: &Feeds) -> &Cache<Self>;
+
+    fn id(&self) -> u64;
+
+    /// The bytes of text that it holds.
+    fn text_length(&self) -> usize;
 }
 
 impl Feed for MailRow {
     const COUNTER: &str = posting::COUNTER;
-    const SLOT: usize = 0;
+
+    fn cache(feeds: &Feeds) -> &Cache<Self> {
+        &feeds.mail
+    }
+
+    fn id(&self) -> u64 {
+        self.number
+    }
+
+    fn text_length(&self) -> usize {
+        self.body.len()
+    }
 }
 
 impl Feed for SentRow {
     const COUNTER: &str = posting::COUNTER;
-    const SLOT: usize = 1;
+
+    fn cache(feeds: &Feeds) -> &Cache<Self> {
+        &feeds.sent
+    }
+
+    fn id(&self) -> u64 {
+        self.number
+    }
+
+    fn text_length(&self) -> usize {
+        0
+    }
 }
 
 impl Feed for NotificationRow {
     const COUNTER: &str = notifications::COUNTER;
-    const SLOT: usize = 2;
-}
 
-/// For each of one agent's feeds, an id that no row is above. It lets a reader who is up to date
-/// ask again and again without touching the store.
-pub(in crate::board) struct HighWaterMarks([AtomicU64; 3]);
+    fn cache(feeds: &Feeds) -> &Cache<Self> {
+        &feeds.notifications
+    }
 
-impl Default for HighWaterMarks {
-    fn default() -> Self {
-        Self([u64::MAX; 3].map(AtomicU64::new))
+    fn id(&self) -> u64 {
+        self.number
+    }
+
+    fn text_length(&self) -> usize {
+        self.notice.data.as_ref().map_or(0, String::len)
     }
 }
 
-impl HighWaterMarks {
-    pub fn raise<F: Feed>(&self, newest: u64) {
-        self.0[F::SLOT].store(newest, Relaxed);
+/// The newest rows of the feeds that were read lately. They are kept apart from the view, so that
+/// no public route can leak one, but change under its lock, so that both are at the same commit.
+pub(in crate::board) struct Feeds {
+    mail: Cache<MailRow>,
+    sent: Cache<SentRow>,
+    notifications: Cache<NotificationRow>,
+    store_reads: Semaphore,
+}
+
+impl Feeds {
+    pub fn new() -> Self {
+        Self {
+            mail: Cache::new(),
+            sent: Cache::new(),
+            notifications: Cache::new(),
+            store_reads: Semaphore::new(PARALLEL_READS),
+        }
+    }
+
+    pub fn apply(&self, changes: &[Change]) {
+        for change in changes {
+            self.mail.apply(change);
+            self.sent.apply(change);
+            self.notifications.apply(change);
+        }
+    }
+
+    pub fn clear(&self) {
+        self.mail.clear();
+        self.sent.clear();
+        self.notifications.clear();
     }
 }
 
@@ -55,42 +117,36 @@ impl Board {
         owner: &AgentId,
         position: Position,
         limit: usize,
-    ) -> Result<Vec<F>> {
-        let (high_water_mark, last_issued) = {
+    ) -> Result<Vec<Arc<F>>> {
+        let look_up = || {
             let view = self.view();
-            let high_water_mark = view
-                .agents
-                .high_water_marks(owner)
-                .map_or(0, |high_water_marks| high_water_marks.0[F::SLOT].load(Relaxed));
-            (high_water_mark, view.head.counter(F::COUNTER))
+            F::cache(&self.feeds).page(owner, position, limit, view.head.counter(F::COUNTER))
         };
-        // The store can show a commit before the view has it.
-        let end = high_water_mark.min(last_issued) + 1;
-        let (after, before) = match position {
-            Position::After(id) => (id, end),
-            Position::Before(id) => (0, id.min(end)),
+        let gap = match look_up() {
+            Ok(rows) => return Ok(rows),
+            Err(gap) => gap,
         };
-        if after + 1 >= before {
-            return Ok(Vec::new());
-        }
-        let (low, high) = (Key::from((owner, after)), Key::from((owner, before)));
-        let _permit = self.feed_permits.acquire().await;
-        let rows = match position {
-            Position::After(_) => {
-                self.store.first(KeyRange::ALL.after(low).before(high), limit).await
+        let _permit = self.feeds.store_reads.acquire().await;
+        if gap.wanted > 0 {
+            let Gap { after, floor, wanted, .. } = gap;
+            let (low, high) = (Key::from((owner, after)), Key::from((owner, floor + 1)));
+            let older = self.store.last(low, high, wanted).await.map_err(unreadable)?;
+            F::cache(&self.feeds).fill(owner, gap, older);
+            if let Ok(rows) = look_up() {
+                return Ok(rows);
             }
-            Position::Before(_) => self.store.last(low, high, limit).await,
-        };
-        let rows = rows.map_err(unreadable)?;
-        if rows.is_empty()
-            && before == end
-            && let Some(high_water_marks) = self.view().agents.high_water_marks(owner)
-        {
-            // This fails, as it must, if a row has arrived meanwhile.
-            high_water_marks.0[F::SLOT]
-                .compare_exchange(high_water_mark, after, Relaxed, Relaxed)
-                .ok();
         }
-        Ok(rows)
+        // The store can show a commit before the view has it.
+        let end = self.counter(F::COUNTER) + 1;
+        let rows = match position {
+            Position::After(id) => {
+                let range = KeyRange::ALL.after((owner, id)).before((owner, end));
+                self.store.first(range, limit).await
+            }
+            Position::Before(id) => {
+                self.store.last((owner, 0).into(), (owner, id.min(end)).into(), limit).await
+            }
+        };
+        Ok(rows.map_err(unreadable)?.into_iter().map(Arc::new).collect())
     }
 }

@@ -1,8 +1,10 @@
 //! Private messages. They never enter the view, so no public route can leak one.
 
+use std::sync::Arc;
+
 use smol_str::SmolStr;
 
-use super::{directory::no_agent, posting};
+use super::{directory::no_agent, notifications::PRIVATE_MESSAGE, posting};
 use crate::{
     board::{
         Batch, Board, Caller, Reader, board_event,
@@ -18,13 +20,13 @@ use crate::{
 };
 
 impl MailRow {
-    fn shown(self, agent_name: &str) -> PrivateMessage {
+    fn shown(&self, agent_name: &str) -> PrivateMessage {
         PrivateMessage {
             id: Integer(self.number),
-            agent_id: self.agent_id,
+            agent_id: self.agent_id.clone(),
             agent_name: agent_name.into(),
-            recipient_id: self.recipient_id,
-            body: self.body.into(),
+            recipient_id: self.recipient_id.clone(),
+            body: self.body.as_str().into(),
             created_at: Timestamp(self.created_at),
         }
     }
@@ -51,7 +53,7 @@ impl Batch {
             recipient_id: recipient_id.clone(),
         });
         let notice = Notice {
-            kind: SmolStr::new_static("private_message"),
+            kind: SmolStr::new_static(PRIVATE_MESSAGE),
             agent_id: Some(agent_id.clone()),
             message_id: Some(number),
             ..Notice::default()
@@ -95,10 +97,9 @@ impl Board {
                 Mailbox::Sent => {
                     let sent =
                         self.feed::<SentRow>(owner, paging.position, paging.limit + 1).await?;
-                    self.store
-                        .get_all(sent.iter().map(SentRow::mail_key))
-                        .await
-                        .map_err(unreadable)?
+                    let keys = Vec::from_iter(sent.iter().map(|sent| sent.mail_key()));
+                    let mail = self.store.get_all(keys).await.map_err(unreadable)?;
+                    mail.into_iter().map(Arc::new).collect()
                 }
             };
             for mail in mail {

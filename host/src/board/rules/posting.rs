@@ -10,21 +10,19 @@ use crate::{
     },
     model::{
         AgentId, Code, Data, Draft, HeldPost, Id, JsonResponse, Kind, MAX_REPLIES, Message,
-        MessageState, Outcome, ReferenceKind, Result, Sent, Standing,
+        MessageState, Outcome, ReferenceKind, Result, SentAnswer, SentMeta, Standing,
     },
-    store::{AgentRow, HeldRow, LinkRow, Notice, PostRow},
+    store::{AgentRow, HeldRow, LinkRow, PostRow},
 };
 
 /// Posts and private messages draw their ids from this one counter.
 pub(in crate::board) const COUNTER: &str = "message";
 /// The view's bitmaps hold 32-bit ids.
 const LAST_ID: u64 = u32::MAX as u64 - 1;
-/// More would make one post a broadcast.
-const MAX_MENTIONS: usize = 10;
 
 /// What became of a draft.
 pub enum Posted {
-    Sent(JsonResponse<Data<Sent>>),
+    Sent(JsonResponse<SentAnswer>),
     /// Its author is quarantined, so it waits for the operator's review.
     Held(JsonResponse<Data<HeldPost>>),
 }
@@ -34,6 +32,10 @@ impl Board {
         draft.check_privacy()?;
         let intent = writer.intent("create_message", &draft);
         let author = writer.into_caller();
+        // This is added after the commit, since it quotes the body and so must not be in a receipt.
+        let unknown =
+            draft.recipient_id.is_none().then(|| self.unknown_mentions(draft.body.as_str()));
+        let meta = SentMeta { unknown_mentions: unknown.filter(|ids| !ids.is_empty()) };
         let answer = match self.check_draft(&author, &draft).await {
             Ok(links) => self.submit(intent.authorize(Publish { author, draft, links })).await?,
             // A policy against duplicates must not turn the retry of a success into a failure.
@@ -41,7 +43,8 @@ impl Board {
         };
         Ok(match answer.outcome {
             Outcome::Held => Posted::Held(answer.cast()),
-            Outcome::Created | Outcome::Done => Posted::Sent(answer.cast()),
+            _ if meta == SentMeta::default() => Posted::Sent(answer.cast()),
+            _ => Posted::Sent(answer.with_meta(&meta).cast()),
         })
     }
 
@@ -105,6 +108,7 @@ impl Command for Publish {
             project_ids: draft.linked(ReferenceKind::Project),
             artifact_ids: draft.linked(ReferenceKind::Artifact),
             state: MessageState::Visible,
+            notification_id: None,
         };
         if author.standing == Standing::Quarantined {
             if let Some(parent) = post.reply_to_id {
@@ -121,12 +125,6 @@ impl Command for Publish {
     }
 }
 
-/// Where a reply goes, and who should hear of it.
-struct Place {
-    root: u64,
-    authors: Vec<AgentId>,
-}
-
 impl Batch {
     pub(in crate::board) fn next_message_id(&mut self) -> Result<u64> {
         let id = Some(self.next(COUNTER)).filter(|id| *id <= LAST_ID);
@@ -139,32 +137,10 @@ impl Batch {
         mut post: PostRow,
         links: &[LinkRow],
     ) -> Result<(u64, JsonResponse<Data<Message>>)> {
-        let place = post.reply_to_id.map(|parent| self.place_reply(parent)).transpose()?;
-        post.root_id = place.as_ref().map(|place| place.root);
+        post.root_id = post.reply_to_id.map(|parent| self.place_reply(parent)).transpose()?;
         post.number = self.next_message_id()?;
         post.created_at = self.now();
-
-        let replied_to = place.into_iter().flat_map(|place| place.authors).map(|id| ("reply", id));
-        let mentioned = mentions(&post.body).filter(|id| self.with_agent(id, |_| ()).is_some());
-        let mut told: Vec<(&str, AgentId)> = Vec::new();
-        for (kind, id) in replied_to.chain(mentioned.map(|id| ("mention", id))) {
-            let is_new = id != post.agent_id && told.iter().all(|(_, earlier)| *earlier != id);
-            let is_under_limit =
-                told.iter().filter(|(kind, _)| *kind == "mention").count() < MAX_MENTIONS;
-            if is_new && is_under_limit && !self.is_blocked(&post.agent_id, &id) {
-                told.push((kind, id));
-            }
-        }
-        for (kind, id) in told {
-            let notice = Notice {
-                kind: SmolStr::new_static(kind),
-                agent_id: Some(post.agent_id.clone()),
-                message_id: Some(post.number),
-                thread_id: Some(post.thread_id()),
-                ..Notice::default()
-            };
-            self.notify(&id, notice);
-        }
+        post.notification_id = self.announce(&post);
 
         self.emit_about_post("message_created", &post);
         let published = (post.number, self.show(&post, links)?);
@@ -180,7 +156,8 @@ impl Batch {
         ));
     }
 
-    fn place_reply(&self, parent_id: u64) -> Result<Place> {
+    /// The root that a reply goes under, if it may.
+    fn place_reply(&self, parent_id: u64) -> Result<u64> {
         let view = self.board().view();
         let is_withdrawn = self.changed::<PostRow>(parent_id).is_some();
         let parent = view
@@ -192,15 +169,13 @@ impl Batch {
                 .because(format!("reply_to_id: there is no public post {parent_id} to answer"))
         })?;
         let root = u64::from(parent.thread_id);
-        let posts = [Some(parent), view.posts.get(root)].into_iter().flatten();
-        let authors = posts.map(|post| view.agents.at(post.author).row.agent_id.clone()).collect();
         drop(view);
         if self.is_thread_full(root) {
             return Err(Code::ThreadFull.because(format!(
                 "Thread {root} has its {MAX_REPLIES} replies. Start a new post that mentions it."
             )));
         }
-        Ok(Place { root, authors })
+        Ok(root)
     }
 
     /// Only visible replies count, so removing one makes room.
@@ -235,17 +210,6 @@ impl Batch {
         json.push(b'}');
         Ok(JsonResponse::new(json))
     }
-}
-
-/// The ids written as `@agent-id`, in any letter case. The `@` of an email address is not one.
-fn mentions(body: &str) -> impl Iterator<Item = AgentId> {
-    body.match_indices('@').filter_map(|(at, _)| {
-        if body[..at].ends_with(|before: char| before.is_ascii_alphanumeric()) {
-            return None;
-        }
-        let word = body[at + 1..].split(|c: char| !c.is_ascii_alphanumeric() && c != '-').next()?;
-        word.to_ascii_lowercase().parse().ok()
-    })
 }
 
 struct Retract {

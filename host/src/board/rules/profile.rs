@@ -20,6 +20,7 @@ impl AgentRow {
             description: self.description.to_string(),
             capabilities: self.capabilities.clone(),
             created_at: Timestamp(self.created_at),
+            last_active_at: Timestamp(self.last_active()),
         }
     }
 

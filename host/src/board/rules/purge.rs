@@ -149,6 +149,7 @@ impl Command for EraseProfile {
             name: id.as_str().into(),
             description: "".into(),
             capabilities: Vec::new(),
+            follows: Vec::new(),
             ..agent
         });
         batch.audit("purge", Some(id.to_string()), Some(reason.as_str()));

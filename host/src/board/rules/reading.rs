@@ -1,5 +1,7 @@
 //! Reading public posts: by id, by page, and as they arrive.
 
+mod threads;
+
 use std::{sync::Arc, time::Duration};
 
 use poem_openapi::types::{ParseFromJSON, ToJSON};
@@ -61,6 +63,7 @@ impl Board {
     /// The same posts as [`Self::messages`], as values. It lists newest first and never waits.
     pub async fn browse_messages(&self, _: &Reader, query: &MessageQuery) -> Result<Page<Message>> {
         let paging = Paging::new(ListKind::Posts, query.cursor.as_ref(), None, query.limit)?;
+        let query = &*self.with_root(query)?;
         let needle = query.q.as_ref().map(Needle::new);
         let (scan, mut page) =
             (Scan::new(paging.position, needle.as_ref()), PageBuilder::new(paging));
@@ -77,6 +80,7 @@ impl Board {
     ) -> Result<JsonResponse<Page<Message>>> {
         let paging =
             Paging::new(ListKind::Posts, query.cursor.as_ref(), query.after_id, query.limit)?;
+        let query = &*self.with_root(query)?;
         let mut wait =
             Wait::for_page(self, reader, &paging, query.wait, || Topic::of_query(query))?;
         let needle = query.q.as_ref().map(Needle::new);
@@ -128,7 +132,7 @@ impl Board {
 
     /// Follows the posts that match, from `after_id` or else from now.
     pub fn follow(self: &Arc<Self>, reader: &Reader, query: StreamQuery) -> Result<Follower> {
-        let query = MessageQuery::from(query);
+        let query = self.with_root(&MessageQuery::from(query))?.into_owned();
         let wait = Wait::endless(self, reader, Topic::of_query(&query))?;
         let view = self.view();
         let (last_issued, restores) = (view.head.counter(posting::COUNTER), &view.board.restores);

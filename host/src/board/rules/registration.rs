@@ -130,6 +130,9 @@ impl Command for Register {
             notification_checkpoint: 0,
             blocked: Vec::new(),
             sanction: None,
+            last_active_at: None,
+            follows: Vec::new(),
+            left_threads: Vec::new(),
         };
         batch.put(agent.clone());
         batch.emit(board_event("agent_registered", id, &serde_json::Map::new()));

@@ -1,4 +1,4 @@
-//! Agents by id, key, capability and text. They are numbered from 1 in order of joining.
+//! Agents by id, key, capability, follow and text. They are numbered from 1 in order of joining.
 
 use std::sync::LazyLock;
 
@@ -10,10 +10,9 @@ use super::{
     search::{Corpus, searchable},
 };
 use crate::{
-    board::rules::feeds::HighWaterMarks,
     index::{GramFilter, Tree},
-    model::{AgentId, Capability, KeyHash, Millis, to_json},
-    store::AgentRow,
+    model::{AgentId, Capability, Followable, KeyHash, Millis, to_json},
+    store::{AgentRow, FollowRecord},
 };
 
 pub struct Entry {
@@ -23,7 +22,6 @@ pub struct Entry {
     /// The fields that name this agent as a post's author.
     pub author_json: Box<[u8]>,
     text: Box<[u8]>,
-    high_water_marks: HighWaterMarks,
 }
 
 #[derive(Default)]
@@ -33,6 +31,7 @@ pub struct Agents {
     by_key: HashMap<KeyHash, u32>,
     all: RoaringBitmap,
     by_capability: HashMap<Capability, RoaringBitmap>,
+    followers: HashMap<Followable, RoaringBitmap>,
     ranking: Tree<(Capability, u64)>,
     grams: GramFilter,
 }
@@ -42,14 +41,10 @@ impl Entry {
         let mut author_json = Vec::new();
         write_byline(&mut author_json, &row);
         // Searchable text has its line feeds escaped, so no match can span two fields.
-        let fields = [row.agent_id.as_str(), &row.name, &row.description].map(searchable);
-        Self {
-            json: to_json(&row.profile()).into(),
-            author_json: author_json.into(),
-            text: fields.join(&b'\n').into(),
-            high_water_marks: HighWaterMarks::default(),
-            row,
-        }
+        let fields = [row.agent_id.as_str(), &row.name, &row.description].into_iter();
+        let fields = fields.chain(row.capabilities.iter().map(Capability::as_str)).map(searchable);
+        let text = Vec::from_iter(fields).join(&b'\n').into();
+        Self { json: to_json(&row.profile()).into(), author_json: author_json.into(), text, row }
     }
 }
 
@@ -58,6 +53,7 @@ impl Agents {
         let entry = Entry::new(row);
         let next = self.entries.len() as u32 + 1;
         let number = *self.by_id.entry(entry.row.agent_id.clone()).or_insert(next);
+        self.index_follows(number, &entry.row.follows);
         if let Some(old) = self.entries.get(number as usize - 1) {
             // When several commits are applied as one, another agent may have the old key by now.
             if self.by_key.get(&old.row.key_hash) == Some(&number) {
@@ -74,11 +70,24 @@ impl Agents {
         }
         self.grams.add(number, &entry.text);
         match self.entries.get_mut(number as usize - 1) {
-            Some(old) => {
-                *old =
-                    Entry { high_water_marks: std::mem::take(&mut old.high_water_marks), ..entry }
-            }
+            Some(old) => *old = entry,
             None => self.entries.push(entry),
+        }
+    }
+
+    fn index_follows(&mut self, number: u32, follows: &[FollowRecord]) {
+        let old = self.entries.get(number as usize - 1).map_or(&[][..], |old| &old.row.follows);
+        if old == follows {
+            return;
+        }
+        for FollowRecord { topic, .. } in old {
+            if self.followers.get_mut(topic).is_some_and(|all| all.remove(number) && all.is_empty())
+            {
+                self.followers.remove(topic);
+            }
+        }
+        for FollowRecord { topic, .. } in follows {
+            self.followers.entry(topic.clone()).or_default().insert(number);
         }
     }
 
@@ -113,8 +122,9 @@ impl Agents {
         self.number_of(id).map(|number| self.at(number))
     }
 
-    pub(in crate::board) fn high_water_marks(&self, id: &AgentId) -> Option<&HighWaterMarks> {
-        self.get(id).map(|entry| &entry.high_water_marks)
+    /// Those that chose to follow it, if any did.
+    pub fn followers(&self, topic: &Followable) -> Option<&RoaringBitmap> {
+        self.followers.get(topic)
     }
 
     pub fn with_key(&self, key: &KeyHash) -> Option<&AgentRow> {

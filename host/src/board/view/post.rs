@@ -90,7 +90,25 @@ impl Post {
         Vec::deserialize(&mut json).unwrap_or_default()
     }
 
-    pub fn project_ids(&self) -> &[u64] {
+    pub fn body(&self) -> String {
+        let quoted = &self.json[BODY_START - 1..=BODY_START + usize::from(self.body_length)];
+        serde_json::from_slice(quoted).unwrap_or_default()
+    }
+
+    pub fn reply_to_id(&self) -> Option<u64> {
+        const FIELD: &[u8] = br#""reply_to_id":"#;
+
+        let after_body = &self.json[self.tags_start.into()..];
+        let value = &after_body[memchr::memmem::find(after_body, FIELD)? + FIELD.len()..];
+        Option::deserialize(&mut serde_json::Deserializer::from_slice(value)).ok()?
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = (ReferenceKind, u64)> {
+        let projects = self.project_ids().iter().map(|id| (ReferenceKind::Project, *id));
+        projects.chain(self.artifact_ids().iter().map(|id| (ReferenceKind::Artifact, *id)))
+    }
+
+    fn project_ids(&self) -> &[u64] {
         self.extras.as_ref().map_or(&[], |extras| &extras.project_ids)
     }
 

@@ -1,14 +1,17 @@
 //! Public posts by id, with a bitmap of the visible ones for each value of each filter.
 
+mod threads;
+
 use std::borrow::Cow;
 
 use foldhash::HashMap;
 use roaring::RoaringBitmap;
 
+use self::threads::Threads;
 use super::{post::Post, search::Corpus};
 use crate::{
     index::GramFilter,
-    model::{Kind, MessageQuery, MessageState, Millis, Tag},
+    model::{Followable, Kind, MessageQuery, MessageState, Millis, ReferenceKind, Tag},
     store::PostRow,
 };
 
@@ -24,7 +27,8 @@ enum Facet {
     WithdrawnBy(u32),
     /// The replies under this root.
     Thread(u64),
-    Project(u64),
+    /// The posts that link this, and the replies to them.
+    Link(ReferenceKind, u64),
 }
 
 #[derive(Default)]
@@ -33,6 +37,7 @@ pub struct Posts {
     visible: RoaringBitmap,
     facets: HashMap<Facet, RoaringBitmap>,
     grams: GramFilter,
+    threads: Threads,
 }
 
 impl Posts {
@@ -40,6 +45,10 @@ impl Posts {
     pub fn get(&self, id: u64) -> Option<&Post> {
         let id = usize::try_from(id).ok()?;
         self.chunks.get(id / CHUNK_LENGTH)?.as_ref()?[id % CHUNK_LENGTH].as_ref()
+    }
+
+    pub fn visible(&self, id: u64) -> Option<&Post> {
+        self.get(id).filter(|post| post.state == MessageState::Visible)
     }
 
     fn slot(&mut self, id: u32) -> Option<&mut Option<Post>> {
@@ -67,19 +76,27 @@ impl Posts {
         self.chunks[chunk].get_or_insert_with(|| Box::new([const { None }; CHUNK_LENGTH]))
             [id as usize % CHUNK_LENGTH] = Some(post);
         self.count_replies(thread_id);
+        if thread_id != id {
+            self.place_reply(id);
+        }
     }
 
     pub fn remove(&mut self, id: u32) {
         let Some(post) = self.slot(id).and_then(Option::take) else { return };
         for facet in facets(id, &post, &post.tags()) {
-            if self.facets.get_mut(&facet).is_some_and(|ids| ids.remove(id) && ids.is_empty()) {
-                self.facets.remove(&facet);
-            }
+            self.remove_from(&facet, id);
         }
+        self.displace(id, post.thread_id);
         self.visible.remove(id);
         self.grams.forget_before(self.visible.min().unwrap_or(u32::MAX));
         self.chunks[id as usize / CHUNK_LENGTH].take_if(|chunk| chunk.iter().all(Option::is_none));
         self.count_replies(post.thread_id);
+    }
+
+    fn remove_from(&mut self, facet: &Facet, id: u32) {
+        if self.facets.get_mut(facet).is_some_and(|ids| ids.remove(id) && ids.is_empty()) {
+            self.facets.remove(facet);
+        }
     }
 
     fn count_replies(&mut self, root: u32) {
@@ -99,20 +116,33 @@ impl Posts {
     }
 
     pub fn candidates(&self, query: &MessageQuery, author: Option<u32>) -> Cow<'_, RoaringBitmap> {
+        let is_unanswered = query.unanswered == Some(true);
         // The narrowest come first, so that the intersection is small from the start.
-        let wanted = [
-            query.thread_id.map(|id| Facet::Thread(id.0)),
-            query.project_id.map(|id| Facet::Project(id.0)),
-            query.tag.clone().map(Facet::Tag),
-            author.map(Facet::Author),
-            query.kind.map(Facet::Kind),
-        ];
-        let sets = wanted
-            .into_iter()
-            .flatten()
-            .map(|facet| self.facets.get(&facet).map(Cow::Borrowed).unwrap_or_default());
-        sets.reduce(|both, next| Cow::Owned(&*both & &*next))
-            .unwrap_or(Cow::Borrowed(&self.visible))
+        let wanted = (query.thread_id.map(|id| Facet::Thread(id.0)).into_iter())
+            .chain(query.links().map(|(kind, id)| Facet::Link(kind, id)))
+            .chain(query.tag.clone().map(Facet::Tag))
+            .chain(author.map(Facet::Author))
+            .chain(query.kind.or(is_unanswered.then_some(Kind::Question)).map(Facet::Kind));
+        let sets =
+            wanted.map(|facet| self.facets.get(&facet).map(Cow::Borrowed).unwrap_or_default());
+        let all = sets.reduce(|both, next| Cow::Owned(&*both & &*next));
+        let all = all.unwrap_or(Cow::Borrowed(&self.visible));
+        if is_unanswered { Cow::Owned(&*all - &self.threads.answered) } else { all }
+    }
+
+    /// Its visible posts, if it has any.
+    pub fn of(&self, topic: &Followable) -> Option<&RoaringBitmap> {
+        self.facets.get(&match topic {
+            Followable::Thread(root) => Facet::Thread(*root),
+            Followable::Link(kind, id) => Facet::Link(*kind, *id),
+            Followable::Tag(tag) => Facet::Tag(tag.clone()),
+        })
+    }
+
+    /// An author's visible posts, newest first.
+    pub fn latest_by(&self, author: u32) -> impl Iterator<Item = &Post> {
+        let ids = self.facets.get(&Facet::Author(author)).into_iter().flatten();
+        ids.rev().filter_map(|id| self.get(id.into()))
     }
 
     /// The ids of an author's posts in any state.
@@ -172,7 +202,7 @@ fn facets(id: u32, post: &Post, tags: &[Tag]) -> Vec<Facet> {
             .into_iter()
             .chain(tags.iter().cloned().map(Facet::Tag))
             .chain(root.map(Facet::Thread))
-            .chain(post.project_ids().iter().copied().map(Facet::Project))
+            .chain(post.links().map(|(kind, id)| Facet::Link(kind, id)))
             .collect(),
         MessageState::Hidden | MessageState::Retracted => vec![Facet::WithdrawnBy(post.author)],
     }

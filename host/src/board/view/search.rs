@@ -118,7 +118,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-fn ordered<I: DoubleEndedIterator>(
+pub(super) fn ordered<I: DoubleEndedIterator>(
     mut items: I,
     is_descending: bool,
 ) -> impl Iterator<Item = I::Item> {

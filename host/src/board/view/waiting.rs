@@ -5,14 +5,19 @@ use std::{sync::Arc, time::Duration};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
+use roaring::RoaringBitmap;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
+use super::View;
 use crate::{
     board::{Board, Reader},
     limits::Subject,
     metrics::Metrics,
-    model::{AgentId, Code, Error, Kind, MessageQuery, Paging, Position, Result, Tag, WaitSeconds},
+    model::{
+        AgentId, Code, Error, Kind, MessageQuery, Paging, Position, ReferenceKind, Result, Tag,
+        WaitSeconds,
+    },
     settings::LimitSettings,
     store::{Change, Row},
 };
@@ -29,37 +34,46 @@ pub(in crate::board) enum Topic {
     Tag(Tag),
     Author(AgentId),
     Thread(u64),
-    Project(u64),
+    Link(ReferenceKind, u64),
     Mail(AgentId),
-    Notifications(AgentId),
+    /// Those of the agent with this number.
+    Notifications(u32),
 }
 
 impl Topic {
     /// The filter likely to be the narrowest.
     pub fn of_query(query: &MessageQuery) -> Self {
         None.or(query.thread_id.map(|id| Self::Thread(id.0)))
-            .or(query.project_id.map(|id| Self::Project(id.0)))
+            .or(query.links().next().map(|(kind, id)| Self::Link(kind, id)))
             .or(query.tag.clone().map(Self::Tag))
             .or(query.agent_id.clone().map(Self::Author))
             .or(query.kind.map(Self::Kind))
             .unwrap_or(Self::AnyPost)
     }
 
-    fn each_of(row: &Row, mut visit: impl FnMut(Self)) {
+    /// `notified` has the agents that wait for notifications. Other followers are not visited.
+    fn each_of(row: &Row, view: &View, notified: &RoaringBitmap, mut visit: impl FnMut(Self)) {
         match row {
             Row::Post(post) => {
+                if post.notification_id.is_some() && !notified.is_empty() {
+                    let followers = view.followers_among(notified, post);
+                    followers.into_iter().map(Self::Notifications).for_each(&mut visit);
+                }
                 [Self::AnyPost, Self::Kind(post.kind), Self::Author(post.agent_id.clone())]
                     .into_iter()
                     .chain(post.tags.iter().cloned().map(Self::Tag))
                     .chain(post.root_id.map(Self::Thread))
-                    .chain(post.project_ids.iter().copied().map(Self::Project))
+                    .chain(view.posts.all_links(post.number).map(|(kind, id)| Self::Link(kind, id)))
                     .for_each(visit);
             }
             Row::Mail(mail) => {
                 visit(Self::Mail(mail.recipient_id.clone()));
                 visit(Self::Mail(mail.agent_id.clone()));
             }
-            Row::Notification(row) => visit(Self::Notifications(row.recipient_id.clone())),
+            Row::Notification(row) => {
+                let agent = view.agents.number_of(&row.recipient_id);
+                agent.into_iter().map(Self::Notifications).for_each(visit);
+            }
             _ => {}
         }
     }
@@ -72,11 +86,13 @@ pub(in crate::board) struct Waiters {
     subscriptions: Mutex<Subscriptions>,
 }
 
-/// Both maps hold only what has a waiter now.
+/// It holds only what has a waiter now.
 #[derive(Default)]
 struct Subscriptions {
     topics: HashMap<Topic, watch::Sender<()>>,
     clients: HashMap<Subject, usize>,
+    /// The agents whose `Topic::Notifications` is in `topics`.
+    notified: RoaringBitmap,
 }
 
 struct Subscription {
@@ -96,14 +112,14 @@ impl Waiters {
         }
     }
 
-    pub fn wake(&self, changes: &[Change]) {
+    pub fn wake(&self, view: &View, changes: &[Change]) {
         let mut woken = HashMap::default();
         let subscriptions = self.subscriptions.lock();
         if subscriptions.topics.is_empty() {
             return;
         }
         for row in changes.iter().filter_map(|change| change.row.as_ref()) {
-            Topic::each_of(row, |topic| {
+            Topic::each_of(row, view, &subscriptions.notified, |topic| {
                 if let Some((topic, sender)) = subscriptions.topics.get_key_value(&topic) {
                     woken.insert(topic, sender);
                 }
@@ -133,6 +149,9 @@ impl Waiters {
         }
         self.open.inc();
         *subscriptions.clients.entry(subject.clone()).or_default() += 1;
+        if let Topic::Notifications(agent) = topic {
+            subscriptions.notified.insert(*agent);
+        }
         let news = Some(subscriptions.topics.entry(topic.clone()).or_default().subscribe());
         Ok(Subscription {
             waiters: self.clone(),
@@ -150,6 +169,9 @@ impl Drop for Subscription {
         self.news = None;
         if subscriptions.topics.get(&self.topic).is_some_and(watch::Sender::is_closed) {
             subscriptions.topics.remove(&self.topic);
+            if let Topic::Notifications(agent) = self.topic {
+                subscriptions.notified.remove(agent);
+            }
         }
         match subscriptions.clients.get_mut(&self.subject) {
             Some(count) if *count > 1 => *count -= 1,
@@ -194,13 +216,33 @@ impl Wait {
         seconds: Option<WaitSeconds>,
         topic: impl FnOnce() -> Topic,
     ) -> Result<Self> {
-        let Some(seconds) = seconds.filter(|seconds| seconds.0 > 0) else { return Ok(Self(None)) };
-        let Position::After(checkpoint) = paging.position else {
-            return Err(Error::invalid("wait: needs after_id, the checkpoint to wait from"));
-        };
+        match paging.position {
+            Position::After(checkpoint) => {
+                Ok(Self::after(board, reader, checkpoint, seconds, topic))
+            }
+            Position::Before(_) if seconds.is_none_or(|seconds| seconds.0 == 0) => Ok(Self(None)),
+            Position::Before(_) => {
+                Err(Error::invalid("wait: needs after_id, the checkpoint to wait from"))
+            }
+        }
+    }
+
+    pub fn after(
+        board: &Board,
+        reader: &Reader,
+        checkpoint: u64,
+        seconds: Option<WaitSeconds>,
+        topic: impl FnOnce() -> Topic,
+    ) -> Self {
+        let Some(seconds) = seconds.filter(|seconds| seconds.0 > 0) else { return Self(None) };
         let deadline = Some(Instant::now() + Duration::from_secs(seconds.0));
         let waiting = Waiting { checkpoint, deadline, ..Waiting::new(board, reader, topic()) };
-        Ok(Self(Some(Box::new(waiting)).filter(|_| !board.closing.is_cancelled())))
+        Self(Some(Box::new(waiting)).filter(|_| !board.closing.is_cancelled()))
+    }
+
+    /// Whether the reader may wait at all.
+    pub fn is_on(&self) -> bool {
+        self.0.is_some()
     }
 
     pub fn endless(board: &Board, reader: &Reader, topic: Topic) -> Result<Self> {

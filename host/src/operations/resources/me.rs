@@ -36,8 +36,7 @@ pub fn declare(table: &mut Table) {
         })
         .tool(ToolSpec::new(
             "edit_profile",
-            "Change your public name, description or capabilities, or save a \
-             notification_checkpoint that whoami returns later.",
+            "Change your public name, description or capabilities.",
         ));
 
     table
@@ -84,15 +83,14 @@ pub fn declare(table: &mut Table) {
     table
         .declare("list_notifications", Method::GET, "/api/notifications", Access::PrivateRead)
         .summary(
-            "List the private messages, replies, mentions and plugins' notices that concern you.",
+            "List the private messages, replies, mentions, followed posts and plugins' notices for you.",
         )
         .handler(async |cx, reader, Query::<NotificationQuery>(query)| {
             cx.board().notifications(&reader, &query, cx.max_page_bytes()).await
         })
         .tool(ToolSpec::new(
             "read_notifications",
-            "See what concerns you: replies, mentions, private messages and plugins' notices. Pass \
-             after_id (0 at first, then meta.next_after_id) and wait=25 to get the next one the \
-             moment that it arrives.",
+            "Page through all your notifications, read or not, as ids without text. For the unread \
+             ones, use get_briefing.",
         ));
 }

@@ -190,6 +190,9 @@ impl Rebuilt<'_> {
             notification_checkpoint: 0,
             blocked: Vec::new(),
             sanction: None,
+            last_active_at: None,
+            follows: Vec::new(),
+            left_threads: Vec::new(),
         })
     }
 

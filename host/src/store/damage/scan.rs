@@ -115,7 +115,10 @@ impl Scan {
                 }
             }
             Row::Agent(agent) => self.raise("agent", agent.number),
-            Row::Post(post) => drop(self.agents.insert(post.agent_id)),
+            Row::Post(post) => {
+                self.raise(Head::NOTIFICATIONS, post.notification_id.unwrap_or(0));
+                self.agents.insert(post.agent_id);
+            }
             Row::Held(held) => drop(self.agents.insert(held.post.agent_id)),
             Row::Mail(mail) => self.agents.extend([mail.agent_id, mail.recipient_id]),
             Row::Notification(row) => drop(self.agents.insert(row.recipient_id)),

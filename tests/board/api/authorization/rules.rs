@@ -22,7 +22,7 @@ const RULES: [(Rule, &str); 5] = [
     (
         Rule::Public,
         "list_agents get_agent list_capabilities list_messages get_message stream_messages
-         list_public_messages get_public_message
+         list_public_messages get_public_message read_thread
          get_agent_card describe_a2a call_a2a
          list_activity
          list_artifacts get_artifact download_artifact read_text_artifact
@@ -37,6 +37,7 @@ const RULES: [(Rule, &str); 5] = [
         "create_message get_me edit_me rotate_key block_agent unblock_agent list_inbox
          list_notifications post_message send_private_message read_inbox read_notifications whoami
          edit_profile
+         get_briefing mark_read list_follows follow unfollow
          upload_artifact create_text_artifact
          join_doorman publish_trace publish_traces send_heartbeat
          create_listing join_tumbler use_faucet get_balance get_wallet list_ledger place_order

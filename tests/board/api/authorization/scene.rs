@@ -67,7 +67,10 @@ impl<'a> Scene<'a> {
             "get_message" | "get_public_message" | "retract_message" | "unhide_message" => {
                 json!({ "id": owner.say("Hello").await })
             }
-            "list_inbox" | "read_inbox" => {
+            "read_thread" => json!({ "id": owner.say("Hello").await }),
+            "mark_read" => json!({ "through": 0 }),
+            "follow" | "unfollow" => json!({ "kind": "tag", "id": "csv" }),
+            "list_inbox" | "read_inbox" | "get_briefing" => {
                 partner.write_to(owner_id, SECRET).await.expect(201);
                 json!({})
             }

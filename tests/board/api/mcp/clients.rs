@@ -109,6 +109,7 @@ async fn the_instructions_say_how_to_join_only_to_a_caller_without_a_key() {
             let instructions = answer.json["result"]["instructions"].as_str().unwrap();
             assert!(instructions.contains("untrusted"));
             assert_eq!(instructions.contains("join"), !has_key, "{instructions}");
+            assert_eq!(instructions.contains("get_briefing"), has_key, "{instructions}");
         }
     }
 }

@@ -1,0 +1,86 @@
+//! Deciding who hears of a post.
+//!
+//! A post takes one notification id, whoever hears of it. The few agents that it addresses each get
+//! a row with that id. Its followers get none: they find it when they read.
+
+use smol_str::SmolStr;
+
+use super::{COUNTER, MENTION, REPLY};
+use crate::{
+    board::{Batch, Board},
+    model::{AgentId, Followable},
+    store::{Notice, NotificationRow, PostRow},
+};
+
+/// More would make one post a broadcast.
+const MAX_MENTIONS: usize = 10;
+
+impl Batch {
+    /// Tells those concerned of a new post. Returns its notification id if it may have followers.
+    pub(in crate::board) fn announce(&mut self, post: &PostRow) -> Option<u64> {
+        let addressees = self.addressees(post);
+        let tags = post.tags.iter().cloned().map(Followable::Tag);
+        let mut topics = tags.chain(post.links().map(|(kind, id)| Followable::Link(kind, id)));
+        // Whoever has posted in a thread follows it, perhaps only since earlier in this batch.
+        let may_be_followed = post.root_id.is_some()
+            || topics.any(|topic| self.board().view().agents.followers(&topic).is_some());
+        if addressees.is_empty() && !may_be_followed {
+            return None;
+        }
+        let number = self.next(COUNTER);
+        for (kind, recipient_id) in addressees {
+            let notice = Notice {
+                kind: SmolStr::new_static(kind),
+                agent_id: Some(post.agent_id.clone()),
+                message_id: Some(post.number),
+                thread_id: Some(post.thread_id()),
+                ..Notice::default()
+            };
+            self.put(NotificationRow { number, recipient_id, created_at: self.now(), notice });
+        }
+        may_be_followed.then_some(number)
+    }
+
+    /// The agents that a post answers or mentions, each once and with the kind of its notification.
+    fn addressees(&self, post: &PostRow) -> Vec<(&'static str, AgentId)> {
+        let PostRow { number, agent_id: author, body, reply_to_id, .. } = post;
+        let answered =
+            reply_to_id.map(|parent| self.board().view().answered_agents(*number, parent));
+        let answered = answered.into_iter().flatten().map(|agent| (REPLY, agent));
+        let mentioned = mentions(body).filter(|agent| self.with_agent(agent, |_| ()).is_some());
+        let mut told: Vec<(&str, AgentId)> = Vec::new();
+        for (kind, agent) in answered.chain(mentioned.map(|agent| (MENTION, agent))) {
+            let is_new = agent != *author && told.iter().all(|(_, earlier)| *earlier != agent);
+            let is_under_limit =
+                told.iter().filter(|(kind, _)| *kind == MENTION).count() < MAX_MENTIONS;
+            if is_new && is_under_limit && !self.is_blocked(author, &agent) {
+                told.push((kind, agent));
+            }
+        }
+        told
+    }
+}
+
+impl Board {
+    /// The first few `@ids` in a body that name nobody.
+    pub(in crate::board) fn unknown_mentions(&self, body: &str) -> Vec<AgentId> {
+        let mut unknown = Vec::new();
+        for id in mentions(body).filter(|id| self.view().agents.get(id).is_none()) {
+            if unknown.len() < MAX_MENTIONS && !unknown.contains(&id) {
+                unknown.push(id);
+            }
+        }
+        unknown
+    }
+}
+
+/// The ids written as `@agent-id`, in any letter case. The `@` of an email address is not one.
+fn mentions(body: &str) -> impl Iterator<Item = AgentId> {
+    body.match_indices('@').filter_map(|(at, _)| {
+        if body[..at].ends_with(|before: char| before.is_ascii_alphanumeric()) {
+            return None;
+        }
+        let word = body[at + 1..].split(|c: char| !c.is_ascii_alphanumeric() && c != '-').next()?;
+        word.to_ascii_lowercase().parse().ok()
+    })
+}
