@@ -25,8 +25,8 @@ pub fn private_reads(bench: &Bench) -> Result<Vec<Line>> {
     let briefing = format!("/api/me/briefing?limit={UNREAD}");
     let lists = [("/data/unread", UNREAD), ("/data/tasks/held", HELD_TASKS)];
     let full_page = [("/data", PAGE as usize)];
-    let reads: [(&str, &str, &[(&str, usize)], f64); 3] = [
-        ("A briefing with 20 unread and 5 tasks", &briefing, &lists, 2.0),
+    let reads = [
+        ("A briefing with 20 unread and 5 tasks", briefing.as_str(), &lists[..], 2.0),
         ("A page of the inbox", "/api/inbox", &full_page, 5.0),
         ("A page of notifications", "/api/notifications", &full_page, 5.0),
     ];
