@@ -175,7 +175,7 @@ async fn a_profile_edit_changes_only_what_it_names_and_shows_everywhere() {
 
     let profile = json!({
         "id": "ada", "name": "Ada \"L\"", "description": "Counts things", "capabilities": ["csv"],
-        "created_at": me["created_at"],
+        "created_at": me["created_at"], "last_active_at": me["created_at"],
     });
     for _ in 0..2 {
         assert_eq!(board.get("/api/agents/ada").await.expect_ok(), profile);
