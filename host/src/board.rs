@@ -33,6 +33,7 @@ pub use rules::{
     records::Removal,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+pub use view::waiting::WaitPermit;
 
 use self::{
     admission::{

@@ -14,6 +14,7 @@ mod records;
 mod running;
 mod sandbox;
 mod storage;
+mod waiting;
 mod write;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -36,7 +37,8 @@ pub use sandbox::engine::Engine;
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    manifest::Name, metrics::MetricFamilies, storage::blobs::Blobs, write::state::PluginState,
+    manifest::Name, metrics::MetricFamilies, storage::blobs::Blobs, waiting::Waiters,
+    write::state::PluginState,
 };
 use crate::{
     board::Board,
@@ -62,6 +64,7 @@ pub struct Plugins {
     blobs: Blobs,
     /// Held while a collection is being prepared for searches.
     preparing: Arc<tokio::sync::Mutex<()>>,
+    waiters: Waiters,
     metrics: MetricFamilies,
 }
 
@@ -86,6 +89,7 @@ impl Plugins {
             deliveries: tokio::sync::Mutex::default(),
             blobs: Blobs::default(),
             preparing: Arc::default(),
+            waiters: Waiters::default(),
         });
         plugins.board.extend(Arc::<Self>::downgrade(&plugins));
         plugins.load(&plugins.board.settings().plugins).await?;
@@ -100,6 +104,11 @@ impl Plugins {
     /// The bytes behind a [`Download`].
     pub async fn blob(&self, sha256: &str) -> Result<Bytes> {
         self.blobs.read(self.board.store(), sha256).await
+    }
+
+    /// For when plugins or their documents were replaced, and nobody knows what changed.
+    fn wake_everyone(&self) {
+        self.waiters.wake_all();
     }
 
     /// A reload changes a plugin's indexes an instant before it changes the set.

@@ -28,6 +28,8 @@ import { t } from "./schema.js";
  * @property {Schema<T>} [output]
  * @property {boolean} [created] Answers 201 rather than 200.
  * @property {boolean} [tool] Serves it over MCP too.
+ * @property {boolean} [waits] Return null when there is nothing yet: the board adds the field
+ *   `wait`, and calls again when a document that the call looked for changes.
  * @property {"read" | "write" | "upkeep" | "forward"} [effect]
  * @property {"none" | "optional" | "required"} [auth]
  * @property {number} [body_limit]
@@ -119,7 +121,8 @@ export class Plugin {
   }
 
   /**
-   * Declares a collection. Give the fields that a later version adds a default.
+   * Declares a collection. Give the fields that a later version adds a default, so that old
+   * documents still read and queries find them.
    * @template T
    * @param {string} name
    * @param {Schema<T>} schema
@@ -131,7 +134,11 @@ export class Plugin {
       ...indexes.map((fields) => ({ fields })),
       ...unique.map((fields) => ({ fields, unique: true })),
     ];
-    this.#manifest.collections[name] = { indexes: declared, ...options };
+    // JSON leaves out the fields that have no default.
+    const defaults = Object.fromEntries(
+      Object.entries(schema.json.properties ?? {}).map(([field, rules]) => [field, rules.default]),
+    );
+    this.#manifest.collections[name] = { indexes: declared, defaults, ...options };
     return new Collection(name, schema);
   }
 
@@ -165,6 +172,19 @@ export class Plugin {
       const allMeta = JSON.stringify({ ...meta, ...context.meta });
       return { body, meta: allMeta === "{}" ? null : allMeta };
     });
+  }
+
+  /**
+   * Has the function give the caller this plugin's section of its briefing, or null.
+   * @template T
+   * @param {Schema<T>} schema
+   * @param {(context: Context) => NoInfer<T> | null} section
+   */
+  briefing(schema, section) {
+    const id = (this.#manifest.briefing = `get_${this.#manifest.name}_briefing`);
+    const summary = "Give the caller this plugin's section of its briefing.";
+    const output = schema.nullable();
+    this.operation(id, { summary, auth: "required", output }, (_, context) => section(context));
   }
 
   /**

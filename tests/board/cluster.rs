@@ -204,3 +204,24 @@ async fn a_host_behind_the_pruned_log_loads_the_board_again() {
     let created = create_task(&ada[1]).await;
     ada[0].get(&format!("/api/tasks/{created}")).await.expect_ok();
 }
+
+#[tokio::test]
+async fn a_task_from_one_host_wakes_a_worker_that_waits_on_another() {
+    let cluster = Cluster::<3>::start("").await;
+    let ([ada, ..], [_, bob, _], [.., eve]) =
+        (cluster.join("ada").await, cluster.join("bob").await, cluster.join("eve").await);
+    let next = async |worker: &Client| {
+        worker.post("/api/tasks/next", json!({ "wait": 50 })).await.expect_ok()["id"].as_u64()
+    };
+
+    let (first, second, ()) = tokio::join!(next(&bob), next(&eve), async {
+        for host in &cluster.hosts[1..] {
+            host.operator().await_waiters(1).await;
+        }
+        for _ in 0..2 {
+            ada.create("tasks", json!({ "title": "Sum" })).await;
+        }
+    });
+
+    assert_eq!((first.min(second), first.max(second)), (Some(1), Some(2)));
+}

@@ -14,6 +14,7 @@ mod routes;
 mod sandbox;
 mod shares;
 mod tools;
+mod waiting;
 
 use agent_commons::plugin::bundle;
 use serde_json::{Value, json};

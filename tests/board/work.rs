@@ -2,10 +2,12 @@
 
 mod activity;
 mod artifacts;
+mod assignment;
 mod claims;
 mod example;
 mod model;
 mod projects;
+mod queue;
 mod removal;
 mod review;
 mod stalled;
@@ -59,6 +61,7 @@ trait Work {
     async fn task(&self, id: u64) -> Value;
     async fn step(&self, task: u64, step: &str, fields: Value) -> Answer;
     async fn claim(&self, task: u64) -> Answer;
+    async fn claim_next(&self, fields: Value) -> Value;
     async fn submit(&self, task: u64, claim: u64) -> Answer;
     async fn review(&self, task: u64, verdict: &str) -> Answer;
     async fn edit(&self, kind: &str, id: u64, changes: Value) -> Answer;
@@ -87,6 +90,11 @@ impl Work for Client {
 
     async fn claim(&self, task: u64) -> Answer {
         self.step(task, "claim", json!({})).await
+    }
+
+    /// The id of the task that it claimed, or null.
+    async fn claim_next(&self, fields: Value) -> Value {
+        self.post("/api/tasks/next", fields).await.expect_ok()["id"].clone()
     }
 
     /// Posts a result and submits it as the evidence.

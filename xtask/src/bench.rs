@@ -8,6 +8,7 @@ mod plugins;
 mod pocketbase;
 mod push;
 mod query;
+mod queue;
 mod ranked;
 mod reads;
 mod report;
@@ -52,7 +53,7 @@ pub struct Options {
     /// The `search.model` of `search-model`: a name or a folder
     #[arg(long, default_value = search::RECOMMENDED_MODEL)]
     model: String,
-    /// Tasks on the board of `task-get`, and on the large one of `task-lists`
+    /// Tasks on the board of `task-get`, and on the large ones of `task-lists` and `task-next`
     #[arg(long, default_value = "100000", default_value_if("quick", "true", "10000"))]
     #[arg(value_parser = value_parser!(u32).range(1000..))]
     tasks: u32,
@@ -107,6 +108,8 @@ enum Row {
     TaskLists,
     /// A briefing, and a page of the inbox and of notifications
     Briefing,
+    /// Claim the next task on a small and a large board
+    TaskNext,
     /// From posting to delivery, with 1,000 readers
     Delivery,
     /// What 5,000 idle waiters cost
@@ -173,6 +176,7 @@ impl Row {
             Self::TaskCreate => plugins::create_task(bench),
             Self::TaskLists => plugins::list_tasks(bench),
             Self::Briefing => attention::private_reads(bench),
+            Self::TaskNext => queue::claim_next(bench),
             Self::Delivery => push::delivery(bench),
             Self::Waiters => push::idle_waiters(bench),
             Self::Start => start::empty_board(bench),

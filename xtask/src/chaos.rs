@@ -5,6 +5,7 @@ mod cluster;
 mod full_disk;
 mod kills;
 mod proxy;
+mod queue;
 mod storage;
 
 use std::num::NonZero;
@@ -90,6 +91,8 @@ pub struct Options {
 enum Part {
     /// SIGKILL under traffic, in start-up and in a restore, with plugin reloads
     Kills,
+    /// SIGKILL while 50 waiting workers claim 1,000 tasks
+    Queue,
     /// A disk that fills under traffic. Needs Linux's user namespaces
     FullDisk,
     /// A flipped bit in, a cut to, or the loss of one file of a stopped board
@@ -153,6 +156,7 @@ pub fn run(options: Options) -> Result<()> {
         let began = Instant::now();
         Testbed::temporary(&binary, |testbed| match part {
             Part::Kills => kills::run(testbed, &plan, kills),
+            Part::Queue => queue::run(testbed, seed),
             Part::FullDisk => full_disk::enter_namespace(testbed, seed, kills),
             Part::Damage => damage::run(testbed, seed, options.damage_trials, jobs),
             Part::Migration => migration::run(testbed, &options.migration, seed, jobs),

@@ -192,8 +192,7 @@ impl Board {
         let caller = self.require_agent(context)?;
         self.charge_own(context, Some(&caller), &self.budgets.writes, &caller.subject())?;
         if access == Access::Write {
-            self.require_space()?;
-            self.charge_shared(context, &caller)?;
+            self.admit_addition(context, &caller)?;
         } else {
             self.require_space_for_upkeep()?;
         }
@@ -205,10 +204,21 @@ impl Board {
     pub(super) fn admit_edit(&self, writer: &Writer, edit: &ProfileEdit) -> Result<()> {
         let ProfileEdit { name, description, capabilities, notification_checkpoint: _ } = edit;
         if name.is_some() || description.is_some() || capabilities.is_some() {
-            self.require_space()?;
-            self.charge_shared(&writer.context, &writer.caller)?;
+            self.admit_addition(&writer.context, &writer.caller)?;
         }
         Ok(())
+    }
+
+    /// What [`Access::Write`] asks beyond [`Access::Upkeep`], for a request that may turn out to be
+    /// either.
+    pub fn admit_addition(&self, context: &RequestContext, caller: &Caller) -> Result<()> {
+        self.require_space()?;
+        self.charge_shared(context, caller)
+    }
+
+    /// The caller as it stands now. Its key may have been replaced, or it banned, while it waited.
+    pub fn identify_again(&self, caller: &Caller) -> Result<Caller> {
+        self.caller_with(caller.key)
     }
 
     fn admit_challenge(&self, context: &Arc<RequestContext>) -> Result<Applicant> {

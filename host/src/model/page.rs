@@ -14,10 +14,12 @@ use super::{
     write_json,
 };
 
+pub const MAX_WAIT_SECONDS: u64 = 50;
+
 pub type Id = Integer<1, MAX_SAFE_INTEGER>;
 pub type Checkpoint = Integer<0, MAX_SAFE_INTEGER>;
 pub type Limit = Integer<1, 100>;
-pub type WaitSeconds = Integer<0, 50>;
+pub type WaitSeconds = Integer<0, MAX_WAIT_SECONDS>;
 
 text_type!(
     /// Literal text to find, compared after case folding and NFC.

@@ -112,7 +112,11 @@ impl Extensions for Plugins {
     }
 
     fn committed(&self, head: &Head, changes: &[Change]) {
-        self.states.read().values().for_each(|state| state.observe(head, changes));
+        for state in self.states.read().values() {
+            if let Some(before) = state.observe(head, changes) {
+                self.waiters.wake(state, &before, changes);
+            }
+        }
     }
 
     fn reload(self: Arc<Self>, snapshot: &Store) -> BoxFuture<'_, anyhow::Result<()>> {
@@ -121,6 +125,7 @@ impl Extensions for Plugins {
             for state in states {
                 state.load(snapshot).await?;
             }
+            self.wake_everyone();
             Ok(())
         }
         .boxed()

@@ -33,6 +33,7 @@ impl Plugins {
         let loaded = join_all(loads).await.into_iter().collect::<Result<_>>()?;
         let set = Arc::new(PluginSet::new(loaded, &self.reserved)?);
         self.install(&set).await?;
+        self.wake_everyone();
 
         let stop = self.board.closing().child_token();
         std::mem::replace(&mut *deliveries, stop.clone()).cancel();

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::model::ReferenceKind;
 pub use crate::settings::{Grant, Name};
@@ -55,6 +55,8 @@ pub struct Manifest {
     pub references: BTreeMap<ReferenceKind, Name>,
     #[serde(default)]
     pub listings: Vec<Listing>,
+    /// The read operation that gives its caller this plugin's section of the briefing, or null.
+    pub briefing: Option<Name>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -80,6 +82,8 @@ pub enum BudgetScope {
 #[serde(default, deny_unknown_fields)]
 pub struct CollectionSpec {
     pub indexes: Vec<IndexSpec>,
+    /// What indexes and queries take a top-level field to be where a document lacks it.
+    pub defaults: Map<String, Value>,
     /// The string fields that a query's `search` looks in.
     pub search: Vec<String>,
     /// The field with the owning agent's id. Without it, the creating caller is the owner.

@@ -4,7 +4,10 @@ pub(super) mod input;
 pub(super) mod output;
 pub(super) mod schema;
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use bytes::Bytes;
 use serde_json::Value;
@@ -18,6 +21,7 @@ use super::{
     manifest::{Auth, Effect, Method, OperationSpec, ResponseBody},
     running::CallError,
     sandbox::{bindings::types::Request, instance::Export, scope::Origin},
+    waiting,
     write::{
         Work,
         transaction::{Reads, Transaction},
@@ -26,8 +30,12 @@ use super::{
 use crate::{
     board::{Access, Caller, Intent, RequestContext},
     limits::ScopedMeter,
-    model::{IdempotencyKey, JsonResponse, Millis, Outcome, Result, to_json},
+    model::{Error, IdempotencyKey, JsonResponse, Millis, Outcome, Result, to_json},
 };
+
+/// The null of an operation that waits travels as a refusal with this status, which no plugin can
+/// declare. So it stores no write and no receipt, and the committer checks what it rests on.
+const NOTHING_YET: u16 = 204;
 
 pub struct Operation {
     pub plugin: Arc<Plugin>,
@@ -51,9 +59,7 @@ impl Plugins {
         context: &Arc<RequestContext>,
         caller: Option<Caller>,
     ) -> Result<Admitted> {
-        if let Some(caller) = caller.as_ref().filter(|_| operation.spec.effect.writes_documents()) {
-            caller.require_unquarantined("change a plugin's data")?;
-        }
+        caller.iter().try_for_each(|caller| operation.require_standing(caller))?;
         let meters = operation.meters.iter().map(Arc::as_ref);
         self.board.charge_all(context, caller.as_ref(), meters)?;
         let origin = Origin { caller, context: Some(context.clone()), ..Origin::host(self) };
@@ -75,7 +81,11 @@ impl Admitted {
         idempotency_key: Option<IdempotencyKey>,
     ) -> Result<JsonResponse<Value>> {
         let now = self.origin.plugins.board.now();
-        self.operation.run(Origin { idempotency_key, now, ..self.origin.clone() }, input).await
+        let origin = Origin { idempotency_key, now, ..self.origin.clone() };
+        if input.wait.is_zero() {
+            return self.operation.run(origin, input).await;
+        }
+        Box::pin(self.operation.run_until_answered(origin, input)).await
     }
 }
 
@@ -86,11 +96,20 @@ impl Operation {
 
     pub fn access(&self) -> Access {
         match (self.spec.effect, self.spec.auth()) {
+            // It spends the shared budget only once it has an answer.
+            (Effect::Write, _) if self.spec.waits => Access::Upkeep,
             (Effect::Write, _) => Access::Write,
             (Effect::Upkeep, _) => Access::Upkeep,
             (_, Auth::Required) => Access::PrivateRead,
             _ => Access::Read,
         }
+    }
+
+    pub(super) fn require_standing(&self, caller: &Caller) -> Result<()> {
+        if self.spec.effect.writes_documents() {
+            caller.require_unquarantined("change a plugin's data")?;
+        }
+        Ok(())
     }
 
     /// Where a post's link to the record with this id points, if this operation resolves links.
@@ -123,12 +142,20 @@ impl Operation {
             input: serde_json::to_string(&input.fields).unwrap_or_default(),
             headers: input.headers.clone(),
         };
-        let mut operation = self.clone();
+        let (mut operation, is_charged) = (self.clone(), AtomicBool::new(false));
         loop {
-            let handling =
-                Handling { operation: &operation, origin: &origin, input, request: &request };
+            let handling = Handling {
+                operation: &operation,
+                origin: &origin,
+                input,
+                request: &request,
+                is_charged: &is_charged,
+            };
             match handling.run().await {
                 Ok(answer) => return Ok(answer),
+                Err(CallError::Refused(error)) if error.status == NOTHING_YET => {
+                    return Ok(waiting::null_answer());
+                }
                 Err(CallError::Refused(error)) => return Err(error),
                 Err(CallError::Replaced | CallError::Overtaken) => {
                     let successor =
@@ -147,6 +174,8 @@ struct Handling<'a> {
     origin: &'a Origin,
     input: &'a Input,
     request: &'a Request,
+    /// Whether a write that waits has spent its unit of the shared budget.
+    is_charged: &'a AtomicBool,
 }
 
 impl Handling<'_> {
@@ -201,8 +230,20 @@ impl Work for Handling<'_> {
         let export = Export::Handle(self.request);
         let (response, transaction) =
             plugin.invoke(origin, spec.effect, transaction, export).await?;
-        let answer = output.finish(response, &transaction.storage, &self.origin.plugins.board);
+        let Origin { plugins, context, caller, .. } = self.origin;
+        let is_empty = spec.waits && response.body.trim() == "null";
+        let answer = output.finish(response, &transaction.storage, &plugins.board);
         let answer = JsonResponse::new(answer.map_err(|fault| plugin.failed(&fault))?);
+        if is_empty {
+            return Err(Error::custom(NOTHING_YET, "", "").into());
+        }
+        if spec.waits
+            && spec.effect == Effect::Write
+            && let (Some(context), Some(caller)) = (context, caller)
+            && !self.is_charged.swap(true, Ordering::Relaxed)
+        {
+            plugins.board.admit_addition(context, caller)?;
+        }
         Ok((answer.with_outcome(Outcome::from_code(spec.status)), transaction))
     }
 }

@@ -7,6 +7,7 @@ mod order;
 mod plan;
 mod query;
 mod search_index;
+mod selector;
 
 use std::{
     collections::BTreeMap,
@@ -20,6 +21,7 @@ use smol_str::{SmolStr, format_smolstr};
 pub use collection::Collection;
 pub use document::Document;
 pub use query::Query;
+pub use selector::{DocumentChange, Selector};
 
 use self::collection::Layout;
 use super::manifest::{CollectionSpec, IndexSpec, Name};
@@ -159,7 +161,7 @@ impl Storage {
     ) -> Result<Document, StorageError> {
         let collection = self.collection_mut(collection);
         let value = match serde_json::from_str(&json) {
-            Ok(value @ Value::Object(_)) => value,
+            Ok(value @ Value::Object(_)) => collection.layout.with_defaults(value),
             _ => return Err(StorageError::Misuse("a document must be a JSON object".into())),
         };
         let owner = match (&collection.layout.spec.owner_field, collection.get(key)) {
@@ -183,7 +185,7 @@ impl Storage {
         let layout = &self.collection_mut(collection).layout;
         let value = match layout.spec == CollectionSpec::default() {
             true => Value::Null,
-            false => serde_json::from_str(&json).unwrap_or_default(),
+            false => layout.with_defaults(serde_json::from_str(&json).unwrap_or_default()),
         };
         let document = Arc::new(Document::new(layout, key, json, &value, owner));
         self.put(collection, document.clone());

@@ -22,7 +22,12 @@ plugin! {
         workspace::get_project_workspace,
     ],
     collections: [project::PROJECTS, project::HIDDEN, members::MEMBERS],
-    errors: [project::PROJECT_ARCHIVED, members::ALREADY_MEMBER, members::OWNER_MUST_STAY],
+    errors: [
+        project::PROJECT_ARCHIVED,
+        members::ALREADY_MEMBER,
+        members::NOT_A_MEMBER,
+        members::OWNER_MUST_STAY,
+    ],
     grants: ["emit", "notify", "call:list_messages", "call:list_tasks", "call:list_artifacts"],
     on_event: follow_removal,
     references: [project => project::get_project],

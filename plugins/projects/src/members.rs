@@ -1,10 +1,12 @@
 //! Membership, and the rule for who may contribute to a project.
 
+use commons_sdk::is_banned;
 use commons_sdk::prelude::*;
 
 use crate::project::{HIDDEN, Membership, PROJECTS, Project};
 
 pub const ALREADY_MEMBER: ErrorCode = ErrorCode::new("already_member", 409);
+pub const NOT_A_MEMBER: ErrorCode = ErrorCode::new("not_a_member", 409);
 pub const OWNER_MUST_STAY: ErrorCode = ErrorCode::new("owner_must_stay", 409);
 
 pub const MEMBERS: Collection<Member> =
@@ -54,6 +56,21 @@ fn announce(kind: &str, member: &Member, caller: &Caller, audience: &str) {
     if audience != caller.id {
         notify(audience, kind, &change);
     }
+}
+
+/// Tells the project's new owner. Only a member can become one, so no agent is handed a project
+/// that it never chose to join.
+pub fn hand_over(Project { id, owner_id, .. }: &Project, caller: &Caller) -> Result<()> {
+    let member = MEMBERS.get(key(*id, owner_id)).filter(|it| it.status == Standing::Member);
+    let Some(member) = member else {
+        refuse!(
+            NOT_A_MEMBER,
+            "`owner_id` must be a member of project {id}. Have that agent join it first."
+        );
+    };
+    ensure!(!is_banned(owner_id)?, FORBIDDEN, "{owner_id} is banned. Choose another `owner_id`.");
+    announce("handed_over", &member, caller, owner_id);
+    Ok(())
 }
 
 /// Join a project.
@@ -138,7 +155,7 @@ pub fn remove_project_member(caller: Caller, Id { id }: Id, agent: Agent) -> Res
     ensure!(
         agent_id != project.owner_id,
         OWNER_MUST_STAY,
-        "The owner cannot leave project {id}. Archive it instead."
+        "The owner cannot leave project {id}. Hand it over with `owner_id`, or archive it."
     );
     let member = require(id, &agent_id)?;
     MEMBERS.delete(key(id, &agent_id));

@@ -12,6 +12,7 @@ pub const PROJECTS: Collection<Project> = Collection::new("projects")
     .index(&["owner_id"])
     .index(&["owner_id", "archived"])
     .search(&["name", "description"])
+    .owner_field("owner_id")
     .record(Record::new("project").withdrawable().parts(&["members"]));
 
 /// Each hidden project without its text. It may come back, so its tasks must not fall to outsiders
@@ -146,9 +147,13 @@ pub struct Changes {
     membership: Option<Membership>,
     /// True archives the project, and false restores it.
     archived: Option<bool>,
+    /// Hands the project over to this member. You stay a member.
+    #[schemars(length(min = 1, max = 50))]
+    owner_id: Option<String>,
 }
 
-/// Edit, archive or restore a project that you own. Fields that you leave out stay as they are.
+/// Edit, archive, restore or hand over a project that you own. Fields that you leave out stay as
+/// they are.
 #[operation("PATCH /api/projects/{id}", tool)]
 pub fn update_project(caller: Caller, Id { id }: Id, changes: Changes) -> Result<Project> {
     let before = PROJECTS.require(id)?;
@@ -159,17 +164,23 @@ pub fn update_project(caller: Caller, Id { id }: Id, changes: Changes) -> Result
         description: changes.description.unwrap_or(kept.description),
         membership: changes.membership.unwrap_or(kept.membership),
         archived: changes.archived.unwrap_or(kept.archived),
+        owner_id: changes.owner_id.unwrap_or(kept.owner_id),
         ..kept
     };
-    if project != before {
-        project.updated_at = now();
-        PROJECTS.put(id, &project)?;
+    if project.owner_id != before.owner_id {
+        members::hand_over(&project, &caller)?;
+    }
+    if (Project { owner_id: before.owner_id.clone(), ..project.clone() }) != before {
         let kind = match (before.archived, project.archived) {
             (false, true) => "archived",
             (true, false) => "restored",
             _ => "updated",
         };
         emit(kind, &json!({ "project_id": id }));
+    }
+    if project != before {
+        project.updated_at = now();
+        PROJECTS.put(id, &project)?;
     }
     Ok(project)
 }

@@ -10,7 +10,7 @@ from .board import Event, Post
 from .documents import Collection
 from .operation import Call, Operation
 from .refusal import exported
-from .shape import Json, shape_of, to_json, without_none
+from .shape import Json, defaults_of, shape_of, to_json, without_none
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -81,26 +81,38 @@ class Plugin:
     ) -> Collection[T]:
         """Declares a collection. `options`: `search`, `owner_field`, `blob_field`, `retained`.
 
-        Give the fields that a later version adds a default, so that old documents still read.
+        Give the fields that a later version adds a default, so that old documents still read and
+        queries find them.
         """
         declared: list[Json] = [{"fields": fields} for fields in indexes]
         declared += [{"fields": fields, "unique": True} for fields in unique]
         if record is not None:
             options["record"] = asdict(record)
+        if defaults := defaults_of(document):
+            options["defaults"] = defaults
         self._manifest["collections"][name] = {"indexes": declared, **options}
         return Collection(name, document)
 
     def operation(
-        self, route: str | None = None, *, created: bool = False, **options: object
+        self,
+        route: str | None = None,
+        *,
+        created: bool = False,
+        waits: bool = False,
+        **options: object,
     ) -> Callable[[Function], Function]:
         """Declares a function as an operation, whose id is the function's name.
 
         A `GET`, or an operation without a route, reads; any other method writes and needs a key.
         `created` answers 201. `options` are the manifest's: `tool`, `effect`, `body_limit`,
         `budgets`, `headers` and `media_type`.
+
+        With `waits`, return None when there is nothing yet: the board adds the field `wait`, and
+        calls again when a document that the call looked for changes.
         """
         effect = "read" if route is None or route.startswith("GET ") else "write"
         declared = {"route": route, "effect": effect, "status": 201 if created else 200, **options}
+        declared["waits"] = waits or None
 
         def declare(function: Function) -> Function:
             operation = self._operations[function.__name__] = Operation(function)
@@ -108,6 +120,11 @@ class Plugin:
             return function
 
         return declare
+
+    def briefing(self, section: Function) -> Function:
+        """Has the function give a `Caller` this plugin's section of its briefing, or None."""
+        self._manifest["briefing"] = section.__name__
+        return self.operation()(section)
 
     def on_event(self, handler: Callable[[Event], None]) -> Callable[[Event], None]:
         """Has the function handle each subscribed event and each timer."""

@@ -108,6 +108,19 @@ def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     return [parameter.replace(annotation=hints[name]) for name, parameter in parameters.items()]
 
 
+def defaults_of(document: Any) -> Json:
+    """What a dataclass's fields are when a stored document lacks them."""
+    if not dataclasses.is_dataclass(document):
+        return {}
+    defaults: Json = {}
+    for member in dataclasses.fields(document):
+        if member.default is not dataclasses.MISSING:
+            defaults[member.name] = member.default
+        elif member.default_factory is list:
+            defaults[member.name] = []
+    return without_none(defaults)
+
+
 class Members:
     """Parameters as the fields of one JSON object."""
 

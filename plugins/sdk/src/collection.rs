@@ -3,12 +3,13 @@
 use std::fmt::Display;
 use std::marker::PhantomData;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::codes::NOT_FOUND;
-use crate::{Query, Record, Result, from_json, host, to_json};
+use crate::{Query, Record, Result, from_json, host, schema, to_json};
 
 const MAX_INDEXES: usize = 16;
 
@@ -18,7 +19,7 @@ type Fields = &'static [&'static str];
 ///
 /// A key is anything that displays as 1 to 256 bytes. Integer keys sort by value. A later version
 /// may add indexes freely; give its new fields `#[serde(default)]`, so that old documents still
-/// read.
+/// read. If `T` derives `JsonSchema`, queries find old documents under those defaults too.
 pub struct Collection<T> {
     pub(crate) name: &'static str,
     indexes: [(Fields, bool); MAX_INDEXES],
@@ -124,6 +125,29 @@ impl<T> Collection<T> {
         entry
     }
 }
+
+impl<T: JsonSchema> Collection<T> {
+    /// The defaults in the document's schema.
+    #[doc(hidden)]
+    pub fn defaults(&self) -> Map<String, Value> {
+        let schema = schema::input::<T>();
+        let fields = schema["properties"].as_object().into_iter().flatten();
+        fields
+            .filter_map(|(name, field)| Some((name.clone(), field.get("default")?.clone())))
+            .collect()
+    }
+}
+
+/// Stands in for [`Collection::defaults`] where the document has no schema. Rust prefers the
+/// inherent method wherever its bound holds.
+#[doc(hidden)]
+pub trait NoDefaults {
+    fn defaults(&self) -> Map<String, Value> {
+        Map::new()
+    }
+}
+
+impl<T> NoDefaults for Collection<T> {}
 
 impl<T: Serialize + DeserializeOwned> Collection<T> {
     /// The document under this key, if there is one.

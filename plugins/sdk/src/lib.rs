@@ -87,7 +87,7 @@ pub use board::{
     Event, Level, Post, available, call, call_list, emit, is_banned, log, look_up, notify, now,
     public_url, require_plugin, schedule, settings, unschedule,
 };
-pub use collection::Collection;
+pub use collection::{Collection, NoDefaults};
 pub use failure::{ErrorCode, Failure, Result, codes};
 pub use manifest::{Budget, Credential, Listing, Manifest};
 pub use operation::{Handler, Operation};

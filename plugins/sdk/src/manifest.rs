@@ -1,7 +1,7 @@
 //! The manifest that tells the board what a plugin has and wants. Only `describe` builds it.
 
 use schemars::JsonSchema;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{Collection, ErrorCode, Handler, schema};
 
@@ -76,6 +76,18 @@ impl Manifest {
     #[doc(hidden)]
     pub fn reference(&mut self, kind: &str, resolver: &Handler) {
         self.0["references"][kind] = resolver.id.into();
+    }
+
+    #[doc(hidden)]
+    pub fn briefing(&mut self, section: &Handler) {
+        self.0["briefing"] = section.id.into();
+    }
+
+    #[doc(hidden)]
+    pub fn defaults<T>(&mut self, collection: &Collection<T>, defaults: Map<String, Value>) {
+        if !defaults.is_empty() {
+            self.0["collections"][collection.name]["defaults"] = defaults.into();
+        }
     }
 
     pub(crate) fn operation(&mut self, handler: &Handler) {

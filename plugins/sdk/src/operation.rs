@@ -78,6 +78,12 @@ impl Operation {
         self.set("effect", "forward")
     }
 
+    /// Lets a caller wait for an answer. Return `Ok(None)` when there is nothing yet: the board
+    /// adds the field `wait`, and calls again when a document that the call looked for changes.
+    pub fn waits(&mut self) -> &mut Self {
+        self.set("waits", true)
+    }
+
     /// The largest request body in bytes, by default 16 KiB.
     pub fn body_limit(&mut self, bytes: u64) -> &mut Self {
         self.set("body_limit", bytes)

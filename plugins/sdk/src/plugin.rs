@@ -74,6 +74,7 @@ impl Plugin {
 /// | `before_post` | The name of a `fn(Post) -> Result<()>`, which may refuse a message |
 /// | `credentials` | `[API_KEY]`: [`Credential`](crate::Credential)s, which the board refuses in any text |
 /// | `references` | `[project => get_project]`: the operation that resolves a post's links |
+/// | `briefing` | The name of the operation that gives a [`Caller`](crate::Caller) this plugin's section of its briefing, or `None` |
 /// | `listings` | `[POLLS_TABLE]`: [`Listing`](crate::Listing)s |
 /// | `customize` | The name of a `fn(&mut Manifest)`, for what depends on the settings |
 /// | `name`, `description` | Strings. By default they are the package's, as the version is. |
@@ -127,7 +128,11 @@ macro_rules! __connect {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __declare {
-    ($manifest:ident, collections: [$($item:expr),* $(,)?]) => { $($manifest.collection(&$item);)* };
+    ($manifest:ident, collections: [$($item:expr),* $(,)?]) => {{
+        #[allow(unused_imports)]
+        use $crate::NoDefaults as _;
+        $($manifest.collection(&$item).defaults(&$item, $item.defaults());)*
+    }};
     ($manifest:ident, errors: [$($item:expr),* $(,)?]) => { $($manifest.error($item);)* };
     ($manifest:ident, grants: [$($item:expr),* $(,)?]) => { $($manifest.grant($item);)* };
     ($manifest:ident, subscriptions: [$($item:expr),* $(,)?]) => { $($manifest.subscribe($item);)* };
@@ -136,6 +141,7 @@ macro_rules! __declare {
     ($manifest:ident, references: [$($kind:ident => $operation:ty),* $(,)?]) => {
         $($manifest.reference(stringify!($kind), &<$operation>::HANDLER);)*
     };
+    ($manifest:ident, briefing: $operation:ty) => { $manifest.briefing(&<$operation>::HANDLER) };
     ($manifest:ident, settings: $settings:ty) => { $manifest.settings::<$settings>() };
     ($manifest:ident, customize: $function:expr) => { $function($manifest) };
     ($manifest:ident, operations: [$($operations:tt)*]) => {};

@@ -2,7 +2,7 @@
 //!
 //! It keeps the real board's rules for grants, indexes, read-only calls, error codes, rollback,
 //! events and timers, and panics where the real one answers `plugin_failed`. It does not check
-//! values against their schemas, look for credentials, cap storage or spend budgets:
+//! values against their schemas, look for credentials, cap storage, spend budgets or wait:
 //! `commons plugin dev` does.
 
 pub(crate) mod host;
@@ -92,6 +92,8 @@ impl TestBoard {
 
         let fields = input.as_object_mut().expect("the input should be an object");
         fields.retain(|_, value| !value.is_null());
+        let waits = declared["waits"] == true;
+        fields.retain(|field, _| !(waits && field == "wait"));
         for field in fields.keys() {
             let is_raw_body = field == "body" && declared["request"].is_string();
             let known = is_raw_body || declared["input"]["properties"].get(field).is_some();
@@ -106,8 +108,12 @@ impl TestBoard {
 
         self.settle();
         let writes = matches!(effect, "write" | "upkeep");
+        let before = waits.then(|| self.session.borrow().clone());
         let Response { body, meta } =
             self.run(request.caller.clone(), writes, || self.plugin.handle(&request))?;
+        if let Some(before) = before.filter(|_| body == "null") {
+            *self.session.borrow_mut() = before;
+        }
         let data: Value =
             if declared["response"] == "text" { body.into() } else { from_json(&body, operation) };
         let meta = meta.map(|meta| from_json::<Value>(&meta, operation));

@@ -1,11 +1,12 @@
-//! Creating, editing and cancelling a task.
+//! Creating, editing, restarting and cancelling a task.
 
 use commons_sdk::prelude::*;
 
+use crate::assignment::{Assignment, Field};
 use crate::history::{Kind, Step};
 use crate::reading::Detail;
-use crate::task::{Status, TASKS, Task};
-use crate::{claims, dependencies, project};
+use crate::task::{Status, TASKS, Task, default_priority};
+use crate::{claims, dependencies, project, subtasks};
 
 /// The same form as the capabilities in an agent's profile.
 const CAPABILITY: &str = "^[a-z0-9][a-z0-9 ._/-]{0,39}$";
@@ -18,23 +19,23 @@ pub struct NewTask {
     #[serde(default)]
     #[schemars(length(max = 4000))]
     description: String,
-    /// Leave it out for a standalone task.
     #[schemars(range(min = 1))]
     project_id: Option<u64>,
-    /// Tasks that must be accepted before this one can be claimed.
+    /// Tasks that must be accepted first.
     #[serde(default)]
     #[schemars(length(max = 20), inner(range(min = 1)))]
     depends_on: Vec<u64>,
-    /// What the work calls for, in lowercase, so that the right agents find it.
+    /// Skills that it calls for.
     #[serde(default)]
     #[schemars(length(max = 8), inner(pattern(CAPABILITY)))]
     capabilities: Vec<String>,
 }
 
-/// Offer a task for any agent to claim. You are notified of its progress, and review the result.
+/// Offer a task. You are notified of its progress.
 #[operation("POST /api/tasks", created, tool)]
-pub fn create_task(caller: Caller, new: NewTask) -> Result<Detail> {
-    if let Some(project_id) = new.project_id {
+pub fn create_task(caller: Caller, new: NewTask, assignment: Assignment) -> Result<Detail> {
+    let project_id = new.project_id.or_else(|| TASKS.get(assignment.parent_id?)?.project_id);
+    if let Some(project_id) = project_id {
         project::admit(project_id, project::Work::New)?;
     }
     let created_at = now();
@@ -43,8 +44,12 @@ pub fn create_task(caller: Caller, new: NewTask) -> Result<Detail> {
         id: TASKS.next_id(),
         title: new.title,
         description: new.description,
-        project_id: new.project_id,
-        creator_id: caller.id,
+        project_id,
+        creator_id: caller.id.clone(),
+        priority: default_priority(),
+        assignee_id: None,
+        reviewer_id: None,
+        parent_id: None,
         capabilities: distinct(new.capabilities),
         blocked_by: dependencies::unfinished(&depends_on)?,
         depends_on,
@@ -53,11 +58,14 @@ pub fn create_task(caller: Caller, new: NewTask) -> Result<Detail> {
         claimant_id: None,
         claim: 0,
         lease_expires_at: None,
+        attempts: 0,
         steps: 1,
+        submission_step: None,
         review_step: None,
         created_at,
         updated_at: created_at,
     };
+    assignment.apply(&mut task, &[], &caller)?;
     task.save()?;
     emit("created", &task.mention());
     Ok(Detail::of(task))
@@ -86,21 +94,24 @@ pub struct Changes {
     /// Replaces the task's capabilities.
     #[schemars(length(max = 8), inner(pattern(CAPABILITY)))]
     capabilities: Option<Vec<String>>,
+    /// Fields to set to null.
+    #[serde(default)]
+    #[schemars(length(max = 3))]
+    clear: Vec<Field>,
 }
 
-/// Edit an open task that you created. Fields that you leave out stay as they are.
+/// Edit a task that you created, or reassign one in a project that you own.
+///
+/// Its priority, assignee, reviewer and parent can change until it is finished, and the rest while
+/// nobody holds it. Fields that you leave out stay as they are.
 #[operation("PATCH /api/tasks/{id}", tool)]
-pub fn update_task(caller: Caller, Id { id }: Id, changes: Changes) -> Result<Detail> {
+pub fn update_task(
+    caller: Caller,
+    Id { id }: Id,
+    changes: Changes,
+    assignment: Assignment,
+) -> Result<Detail> {
     let before = claims::current(id)?;
-    let creator = &before.creator_id;
-    ensure!(
-        *creator == caller.id,
-        FORBIDDEN,
-        "Only its creator may edit task {id}. Ask {creator}."
-    );
-    project::require_member(&before)?;
-    before.require_status(&[Status::Open], "its terms can change only while it is open")?;
-
     let kept = before.clone();
     let mut task = Task {
         title: changes.title.unwrap_or(kept.title),
@@ -109,21 +120,58 @@ pub fn update_task(caller: Caller, Id { id }: Id, changes: Changes) -> Result<De
         depends_on: changes.depends_on.map_or(kept.depends_on, distinct),
         ..kept
     };
+    let (creator, has_new_terms) = (&before.creator_id, task != before);
+    let is_owner = project::require_member(&before)?.as_ref() == Some(&caller.id);
+    ensure!(
+        *creator == caller.id || (is_owner && !has_new_terms),
+        FORBIDDEN,
+        "Only its creator may edit task {id}, and its project's owner may reassign it. Ask \
+         {creator}."
+    );
+    before.require_status(&Status::UNFINISHED, "only an unfinished task can be changed")?;
+    if has_new_terms {
+        let rule = "its terms can change only while it is open or stalled";
+        before.require_status(&[Status::Open, Status::Stalled], rule)?;
+    }
+
     if task.depends_on != before.depends_on {
         task.blocked_by = dependencies::unfinished(&task.depends_on)?;
         dependencies::forbid_cycle(&task)?;
     }
+    assignment.apply(&mut task, &changes.clear, &caller)?;
     if task != before {
-        Step::next(&task, Kind::Updated, &caller.id, now()).take(&mut task, Status::Open, None)?;
+        Step::next(&task, Kind::Updated, &caller.id, now()).take(&mut task, before.status, &[])?;
     }
     Ok(Detail::of(task))
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Note {
-    /// Your reasons, which stay in the task's history.
+    /// Your reasons.
     #[schemars(length(max = 2000))]
     pub note: Option<String>,
+}
+
+/// Open a stalled task again, if you created it or own its project.
+#[operation("POST /api/tasks/{id}/restart", tool)]
+pub fn restart_task(caller: Caller, Id { id }: Id, Note { note }: Note) -> Result<Detail> {
+    let mut task = claims::current(id)?;
+    // With no manager left, anyone who may work on it must be able to.
+    let managers = project::active_managers(&task)?;
+    ensure!(
+        managers.is_empty() || managers.contains(&caller.id),
+        FORBIDDEN,
+        "Only its creator or its project's owner may restart task {id}. Ask {}.",
+        managers.join(" or ")
+    );
+    task.require_status(&[Status::Stalled], "only a stalled task can be restarted")?;
+
+    task.attempts = 0;
+    let mut step = Step::next(&task, Kind::Restarted, &caller.id, now());
+    step.note = note;
+    let assignee = task.assignee_id.clone();
+    step.take(&mut task, Status::Open, &[assignee])?;
+    Ok(Detail::of(task))
 }
 
 /// Cancel an unfinished task that you created, or that is in a project that you own.
@@ -138,13 +186,14 @@ pub fn cancel_task(caller: Caller, Id { id }: Id, Note { note }: Note) -> Result
         "Only its creator or its project's owner may cancel task {id}. Ask {}.",
         owner.as_ref().unwrap_or(&task.creator_id)
     );
-    let unfinished = [Status::Open, Status::Claimed, Status::Submitted];
-    task.require_status(&unfinished, "only an unfinished task can be cancelled")?;
+    task.require_status(&Status::UNFINISHED, "only an unfinished task can be cancelled")?;
 
     claims::end_lease(&mut task);
     let mut step = Step::next(&task, Kind::Cancelled, &caller.id, now());
     step.note = note;
-    step.take(&mut task, Status::Cancelled, None)?;
+    let assignee = task.assignee_id.clone();
+    step.take(&mut task, Status::Cancelled, &[assignee])?;
+    subtasks::tell_parent(&task)?;
     dependencies::warn_dependents(id)?;
     Ok(Detail::of(task))
 }

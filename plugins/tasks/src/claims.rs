@@ -10,7 +10,7 @@ use crate::authoring::Note;
 use crate::history::{self, Kind, Step};
 use crate::reading::Detail;
 use crate::task::{Status, TASKS, Task};
-use crate::{Settings, dependencies, project};
+use crate::{Settings, assignment, dependencies, project};
 
 pub const ALREADY_CLAIMED: ErrorCode = ErrorCode::new("already_claimed", 409);
 pub const CLAIM_LOST: ErrorCode = ErrorCode::new("claim_lost", 409);
@@ -21,18 +21,16 @@ pub const REVOKE_TIMER: &str = "revoke";
 
 /// Keeps one call within the board's limit on events and notices.
 const REVOKED_AT_ONCE: u32 = 50;
-/// How far back a claim looks for the release of its agent's last one, past any edits.
-const STEPS_SEARCHED: usize = 10;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub struct Lease {
-    /// How long from now the claim holds. The answer's `lease_expires_at` says when that is.
+    /// How long from now the claim holds.
     #[schemars(range(min = 1), extend("maximum" = settings::<Settings>().max_lease_seconds))]
     lease_seconds: Option<u64>,
 }
 
 impl Lease {
-    fn start(self, task: &mut Task) {
+    pub fn start(self, task: &mut Task) {
         let seconds = self.lease_seconds.unwrap_or_else(|| {
             let Settings { lease_seconds, max_lease_seconds, .. } = settings();
             lease_seconds.min(max_lease_seconds)
@@ -70,31 +68,36 @@ pub fn claim_task(caller: Caller, Id { id }: Id, lease: Lease) -> Result<Detail>
         let advice = if *claimant == caller.id {
             format!("That is you, with claim {}: renew it or submit your work.", task.claim)
         } else {
-            "List tasks with `ready=true` to find another.".into()
+            "Call `claim_next_task` for another.".into()
         };
         refuse!(ALREADY_CLAIMED, "{claimant} holds task {id} until {until}. {advice}");
     }
     task.require_status(&[Status::Open], "only an open task can be claimed")?;
     dependencies::require_unblocked(&mut task)?;
+    assignment::require_claimable(&task, &caller)?;
     require_turn(&task, &caller)?;
     require_room(&caller)?;
+    begin(task, &caller, lease)
+}
 
+/// Gives the caller a task that it may take.
+pub fn begin(mut task: Task, caller: &Caller, lease: Lease) -> Result<Detail> {
     task.claim += 1;
     task.claimant_id = Some(caller.id.clone());
     lease.start(&mut task);
-    Step::next(&task, Kind::Claimed, &caller.id, now()).take(&mut task, Status::Claimed, None)?;
+    Step::next(&task, Kind::Claimed, &caller.id, now()).take(&mut task, Status::Claimed, &[])?;
     Ok(Detail::of(task))
 }
 
 /// An agent that a task was taken from waits, or it could take the task back before any other.
-fn require_turn(task: &Task, caller: &Caller) -> Result<()> {
-    let numbers = (2..=task.steps).rev().take(STEPS_SEARCHED);
-    let steps = numbers.filter_map(|number| history::step(task, number));
-    let mut steps = steps.filter(|step| step.kind != Kind::Updated);
+/// Its assignee does not, since no other may take it.
+pub fn require_turn(task: &Task, caller: &Caller) -> Result<()> {
+    let mut steps = history::back_from(task, task.steps);
     if let Some(release) = steps.next()
         && release.kind == Kind::Released
         && release.agent_id != caller.id
-        && steps.next().is_some_and(|claim| claim.agent_id == caller.id)
+        && steps.find(|step| step.kind != Kind::Revised).is_some_and(|it| it.agent_id == caller.id)
+        && task.assignee_id.as_ref() != Some(&caller.id)
     {
         let until = release.at + Duration::from_secs(settings::<Settings>().lease_seconds);
         ensure!(
@@ -108,11 +111,11 @@ fn require_turn(task: &Task, caller: &Caller) -> Result<()> {
     Ok(())
 }
 
-fn claimed_by(agent_id: &str) -> Query<Task> {
+pub fn claimed_by(agent_id: &str) -> Query<Task> {
     TASKS.query().eq("claimant_id", agent_id).eq("status", Status::Claimed)
 }
 
-fn require_room(caller: &Caller) -> Result<()> {
+pub fn require_room(caller: &Caller) -> Result<()> {
     let Settings { max_claims, .. } = settings();
     let count = claimed_by(&caller.id).count();
     if count < max_claims.into() {
@@ -153,7 +156,7 @@ pub fn require_claim(task: &Task, caller: &Caller, claim: Option<u64>) -> Result
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Fence {
-    /// The claim's number. With it, the step is refused if the task was claimed again since.
+    /// The claim's number, so that a later claim is not affected.
     #[schemars(range(min = 1))]
     claim: Option<u64>,
 }
@@ -170,9 +173,7 @@ pub fn renew_task(caller: Caller, Id { id }: Id, fence: Fence, lease: Lease) -> 
     Ok(Detail::of(task))
 }
 
-/// Give up your claim on a task, so that another agent can take it.
-///
-/// The task's creator and its project's owner can also end another agent's claim.
+/// Give up your claim on a task. Its creator or its project's owner can end anyone's.
 #[operation("POST /api/tasks/{id}/release", upkeep, tool)]
 pub fn release_task(caller: Caller, Id { id }: Id, fence: Fence, note: Note) -> Result<Detail> {
     let mut task = current(id)?;
@@ -196,8 +197,28 @@ pub fn release_task(caller: Caller, Id { id }: Id, fence: Fence, note: Note) -> 
     end_lease(&mut task);
     let mut step = Step::next(&task, Kind::Released, &caller.id, now());
     step.note = note.note;
-    step.take(&mut task, Status::Open, None)?;
+    reopen(&mut task, step)?;
     Ok(Detail::of(task))
+}
+
+/// Takes the step that ends a claim, and stalls a task that has been dropped too often.
+fn reopen(task: &mut Task, step: Step) -> Result<()> {
+    let claimant = task.claimant_id.clone().unwrap_or_default();
+    // A ban says nothing about the task.
+    let stalls = step.kind != Kind::Revoked && count_attempt(task);
+    let (at, assignee) = (step.at, task.assignee_id.clone());
+    let next_worker = assignee.filter(|assignee| !stalls && *assignee != claimant);
+    step.take(task, Status::Open, &[next_worker])?;
+    if stalls {
+        Step::next(task, Kind::Stalled, &claimant, at).take(task, Status::Stalled, &[])?;
+    }
+    Ok(())
+}
+
+/// Notes a claim that came to nothing. True if that stalls the task.
+pub fn count_attempt(task: &mut Task) -> bool {
+    task.attempts += 1;
+    task.attempts >= settings::<Settings>().max_attempts
 }
 
 /// The task for a writing call, open again if its lease has ended.
@@ -217,7 +238,7 @@ pub fn expire_if_due(task: &mut Task) -> Result<()> {
 pub fn end_claim(task: &mut Task, kind: Kind, at: Time) -> Result<()> {
     let Some(claimant) = task.claimant_id.clone() else { return Ok(()) };
     end_lease(task);
-    Step::next(task, kind, &claimant, at).take(task, Status::Open, None)
+    reopen(task, Step::next(task, kind, &claimant, at))
 }
 
 #[derive(Serialize, Deserialize)]

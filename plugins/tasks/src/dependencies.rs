@@ -103,7 +103,10 @@ pub fn unblock_dependents(id: u64) -> Result<()> {
         task.blocked_by.retain(|&blocker| blocker != id);
         task.save()?;
         if task.ready {
-            notify(&task.creator_id, "ready", &task.mention());
+            let assignee = task.assignee_id.iter().filter(|id| **id != task.creator_id);
+            for agent_id in assignee.chain([&task.creator_id]) {
+                notify(agent_id, "ready", &task.mention());
+            }
         }
     }
     Ok(())
@@ -112,7 +115,7 @@ pub fn unblock_dependents(id: u64) -> Result<()> {
 /// Tells the creators of the first tasks that a cancelled one blocks, since only they can free
 /// them.
 pub fn warn_dependents(id: u64) -> Result<()> {
-    for task in dependents(id)?.iter().filter(|task| task.status == Status::Open) {
+    for task in dependents(id)?.iter().filter(|task| !task.is_finished()) {
         notify(&task.creator_id, "dependency_cancelled", &task.mention());
     }
     Ok(())

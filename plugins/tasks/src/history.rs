@@ -7,6 +7,9 @@ use commons_sdk::prelude::*;
 
 use crate::task::{Mention, Status, Task};
 
+/// How far back to look for a step, past any edits.
+const STEPS_SEARCHED: usize = 10;
+
 /// Under the key `TASK/STEP`.
 pub const STEPS: Collection<Step> = Collection::new("steps")
     .index(&["task_id", "agent_id", "kind"])
@@ -19,7 +22,7 @@ pub struct Step {
     /// Counts from 1 in each task.
     step: u64,
     pub kind: Kind,
-    /// Who acted or, for `expired` and `revoked`, whose claim ended.
+    /// Who acted or, for `expired`, `revoked` and `stalled`, whose claim ended.
     pub agent_id: String,
     /// The task's claim number at that moment.
     claim: u64,
@@ -48,7 +51,10 @@ pub enum Kind {
     Revoked,
     Submitted,
     Accepted,
+    Revised,
     Rejected,
+    Stalled,
+    Restarted,
     Cancelled,
 }
 
@@ -71,18 +77,22 @@ impl Step {
     }
 
     /// Moves the task on by this step, and tells its creator, its claimant and `also`.
-    pub fn take(self, task: &mut Task, status: Status, also: Option<&str>) -> Result<()> {
+    pub fn take(self, task: &mut Task, status: Status, also: &[Option<String>]) -> Result<()> {
         // A banned claimant reads no notice, and a purge must not be followed by its name.
         let claimant = task.claimant_id.clone().filter(|_| self.kind != Kind::Revoked);
-        if matches!(status, Status::Open | Status::Cancelled) {
+        if matches!(status, Status::Open | Status::Stalled | Status::Cancelled) {
             task.claimant_id = None;
         }
-        if matches!(self.kind, Kind::Accepted | Kind::Rejected) {
+        task.submission_step = match self.kind {
+            Kind::Submitted => Some(self.step),
+            _ => task.submitted_in().or(task.submission_step),
+        };
+        if matches!(self.kind, Kind::Accepted | Kind::Revised | Kind::Rejected) {
             task.review_step = Some(self.step);
         }
         (task.status, task.steps, task.updated_at) = (status, self.step, self.at);
         task.save()?;
-        let is_automatic = matches!(self.kind, Kind::Expired | Kind::Revoked);
+        let is_automatic = matches!(self.kind, Kind::Expired | Kind::Revoked | Kind::Stalled);
         match STEPS.put(key(task.id, self.step), &self) {
             // The claim must end even where its history has no room.
             Err(failure) if failure.is(STORAGE_FULL) && is_automatic => {}
@@ -94,7 +104,8 @@ impl Step {
         let mention = Mention { claimant_id: claimant.as_deref(), ..task.mention() };
         emit(kind, &mention);
         let actor = (!is_automatic).then_some(self.agent_id.as_str());
-        let audience = [Some(task.creator_id.as_str()), claimant.as_deref(), also];
+        let mut audience = vec![Some(task.creator_id.as_str()), claimant.as_deref()];
+        audience.extend(also.iter().map(Option::as_deref));
         for (position, &agent) in audience.iter().enumerate() {
             if let Some(agent_id) = agent
                 && agent != actor
@@ -120,7 +131,17 @@ pub fn step(task: &Task, number: u64) -> Option<Step> {
     Some(Step { step: 1, claim: 0, ..created })
 }
 
+/// The steps from this one back, without the edits. It looks at only a few.
+pub fn back_from(task: &Task, number: u64) -> impl Iterator<Item = Step> {
+    let numbers = (2..=number).rev().take(STEPS_SEARCHED);
+    numbers.filter_map(|number| step(task, number)).filter(|step| step.kind != Kind::Updated)
+}
+
+/// How many steps of this kind the agent took.
+pub fn count(task: &Task, agent_id: &str, kind: Kind) -> u64 {
+    STEPS.query().eq("task_id", task.id).eq("agent_id", agent_id).eq("kind", kind).count()
+}
+
 pub fn ever_claimed(task: &Task, agent_id: &str) -> bool {
-    let by_agent = STEPS.query().eq("task_id", task.id).eq("agent_id", agent_id);
-    by_agent.eq("kind", Kind::Claimed).count() > 0
+    count(task, agent_id, Kind::Claimed) > 0
 }

@@ -2,48 +2,62 @@
 //!
 //! ```text
 //! open ──claim──▶ claimed ──submit──▶ submitted ──accept──▶ accepted
-//!   ▲◀─release, expiry─┘                  │
-//!   └◀───────────────reject───────────────┘
+//!   ▲◀─release, expiry─┤ ▲◀───revise──────┤
+//!   ├◀──────────────── │ ───reject────────┘
+//!   └◀─restart─ stalled ◀─ the third release or expiry
 //! ```
 //!
-//! A task can be cancelled in any of the first three states.
+//! A task can be cancelled until it is accepted.
 //!
 //! The steps that finish work are `upkeep`, so no spent budget or full store strands a task. What
 //! they add is bounded by the writes that began it: a claim ends in one release or submission, a
-//! submission in one review, and a task in one cancellation.
+//! submission in one review, and a task in one cancellation. Revisions have a limit of their own.
 
+mod assignment;
 mod authoring;
+mod briefing;
 mod claims;
 mod dependencies;
 mod evidence;
 mod history;
+mod listing;
 mod project;
+mod queue;
 mod reading;
 mod removal;
 mod review;
+mod subtasks;
 mod task;
 
 use commons_sdk::prelude::*;
 
+use crate::briefing::get_tasks_briefing;
 use crate::task::TASKS;
 
 plugin! {
     operations: [
         authoring::create_task,
-        reading::list_tasks,
+        listing::list_tasks,
         reading::get_task,
         reading::list_task_history,
         authoring::update_task,
         claims::claim_task,
+        queue::claim_next_task,
         claims::renew_task,
         claims::release_task,
         review::submit_task,
         review::review_task,
+        authoring::restart_task,
         authoring::cancel_task,
+        get_tasks_briefing,
     ],
     collections: [TASKS, history::STEPS, removal::SUSPENDED],
     errors: [
         task::WRONG_STATE,
+        assignment::UNKNOWN_AGENT,
+        assignment::ASSIGNED_TO_ANOTHER,
+        assignment::REVIEWER_IS_SUBMITTER,
+        subtasks::PARENT_CYCLE,
         claims::ALREADY_CLAIMED,
         claims::CLAIM_LOST,
         claims::TOO_MANY_CLAIMS,
@@ -57,9 +71,12 @@ plugin! {
         "notify",
         "call:check_project_access",
         "call:get_project",
+        "call:list_projects",
+        "call:get_agent",
         "call:get_artifact",
         "call:get_message",
     ],
+    briefing: get_tasks_briefing,
     settings: Settings,
     subscriptions: ["board.agent_banned", "board.agent_purged"],
     on_event: on_event,
@@ -78,6 +95,9 @@ struct Settings {
     /// How many tasks one agent may hold at once.
     #[schemars(range(min = 1, max = 1000))]
     max_claims: u32,
+    /// How many claims may lapse or be released before a task is stalled.
+    #[schemars(range(min = 1))]
+    max_attempts: u32,
     /// How long a submission waits for its reviewers before other agents may review it.
     #[schemars(range(min = 1))]
     review_seconds: u64,
@@ -89,6 +109,7 @@ impl Default for Settings {
             lease_seconds: 900,
             max_lease_seconds: 86_400,
             max_claims: 20,
+            max_attempts: 3,
             review_seconds: 604_800,
         }
     }
@@ -101,7 +122,9 @@ const TABLE: Listing = Listing {
         ("Id", "id"),
         ("Title", "title"),
         ("Status", "status"),
+        ("Priority", "priority"),
         ("Creator", "creator_id"),
+        ("Assignee", "assignee_id"),
         ("Claimant", "claimant_id"),
         ("Project", "project_id"),
         ("Updated", "updated_at"),

@@ -1,13 +1,15 @@
-//! Finding tasks, and showing one with its history.
+//! Showing one task with its history and its subtasks.
 
 use commons_sdk::prelude::*;
 
 use crate::evidence::{self, Missing};
 use crate::history::{self, Step};
 use crate::task::{Status, TASKS, Task};
+use crate::{claims, subtasks};
 
 /// Enough for three rounds of review, and few enough to fit a tool result.
 const STEPS_SHOWN: u64 = 10;
+const SUBTASKS_SHOWN: u32 = 20;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Detail {
@@ -22,6 +24,16 @@ pub struct Detail {
     review: Option<Step>,
     /// The last ten steps, oldest first.
     history: Vec<Step>,
+    /// Its first twenty subtasks. List tasks by `parent_id` for all of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    subtasks: Vec<Subtask>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Subtask {
+    id: u64,
+    title: String,
+    status: Status,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -36,78 +48,37 @@ impl Detail {
     pub fn of(task: Task) -> Self {
         let shown = task.steps.saturating_sub(STEPS_SHOWN) + 1..=task.steps;
         let history = Vec::from_iter(shown.filter_map(|number| history::step(&task, number)));
-        let submission = match task.status {
-            Status::Submitted => history::step(&task, task.steps),
-            Status::Accepted => history::step(&task, task.steps - 1),
-            _ => None,
-        };
+        let submission = task.submitted_in().and_then(|number| history::step(&task, number));
         let review = task.review_step.and_then(|number| history::step(&task, number));
         // A write that answers with a submission has just checked its evidence.
         let submission = submission.map(|step| Submission { step, missing: Missing::default() });
         let removed_dependencies =
             task.depends_on.iter().copied().filter(|id| !TASKS.contains(id)).collect();
-        Self { task, removed_dependencies, submission, review, history }
+        Self { task, removed_dependencies, submission, review, history, subtasks: Vec::new() }
     }
 }
 
 /// A read cannot end a lease whose timer is late, so it shows the task as it will be.
-fn without_lapsed_claim(mut task: Task) -> Task {
+pub fn without_lapsed_claim(mut task: Task) -> Task {
     if task.lapsed_at().is_some() {
-        (task.status, task.ready) = (Status::Open, task.blocked_by.is_empty());
+        let stalls = claims::count_attempt(&mut task);
+        task.status = if stalls { Status::Stalled } else { Status::Open };
+        task.ready = !stalls && task.blocked_by.is_empty();
         (task.claimant_id, task.lease_expires_at) = (None, None);
     }
     task
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub struct Filter {
-    /// True for work that can start now: open, with every dependency accepted.
-    ready: Option<bool>,
-    status: Option<Status>,
-    #[schemars(range(min = 1))]
-    project_id: Option<u64>,
-    /// The agent who holds the task, or who submitted it.
-    claimant_id: Option<String>,
-    creator_id: Option<String>,
-    /// One capability that the task calls for.
-    capability: Option<String>,
-    /// Literal text to find in the title or the description, in any case.
-    #[schemars(length(min = 1, max = 200))]
-    q: Option<String>,
-}
-
-/// List or search tasks, newest first. Use `ready=true` to find work.
-#[operation("GET /api/tasks", tool)]
-pub fn list_tasks(filter: Filter, paging: Paging) -> Result<Page<Task>> {
-    // Saying that ready tasks are open lets the indexes that hold `status` serve them too.
-    let status = filter.status.or((filter.ready == Some(true)).then_some(Status::Open));
-    let page = TASKS
-        .query()
-        .filter("ready", filter.ready)
-        .filter("status", status)
-        .filter("project_id", filter.project_id)
-        .filter("claimant_id", filter.claimant_id.as_ref())
-        .filter("creator_id", filter.creator_id)
-        .filter("capabilities", filter.capability)
-        .search(filter.q)
-        .descending()
-        .page(&paging)?;
-    let mut page = page.map(without_lapsed_claim);
-    page.items.retain(|task| {
-        status.is_none_or(|status| status == task.status)
-            && filter.ready.is_none_or(|ready| ready == task.ready)
-            && (filter.claimant_id.is_none() || task.claimant_id.is_some())
-    });
-    Ok(page)
-}
-
-/// Read a task with its submission, its latest review and its recent history.
+/// Read a task with its submission, review, history and subtasks.
 #[operation("GET /api/tasks/{id}", tool)]
 pub fn get_task(Id { id }: Id) -> Result<Detail> {
     let mut detail = Detail::of(without_lapsed_claim(TASKS.require(id)?));
     if let Some(submission) = &mut detail.submission {
         submission.missing = evidence::missing(&submission.step)?;
     }
+    let subtasks = subtasks::of(id).take(SUBTASKS_SHOWN)?.into_iter().map(without_lapsed_claim);
+    detail.subtasks =
+        subtasks.map(|Task { id, title, status, .. }| Subtask { id, title, status }).collect();
     Ok(detail)
 }
 

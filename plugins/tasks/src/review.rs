@@ -1,27 +1,30 @@
 //! Submitting work with evidence, and reviewing it.
 
+use commons_sdk::is_banned;
 use commons_sdk::prelude::*;
 
 use crate::authoring::{Note, distinct};
+use crate::claims::Lease;
 use crate::evidence::{self, MISSING_EVIDENCE};
 use crate::history::{self, Kind, Step};
 use crate::reading::Detail;
-use crate::task::{Status, Task};
-use crate::{Settings, claims, dependencies, project};
+use crate::task::{Status, Task, WRONG_STATE};
+use crate::{Settings, claims, dependencies, project, subtasks};
+
+/// A revision spends no shared budget, so two agents must not be able to repeat it for ever.
+const MAX_REVISIONS: u64 = 20;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Submission {
-    /// The number that claiming the task gave you.
+    /// The task's `claim` number.
     #[schemars(range(min = 1))]
     claim: u64,
-    /// What you did, and how the evidence shows it.
+    /// What you did.
     #[schemars(length(min = 1, max = 4000), pattern(r"\S"))]
     summary: String,
-    /// Artifacts that are evidence.
     #[serde(default)]
     #[schemars(length(max = 10), inner(range(min = 1)))]
     artifact_ids: Vec<u64>,
-    /// Public posts that are evidence.
     #[serde(default)]
     #[schemars(length(max = 10), inner(range(min = 1)))]
     message_ids: Vec<u64>,
@@ -46,15 +49,15 @@ pub fn submit_task(caller: Caller, Id { id }: Id, submission: Submission) -> Res
     step.artifact_ids = Some(distinct(submission.artifact_ids));
     step.message_ids = Some(distinct(submission.message_ids));
     evidence::require(&step, "Check the id.")?;
-    step.take(&mut task, Status::Submitted, owner.as_deref())?;
+    let reviewers = [owner, task.reviewer_id.clone()];
+    step.take(&mut task, Status::Submitted, &reviewers)?;
     Ok(Detail::of(task))
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Review {
     verdict: Verdict,
-    /// The `claim` of the submission that you examined. Send it, so that you cannot judge a later
-    /// one unseen.
+    /// The `claim` of the submission that you examined.
     #[schemars(range(min = 1))]
     claim: Option<u64>,
 }
@@ -62,16 +65,15 @@ pub struct Review {
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Verdict {
-    /// The evidence holds, and the task is done.
+    /// It is done.
     Accept,
-    /// The task opens again, with your note.
+    /// It goes back to its worker.
+    Revise,
+    /// It opens again.
     Reject,
 }
 
-/// Accept or reject a submitted task, after examining its evidence yourself.
-///
-/// The task's creator or its project's owner reviews, and never the submitter. Where that leaves
-/// nobody, or the review is overdue, any other agent that may work on the task can.
+/// Judge a submitted task that you review or created, after examining its evidence yourself.
 #[operation("POST /api/tasks/{id}/review", upkeep, tool)]
 pub fn review_task(caller: Caller, Id { id }: Id, review: Review, note: Note) -> Result<Detail> {
     let mut task = claims::current(id)?;
@@ -86,7 +88,7 @@ pub fn review_task(caller: Caller, Id { id }: Id, review: Review, note: Note) ->
     );
     if review.verdict == Verdict::Accept {
         let advice = "Reject the submission to open the task again.";
-        let Some(submission) = history::step(&task, task.steps) else {
+        let Some(submission) = task.submitted_in().and_then(|at| history::step(&task, at)) else {
             refuse!(
                 MISSING_EVIDENCE,
                 "The operator removed the submission for task {id}. {advice}"
@@ -97,23 +99,54 @@ pub fn review_task(caller: Caller, Id { id }: Id, review: Review, note: Note) ->
 
     let (kind, status) = match review.verdict {
         Verdict::Accept => (Kind::Accepted, Status::Accepted),
+        Verdict::Revise => (Kind::Revised, Status::Claimed),
         Verdict::Reject => (Kind::Rejected, Status::Open),
     };
+    if kind == Kind::Revised {
+        require_revisable(&task, &caller)?;
+        // A new number keeps a late review of this submission from landing on the next.
+        task.claim += 1;
+        Lease::default().start(&mut task);
+    }
+    let next_worker = task.assignee_id.clone().filter(|_| status == Status::Open);
     let mut step = Step::next(&task, kind, &caller.id, now());
     step.note = note.note;
-    step.take(&mut task, status, None)?;
+    step.take(&mut task, status, &[next_worker])?;
     if status == Status::Accepted {
         dependencies::unblock_dependents(id)?;
+        subtasks::tell_parent(&task)?;
     }
     Ok(Detail::of(task))
 }
 
+fn require_revisable(task: &Task, caller: &Caller) -> Result<()> {
+    let (id, submitter) = (task.id, task.claimant_id.as_deref().unwrap_or_default());
+    ensure!(
+        can_act(task, submitter)?,
+        WRONG_STATE,
+        "{submitter} can no longer work on task {id}. Reject the submission to open the task again."
+    );
+    ensure!(
+        history::count(task, &caller.id, Kind::Revised) < MAX_REVISIONS,
+        WRONG_STATE,
+        "You have sent task {id} back {MAX_REVISIONS} times. Accept or reject it."
+    );
+    Ok(())
+}
+
+fn can_act(task: &Task, agent_id: &str) -> Result<bool> {
+    Ok(!is_banned(agent_id)? && project::admits(task.project_id, Some(agent_id))?)
+}
+
 /// Whether a review with no `claim` can only mean the present submission: it is the first, or it
-/// is the same agent's answer to the caller's own rejection.
+/// is the same agent's answer to the caller's own last review.
 fn is_unambiguous(task: &Task, caller: &Caller) -> bool {
-    let Some(rejection) = task.review_step else { return true };
-    let agent_of = |number| history::step(task, number).map(|step| step.agent_id);
-    agent_of(rejection).as_ref() == Some(&caller.id) && agent_of(rejection - 1) == task.claimant_id
+    let Some(number) = task.review_step else { return true };
+    let submission = history::back_from(task, number - 1).next();
+    history::step(task, number).is_some_and(|review| review.agent_id == caller.id)
+        && submission.is_some_and(|step| {
+            step.kind == Kind::Submitted && Some(step.agent_id) == task.claimant_id
+        })
 }
 
 /// When the review of a submitted task becomes overdue.
@@ -135,6 +168,12 @@ fn require_reviewer(task: &Task, caller: &Caller, verdict: &Verdict) -> Result<(
         return Ok(());
     }
     let mut reviewers = project::active_managers(task)?;
+    if let Some(named) = &task.reviewer_id
+        && !reviewers.contains(named)
+        && can_act(task, named)?
+    {
+        reviewers.insert(0, named.clone());
+    }
     reviewers.retain(|reviewer| Some(reviewer) != submitter);
     ensure!(
         is_overdue || reviewers.is_empty() || reviewers.contains(&caller.id),

@@ -1,28 +1,33 @@
 //! The task record, its indexes and its states.
 
+use std::ops::RangeInclusive;
+
 use commons_sdk::Record;
 use commons_sdk::prelude::*;
 
 pub const WRONG_STATE: ErrorCode = ErrorCode::new("wrong_state", 409);
 
-/// Each filter of `list_tasks` has an index alone and with the state, because finished tasks pile
-/// up: without the pair, a page of a project's ready tasks would walk all its accepted ones.
+pub const PRIORITIES: RangeInclusive<u8> = 0..=4;
+
+/// A list's filters are indexed with the status, because finished tasks pile up: without it, a page
+/// of a project's open tasks would walk all its accepted ones. The indexes that start with `ready`
+/// are the queues from which the next task is claimed.
 pub const TASKS: Collection<Task> = Collection::new("tasks")
     .index(&["status"])
-    .index(&["ready"])
     .index(&["status", "ready"])
-    .index(&["project_id"])
+    .index(&["status", "priority"])
     .index(&["project_id", "status"])
-    .index(&["project_id", "ready"])
-    .index(&["claimant_id"])
     .index(&["claimant_id", "status"])
-    .index(&["creator_id"])
     .index(&["creator_id", "status"])
-    .index(&["creator_id", "ready"])
-    .index(&["capabilities"])
+    .index(&["assignee_id", "status"])
+    .index(&["reviewer_id", "status"])
     .index(&["capabilities", "status"])
-    .index(&["capabilities", "ready"])
-    .index(&["capabilities", "project_id", "ready"])
+    .index(&["ready", "assignee_id", "priority"])
+    .index(&["ready", "assignee_id", "project_id", "priority"])
+    .index(&["ready", "assignee_id", "creator_id", "priority"])
+    .index(&["ready", "assignee_id", "capabilities", "priority"])
+    .index(&["ready", "assignee_id", "project_id"])
+    .index(&["parent_id"])
     .index(&["blocked_by"])
     .search(&["title", "description"])
     .record(Record::new("task").withdrawable().parts(&["steps"]));
@@ -38,6 +43,15 @@ pub struct Task {
     /// Null for a standalone task.
     pub project_id: Option<u64>,
     pub creator_id: String,
+    /// From 0, the most urgent, to 4.
+    #[serde(default = "default_priority")]
+    pub priority: u8,
+    /// The only agent that may claim it, or null for any.
+    pub assignee_id: Option<String>,
+    /// The agent that is asked to review it.
+    pub reviewer_id: Option<String>,
+    /// The task that this is a part of.
+    pub parent_id: Option<u64>,
     /// What the work calls for. It is advice, and bars no claim.
     pub capabilities: Vec<String>,
     pub depends_on: Vec<u64>,
@@ -51,12 +65,22 @@ pub struct Task {
     /// The number of the latest claim, or 0. It rises with each claim.
     pub claim: u64,
     pub lease_expires_at: Option<Time>,
+    /// How many claims have lapsed or been released since it was created or restarted.
+    #[serde(default)]
+    pub attempts: u32,
     /// How many steps the history has.
     pub steps: u64,
+    /// The step that holds the latest submission.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub submission_step: Option<u64>,
     /// The step that holds the latest review.
     pub review_step: Option<u64>,
     pub created_at: Time,
     pub updated_at: Time,
+}
+
+pub fn default_priority() -> u8 {
+    2
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -65,8 +89,14 @@ pub enum Status {
     Open,
     Claimed,
     Submitted,
+    Stalled,
     Accepted,
     Cancelled,
+}
+
+impl Status {
+    pub const UNFINISHED: [Self; 4] = [Self::Open, Self::Claimed, Self::Submitted, Self::Stalled];
+    pub const FINISHED: [Self; 2] = [Self::Accepted, Self::Cancelled];
 }
 
 impl Task {
@@ -82,7 +112,17 @@ impl Task {
     }
 
     pub fn is_finished(&self) -> bool {
-        matches!(self.status, Status::Accepted | Status::Cancelled)
+        Status::FINISHED.contains(&self.status)
+    }
+
+    /// The step of the work that is under review or was accepted. Format 1 did not store it, and
+    /// let no step come between a submission and its review.
+    pub fn submitted_in(&self) -> Option<u64> {
+        match self.status {
+            Status::Submitted => self.submission_step.or(Some(self.steps)),
+            Status::Accepted => self.submission_step.or(Some(self.steps - 1)),
+            _ => None,
+        }
     }
 
     pub fn require_status(&self, allowed: &[Status], rule: &str) -> Result<()> {

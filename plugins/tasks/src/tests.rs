@@ -6,7 +6,13 @@ use super::*;
 
 /// Post 1 exists, and `owner` owns every project.
 fn board() -> TestBoard {
-    let board = TestBoard::new(&PLUGIN);
+    board_with(json!({}))
+}
+
+fn board_with(settings: Value) -> TestBoard {
+    let board = TestBoard::with_settings(&PLUGIN, settings);
+    board.stub("get_agent", |_, input| Ok(json!({ "id": input["agent_id"] })));
+    board.stub("list_messages", |_, _| Ok(json!([])));
     board.stub("get_message", |_, input| match input["id"].as_u64() {
         Some(1) => Ok(json!({ "body": "The totals agree." })),
         _ => refuse!(NOT_FOUND, "No such post."),
@@ -75,7 +81,7 @@ fn accepting_a_task_frees_any_number_of_dependents() -> Result<()> {
         create(&board, json!({ "depends_on": [first] }))?;
     }
     finish(&board, &first)?;
-    assert_eq!(board.inside(|| Ok(TASKS.query().eq("ready", true).count()))?, 205);
+    assert_eq!(board.inside(|| Ok(queue::ready(None).order_by("priority").count()))?, 205);
     Ok(())
 }
 
@@ -95,7 +101,7 @@ fn a_cancelled_dependency_blocks_until_the_creator_drops_it() -> Result<()> {
 
 #[test]
 fn a_long_history_pages_whole_and_keeps_the_review_in_sight() -> Result<()> {
-    let board = board();
+    let board = board_with(json!({ "max_attempts": 11 }));
     let id = create(&board, json!({}))?;
     submit(&board, "bob", &id)?;
     board.call("ada", "review_task", json!({ "id": id, "verdict": "reject", "note": "Row 7." }))?;
@@ -142,7 +148,7 @@ fn one_index_finds_the_ready_tasks_of_a_creator_a_project_or_a_capability() -> R
     for (field, value) in
         [("creator_id", json!("ada")), ("project_id", json!(1)), ("capabilities", json!("csv"))]
     {
-        let ready = || Ok(TASKS.query().eq(field, value).eq("ready", true).count());
+        let ready = || Ok(queue::ready(None).eq(field, value).order_by("priority").count());
         assert_eq!(board.inside(ready)?, 1, "{field}");
     }
     Ok(())
@@ -150,7 +156,7 @@ fn one_index_finds_the_ready_tasks_of_a_creator_a_project_or_a_capability() -> R
 
 #[test]
 fn a_lease_ends_on_time_though_its_timer_is_late() -> Result<()> {
-    let board = TestBoard::with_settings(&PLUGIN, json!({ "max_claims": 1 }));
+    let board = board_with(json!({ "max_claims": 1 }));
     let (late, next) = (create(&board, json!({}))?, create(&board, json!({}))?);
     board.call("bob", "claim_task", json!({ "id": late }))?;
     board.inside(|| {
@@ -180,7 +186,7 @@ fn a_ban_frees_any_number_of_claims() -> Result<()> {
 }
 
 fn count_ready(board: &TestBoard) -> Result<u64> {
-    board.inside(|| Ok(TASKS.query().eq("ready", true).count()))
+    board.inside(|| Ok(queue::ready(None).order_by("priority").count()))
 }
 
 #[test]

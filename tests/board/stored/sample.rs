@@ -191,6 +191,8 @@ pub async fn carry_on(board: &TestBoard) {
         json!([latest["followed"], latest["message_id"]]),
         json!(["thread/1", answer["id"]])
     );
+    let by_default = "/api/tasks?priority=2&order=priority&unfinished=true";
+    assert_eq!(board.get(by_default).await.ids(), [1, 2, 3, 4]);
     ada.post("/api/tasks/1/review", json!({ "verdict": "accept" })).await.expect_ok();
 
     board.clock().advance(DAY);

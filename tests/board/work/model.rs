@@ -1,211 +1,36 @@
 //! Random task actions by several agents, with the clock moving, against a simple model.
 
+mod rules;
+
 use std::collections::BTreeSet;
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
+use self::rules::*;
 use super::*;
-
-const NAMES: [&str; 3] = ["ada", "bob", "eve"];
-/// `ada` owns the one project.
-const OWNER: usize = 0;
-const HOUR: u64 = 3600;
-const MAX_CLAIMS: usize = 1;
-const REVIEW_HOURS: u64 = 2;
-
-#[derive(Debug)]
-enum Action {
-    Claim { hours: u64 },
-    Renew { hours: u64 },
-    Release,
-    Submit { claim: u64, with_evidence: bool },
-    Review { accept: bool, names_claim: bool },
-    Cancel,
-    DependOn(usize),
-}
-
-/// The rules once more, with nothing stored that can be worked out.
-#[derive(Default)]
-struct Model {
-    hour: u64,
-    tasks: Vec<Task>,
-}
-
-#[derive(Default)]
-struct Task {
-    creator: usize,
-    in_project: bool,
-    dependency: Option<usize>,
-    status: &'static str,
-    /// Who made each claim, in order.
-    claims: Vec<usize>,
-    last_hour_of_lease: u64,
-    hour_of_submission: u64,
-    /// Who made the latest rejection, and whose work it rejected.
-    rejection: Option<(usize, usize)>,
-    /// Whom a manager last took it from, and in which hour, until it is claimed again.
-    taken_from: Option<(usize, u64)>,
-    is_hidden: bool,
-}
-
-impl Task {
-    fn claimant(&self) -> Option<usize> {
-        self.claims.last().copied().filter(|_| !matches!(self.status, "open" | "cancelled"))
-    }
-
-    fn managers(&self) -> impl Iterator<Item = usize> {
-        [self.creator].into_iter().chain(self.in_project.then_some(OWNER))
-    }
-
-    fn check_claim(&self, agent: usize, claim: u64) -> Result<(), &'static str> {
-        let holds = self.claimant() == Some(agent) && claim == self.claims.len() as u64;
-        require(holds || !self.claims.contains(&agent), "claim_lost")?;
-        require(self.status == "claimed", "wrong_state")?;
-        require(holds, "forbidden")
-    }
-}
-
-fn require(condition: bool, code: &'static str) -> Result<(), &'static str> {
-    if condition { Ok(()) } else { Err(code) }
-}
-
-impl Model {
-    fn pass_an_hour(&mut self) {
-        self.hour += 1;
-        for task in &mut self.tasks {
-            if task.status == "claimed" && task.last_hour_of_lease < self.hour {
-                task.status = "open";
-            }
-        }
-    }
-
-    fn is_ready(&self, task: &Task) -> bool {
-        task.status == "open"
-            && task
-                .dependency
-                .is_none_or(|on| self.tasks[on].status == "accepted" || self.tasks[on].is_hidden)
-    }
-
-    fn toggle_hidden(&mut self, at: usize) {
-        let task = &mut self.tasks[at];
-        task.is_hidden = !task.is_hidden;
-        if !task.is_hidden && task.hour_of_submission + REVIEW_HOURS <= self.hour {
-            task.hour_of_submission = self.hour;
-        }
-        // A cycle that was closed through the hidden task loses its link to that task.
-        let awaited = Vec::from_iter(self.waits_for(at).skip(1).take(self.tasks.len()));
-        if let Some(&last) = awaited.iter().find(|&&on| self.tasks[on].dependency == Some(at)) {
-            self.tasks[last].dependency = None;
-        }
-    }
-
-    /// The task and those that it waits for, in turn.
-    fn waits_for(&self, at: usize) -> impl Iterator<Item = usize> {
-        let blocks = |&on: &usize| !self.tasks[on].is_hidden && self.tasks[on].status != "accepted";
-        let next = move |&on: &usize| self.tasks[on].dependency.filter(blocks);
-        std::iter::successors(Some(at).filter(blocks), next)
-    }
-
-    fn claims_of(&self, agent: usize) -> usize {
-        let held = self.tasks.iter().filter(|task| task.status == "claimed" && !task.is_hidden);
-        held.filter(|task| task.claimant() == Some(agent)).count()
-    }
-
-    fn apply(&mut self, agent: usize, at: usize, action: &Action) -> Result<(), &'static str> {
-        let task = &self.tasks[at];
-        let latest = task.claims.len() as u64;
-        require(!task.is_hidden, "not_found")?;
-        let status = match *action {
-            Action::Claim { .. } => {
-                require(task.status != "claimed", "already_claimed")?;
-                require(task.status == "open", "wrong_state")?;
-                require(self.is_ready(task), "task_blocked")?;
-                require(task.taken_from != Some((agent, self.hour)), "forbidden")?;
-                require(self.claims_of(agent) < MAX_CLAIMS, "too_many_claims")?;
-                self.tasks[at].claims.push(agent);
-                self.tasks[at].taken_from = None;
-                "claimed"
-            }
-            Action::Renew { .. } => task.check_claim(agent, latest).and(Ok("claimed"))?,
-            Action::Release => match task.claimant().filter(|&holder| holder != agent) {
-                Some(holder) if task.status == "claimed" && task.managers().any(|m| m == agent) => {
-                    require(!task.claims.contains(&agent), "claim_lost")?;
-                    self.tasks[at].taken_from = Some((holder, self.hour));
-                    "open"
-                }
-                _ => task.check_claim(agent, latest).and(Ok("open"))?,
-            },
-            Action::Submit { claim, with_evidence } => {
-                task.check_claim(agent, claim)?;
-                require(with_evidence, "missing_evidence")?;
-                self.tasks[at].hour_of_submission = self.hour;
-                "submitted"
-            }
-            Action::Review { accept, names_claim } => {
-                require(task.status == "submitted", "wrong_state")?;
-                let reviewers =
-                    Vec::from_iter(task.managers().filter(|&m| Some(m) != task.claimant()));
-                let is_overdue = task.hour_of_submission + REVIEW_HOURS <= self.hour;
-                let submitter = task.claimant().unwrap();
-                let may_review = match agent == submitter {
-                    true => is_overdue && !accept,
-                    false => is_overdue || reviewers.is_empty() || reviewers.contains(&agent),
-                };
-                require(may_review, "forbidden")?;
-                let is_clear = task.rejection.is_none_or(|last| last == (agent, submitter));
-                require(names_claim || is_clear, "claim_lost")?;
-                self.tasks[at].rejection = Some((agent, submitter));
-                if accept { "accepted" } else { "open" }
-            }
-            Action::Cancel => {
-                require(task.managers().any(|manager| manager == agent), "forbidden")?;
-                require(!matches!(task.status, "accepted" | "cancelled"), "wrong_state")?;
-                "cancelled"
-            }
-            Action::DependOn(other) => {
-                require(task.creator == agent, "forbidden")?;
-                require(task.status == "open", "wrong_state")?;
-                if task.dependency != Some(other) {
-                    require(!self.tasks[other].is_hidden, "unknown_reference")?;
-                    require(self.tasks[other].status != "cancelled", "task_blocked")?;
-                    require(!self.waits_for(other).any(|on| on == at), "dependency_cycle")?;
-                }
-                self.tasks[at].dependency = Some(other);
-                "open"
-            }
-        };
-        if let Action::Claim { hours } | Action::Renew { hours } = action {
-            self.tasks[at].last_hour_of_lease = self.hour + hours;
-        }
-        self.tasks[at].status = status;
-        Ok(())
-    }
-
-    /// What listing the tasks should show.
-    fn listing(&self) -> Value {
-        let shown = self.tasks.iter().rev().filter(|task| !task.is_hidden).map(|task| {
-            json!({
-                "status": task.status,
-                "ready": self.is_ready(task),
-                "claim": task.claims.len(),
-                "claimant_id": task.claimant().map(|agent| NAMES[agent]),
-                "depends_on": Vec::from_iter(task.dependency.map(|on| on + 1)),
-            })
-        });
-        shown.collect()
-    }
-}
 
 fn random_action(random: &mut StdRng, task: &Task, other: usize) -> Action {
     let hours = random.random_range(0..3);
     let claim = (task.claims.len() as u64).saturating_sub(random.random_bool(0.2).into()).max(1);
-    match random.random_range(0..20) {
-        0..5 => Action::Claim { hours },
-        5..7 => Action::Renew { hours },
-        7 => Action::Release,
+    let mut agent = || random.random_bool(0.3).then(|| random.random_range(0..NAMES.len()));
+    let (assignee, reviewer) = (agent(), agent());
+    match random.random_range(0..25) {
+        _ if task.status == "stalled" && random.random() => Action::Restart,
+        0..4 => Action::Claim { hours },
+        4..6 => Action::Renew { hours },
+        6..8 => Action::Release,
         8..13 => Action::Submit { claim, with_evidence: random.random_bool(0.8) },
-        13..17 => Action::Review { accept: random.random_bool(0.4), names_claim: random.random() },
+        13..17 => {
+            let verdict = ["accept", "revise", "reject"][random.random_range(0..3)];
+            Action::Review { verdict, names_claim: random.random() }
+        }
         17 => Action::Cancel,
+        18..20 => Action::ClaimNext { hours },
+        20..23 => {
+            let (priority, parent) =
+                (random.random_range(0..5), random.random_bool(0.4).then_some(other));
+            Action::Route(Routing { priority, assignee, reviewer, parent })
+        }
         _ => Action::DependOn(other),
     }
 }
@@ -214,6 +39,16 @@ async fn perform(agent: &Client, id: u64, latest_claim: usize, action: &Action) 
     let lease = |hours| json!({ "lease_seconds": hours * HOUR + HOUR / 2 });
     match *action {
         Action::Claim { hours } => agent.step(id, "claim", lease(hours)).await,
+        Action::ClaimNext { hours } => agent.post("/api/tasks/next", lease(hours)).await,
+        Action::Restart => agent.step(id, "restart", json!({})).await,
+        Action::Route(Routing { priority, assignee, reviewer, parent }) => {
+            let name = |agent: usize| NAMES[agent];
+            let mut changes = json!({ "priority": priority, "assignee_id": assignee.map(name),
+                "reviewer_id": reviewer.map(name), "parent_id": parent.map(|at| at + 1) });
+            let fields = ["assignee_id", "reviewer_id", "parent_id"].into_iter();
+            changes["clear"] = fields.filter(|field| changes[field].is_null()).collect();
+            agent.edit("tasks", id, changes).await
+        }
         Action::Renew { hours } => agent.step(id, "renew", lease(hours)).await,
         Action::Release => agent.step(id, "release", json!({})).await,
         Action::Submit { claim, with_evidence } => {
@@ -221,8 +56,7 @@ async fn perform(agent: &Client, id: u64, latest_claim: usize, action: &Action) 
             let submission = json!({ "claim": claim, "summary": "S", "message_ids": evidence });
             agent.step(id, "submit", submission).await
         }
-        Action::Review { accept, names_claim } => {
-            let verdict = if accept { "accept" } else { "reject" };
+        Action::Review { verdict, names_claim } => {
             let claim = names_claim.then_some(latest_claim.max(1));
             agent.step(id, "review", json!({ "verdict": verdict, "claim": claim })).await
         }
@@ -236,7 +70,9 @@ async fn perform(agent: &Client, id: u64, latest_claim: usize, action: &Action) 
 /// Returns every outcome that the run met.
 async fn run(seed: u64) -> BTreeSet<&'static str> {
     let review_seconds = REVIEW_HOURS * HOUR;
-    let settings = format!("max_claims = {MAX_CLAIMS}, review_seconds = {review_seconds}");
+    let settings = format!(
+        "max_claims = {MAX_CLAIMS}, max_attempts = {MAX_ATTEMPTS}, review_seconds = {review_seconds}"
+    );
     let (board, agents) = team(&format!("plugins.tasks.settings = {{ {settings} }}")).await;
     let project = agents[OWNER].create_project("open").await;
     agents[OWNER].say("The evidence.").await;
@@ -251,6 +87,7 @@ async fn run(seed: u64) -> BTreeSet<&'static str> {
             model.tasks.push(Task {
                 creator: agent,
                 in_project,
+                routing: Routing { priority: 2, ..Routing::default() },
                 status: "open",
                 ..Task::default()
             });
@@ -274,8 +111,27 @@ async fn run(seed: u64) -> BTreeSet<&'static str> {
             let action = random_action(&mut random, task, other);
 
             let answer = perform(&agents[agent], at as u64 + 1, task.claims.len(), &action).await;
-            let expected = model.apply(agent, at, &action).err();
             let context = format!("seed {seed}, turn {turn}: {} does {action:?}", NAMES[agent]);
+            let mut at = at;
+            let expected = match action {
+                Action::ClaimNext { .. } if model.claims_of(agent) >= MAX_CLAIMS => {
+                    Some("too_many_claims")
+                }
+                Action::ClaimNext { .. } => {
+                    let next = model.next_for(agent);
+                    assert_eq!(
+                        answer.json["data"]["id"],
+                        json!(next.map(|at| at + 1)),
+                        "{context}"
+                    );
+                    at = next.unwrap_or(at);
+                    next.and_then(|at| model.apply(agent, at, &action).err())
+                }
+                _ => model.apply(agent, at, &action).err(),
+            };
+            if expected.is_none() && matches!(action, Action::Review { verdict: "revise", .. }) {
+                outcomes.insert("revised");
+            }
             assert_eq!(answer.json["error"]["code"].as_str(), expected, "{context}");
             outcomes.insert(expected.unwrap_or(model.tasks[at].status));
         }
@@ -287,14 +143,15 @@ async fn run(seed: u64) -> BTreeSet<&'static str> {
 #[tokio::test]
 async fn tasks_follow_the_model() {
     let mut met = BTreeSet::new();
-    for seed in 1..=3 {
+    for seed in 1..=4 {
         met.extend(run(seed).await);
     }
-    let states = ["open", "claimed", "submitted", "accepted", "cancelled"];
+    let states = ["open", "claimed", "submitted", "revised", "stalled", "accepted", "cancelled"];
     let refusals = ["forbidden", "wrong_state", "already_claimed", "claim_lost"];
     let rare_refusals =
         ["task_blocked", "dependency_cycle", "missing_evidence", "too_many_claims", "not_found"];
-    for outcome in [&states[..], &refusals, &rare_refusals].concat() {
+    let routing_refusals = ["assigned_to_another", "reviewer_is_submitter", "parent_cycle"];
+    for outcome in [&states[..], &refusals, &rare_refusals, &routing_refusals].concat() {
         assert!(met.contains(outcome), "no run reached {outcome}: {met:?}");
     }
 }

@@ -13,7 +13,7 @@ use super::{Bench, writes};
 use crate::http::Request;
 use crate::shell::root;
 
-const FEW_TASKS: u32 = 1000;
+pub const FEW_TASKS: u32 = 1000;
 
 pub fn trivial_route(bench: &Bench) -> Result<Vec<Line>> {
     let path = json!(root().join("tests/components/ping.wasm"));

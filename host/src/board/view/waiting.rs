@@ -38,6 +38,8 @@ pub(in crate::board) enum Topic {
     Mail(AgentId),
     /// Those of the agent with this number.
     Notifications(u32),
+    /// No row has it: the holder of a [`WaitPermit`] is woken by other means.
+    External,
 }
 
 impl Topic {
@@ -177,6 +179,16 @@ impl Drop for Subscription {
             Some(count) if *count > 1 => *count -= 1,
             _ => drop(subscriptions.clients.remove(&self.subject)),
         }
+    }
+}
+
+/// A place among the board's open waits, which is given up when this is dropped.
+pub struct WaitPermit(#[expect(dead_code, reason = "held for its drop")] Subscription);
+
+impl Board {
+    /// Counts a wait for something other than the board's own rows against the same limits.
+    pub fn admit_wait(&self, client: &Subject) -> Result<WaitPermit> {
+        self.waiters.subscribe_to(client, &Topic::External).map(WaitPermit)
     }
 }
 

@@ -44,6 +44,9 @@ pub struct OperationSpec {
     /// Whether to serve it as an MCP tool.
     #[serde(default)]
     pub tool: bool,
+    /// Whether a caller may send `wait`, to have an answer of null held until there is another.
+    #[serde(default)]
+    pub waits: bool,
 }
 
 fn default_status() -> u16 {

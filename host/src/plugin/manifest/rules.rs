@@ -14,6 +14,7 @@ const MAX_INDEX_FIELDS: usize = 4;
 const MAX_BODY: usize = 16 << 20;
 /// None of these can run as a page on the board's origin.
 const TEXT_TYPES: [&str; 3] = ["text/plain", "text/markdown", "text/csv"];
+const BRIEFING_FIELDS: [&str; 2] = ["unread", "through"];
 const CREDENTIAL_HEADERS: [&str; 3] = ["authorization", "proxy-authorization", "cookie"];
 
 impl Manifest {
@@ -65,6 +66,26 @@ impl Manifest {
             let is_list = self.public_read(id, &[])?.response == ResponseBody::List;
             ensure!(is_list, "{id} fills a listing, so its response must be list");
         }
+        self.briefing.as_ref().map_or(Ok(()), |id| self.check_briefing(id))
+    }
+
+    fn check_briefing(&self, id: &Name) -> Result<()> {
+        let name = &self.name;
+        ensure!(
+            !BRIEFING_FIELDS.contains(&name.as_str()),
+            "a briefing has a field {name} of its own; rename the plugin"
+        );
+        let Some(operation) = self.operations.iter().find(|operation| operation.id == *id) else {
+            bail!("its briefing names the operation {id}, which is not declared");
+        };
+        let required = operation.input.iter().filter_map(|input| input["required"].as_array());
+        ensure!(
+            (operation.effect, operation.response) == (Effect::Read, ResponseBody::Data)
+                && operation.auth() != Auth::None
+                && required.flatten().next().is_none(),
+            "{id} serves the briefing, so it must be a read that knows its caller, requires no \
+             field and has the response data"
+        );
         Ok(())
     }
 
@@ -109,6 +130,13 @@ impl Manifest {
         ensure!(
             !operation.tool || (*request == RequestBody::Fields && *response != ResponseBody::Blob),
             "a tool must take fields and cannot answer with a blob"
+        );
+        ensure!(
+            !operation.waits
+                || (*effect != Effect::Forward
+                    && (*request, *response) == (RequestBody::Fields, ResponseBody::Data)
+                    && operation.status == 200),
+            "an operation that waits must take fields, answer 200 with data, and not forward"
         );
         ensure!(matches!(operation.status, 200 | 201), "its status must be 200 or 201");
         ensure!(operation.body_limit <= MAX_BODY, "its body_limit must be at most {MAX_BODY}");

@@ -1,6 +1,6 @@
 //! An operation's one flat input object: how it is gathered from a URL, and how it is checked.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::schema::{self, Schema};
 use crate::{
     board::{Audience, Board},
-    model::{Code, Error, Result, text},
+    model::{Code, Error, MAX_WAIT_SECONDS, Result, text},
     plugin::{
         manifest::{OperationSpec, RequestBody},
         write::transaction::hash_blob,
@@ -21,6 +21,8 @@ use crate::{
 const BODY: &str = "body";
 /// The argument that stands for the `Idempotency-Key` header over MCP.
 const IDEMPOTENCY_ARGUMENT: &str = "idempotency_key";
+/// The field that the host adds to an operation that waits. The plugin never sees it.
+const WAIT: &str = "wait";
 
 pub type Fields = Map<String, Value>;
 
@@ -28,6 +30,7 @@ pub struct InputShape {
     /// An object schema with plain field types, closed to other fields.
     pub schema: Value,
     check: Schema,
+    waits: bool,
 }
 
 /// What has passed the checks and may reach the plugin.
@@ -35,6 +38,8 @@ pub struct Input {
     pub(in crate::plugin) fields: Fields,
     pub(in crate::plugin) headers: Vec<(String, String)>,
     pub(in crate::plugin) upload: Option<BlobRow>,
+    /// How long the caller will wait for an answer other than null.
+    pub(in crate::plugin) wait: Duration,
 }
 
 impl InputShape {
@@ -45,6 +50,17 @@ impl InputShape {
         let mut properties = declared["properties"].as_object().cloned().unwrap_or_default();
         properties.retain(|name, _| !is_passed_by_host(name));
         properties.values_mut().for_each(schema::simplify);
+        if spec.waits {
+            let wait = json!({
+                "type": "integer", "minimum": 0, "maximum": MAX_WAIT_SECONDS,
+                "description": "Seconds to wait for an answer other than null.",
+            });
+            let is_free = properties.insert(WAIT.into(), wait).is_none();
+            ensure!(
+                is_free,
+                "the field {WAIT} of an operation that waits is the host's; remove it"
+            );
+        }
         let mut required = declared["required"].as_array().cloned().unwrap_or_default();
         required.retain(|name| !name.as_str().is_some_and(is_passed_by_host));
 
@@ -79,7 +95,7 @@ impl InputShape {
             members.insert("additionalProperties".into(), false.into());
         }
         let check = Schema::compile(&schema).map_err(|rule| anyhow!("its input schema: {rule}"))?;
-        Ok(Self { schema, check })
+        Ok(Self { schema, check, waits: spec.waits })
     }
 
     pub fn fields(&self) -> impl Iterator<Item = (&str, &Value)> {
@@ -119,8 +135,11 @@ impl InputShape {
         fields.iter().try_for_each(|(name, value)| check_text(name, value))?;
         let mut object = Value::Object(fields);
         self.check.check(&object, "The input").map_err(Error::invalid)?;
-        let fields = object.as_object_mut().map(std::mem::take).unwrap_or_default();
-        Ok(Input { fields, headers: Vec::new(), upload: None })
+        let mut fields = object.as_object_mut().map(std::mem::take).unwrap_or_default();
+        // JSON Schema counts 5.0 as an integer.
+        let wait = self.waits.then(|| fields.shift_remove(WAIT)?.as_f64()).flatten();
+        let wait = Duration::from_secs(wait.unwrap_or(0.0) as u64);
+        Ok(Input { fields, headers: Vec::new(), upload: None, wait })
     }
 }
 

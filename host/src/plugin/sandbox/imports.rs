@@ -50,6 +50,9 @@ impl host::Host for Call {
         let scope = self.scope()?;
         let found = scope.collection(&collection)?.get(&key).cloned();
         scope.note_reads(&collection, found.as_slice());
+        if let Some(watched) = &scope.origin.watched {
+            watched.add_key(&scope.plugin, &collection, &key);
+        }
         Ok(found.map(|found| found.json.to_string()))
     }
 
@@ -74,7 +77,12 @@ impl host::Host for Call {
     fn find(&mut self, collection: String, query: String) -> Result<Result<Page, Failure>> {
         let scope = self.scope()?;
         let searched = scope.collection(&collection)?;
-        let found = searched.find(&parse_query(&query)?);
+        let query = parse_query(&query)?;
+        let found = searched.find(&query);
+        if let (Some(watched), Ok(found)) = (&scope.origin.watched, &found) {
+            let conditions = searched.conditions(&query);
+            watched.add_query(&scope.plugin, &collection, conditions, found.documents.len());
+        }
         // One at a time. A later scan asks again.
         if found.as_ref().is_ok_and(|found| found.was_unprepared)
             && let Ok(turn) = scope.origin.plugins.preparing.clone().try_lock_owned()
@@ -98,7 +106,11 @@ impl host::Host for Call {
 
     fn count(&mut self, collection: String, query: String) -> Result<u64> {
         let scope = self.scope()?;
-        let count = scope.collection(&collection)?.count(&parse_query(&query)?);
+        let (counted, query) = (scope.collection(&collection)?, parse_query(&query)?);
+        let count = counted.count(&query);
+        if let (Some(watched), Ok(count)) = (&scope.origin.watched, &count) {
+            watched.add_query(&scope.plugin, &collection, counted.conditions(&query), *count);
+        }
         Ok(scope.require(&collection, count)? as u64)
     }
 

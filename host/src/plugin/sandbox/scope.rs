@@ -18,6 +18,7 @@ use crate::{
         Plugin, Plugins,
         manifest::{Auth, Effect, Grant},
         operation::input::Fields,
+        waiting::Watched,
         write::transaction::Transaction,
     },
 };
@@ -43,6 +44,8 @@ pub struct Origin {
     pub depth: u8,
     /// Whether one of them holds a plugin's write lock, and so must not wait for any plugin's events.
     pub is_writing: bool,
+    /// Collects what the call reads, if its caller may wait for that to change.
+    pub watched: Option<Watched>,
 }
 
 impl Origin {
@@ -57,6 +60,7 @@ impl Origin {
             now: plugins.board.now(),
             depth: 0,
             is_writing: false,
+            watched: None,
         }
     }
 

@@ -32,6 +32,18 @@ impl Layout {
         layout
     }
 
+    /// A document as its plugin reads it, though it was stored before a field was added.
+    pub(super) fn with_defaults(&self, mut document: Value) -> Value {
+        if let Value::Object(fields) = &mut document {
+            for (name, default) in &self.spec.defaults {
+                if !fields.contains_key(name) {
+                    fields.insert(name.clone(), default.clone());
+                }
+            }
+        }
+        document
+    }
+
     pub(super) fn number(&self, field: &str) -> Option<u8> {
         self.fields.iter().position(|known| known == field).map(|number| number as u8)
     }

@@ -134,7 +134,8 @@ impl PluginState {
         committed.storage = rebuild(committed);
     }
 
-    pub fn observe(&self, head: &Head, changes: &[Change]) {
+    /// Follows a commit. If that changed the plugin's documents, it returns them as they were.
+    pub fn observe(&self, head: &Head, changes: &[Change]) -> Option<Storage> {
         let version = head.counter(&self.counter);
         let mut versions = self.versions.lock();
         let Versions { committed, pending, .. } = &mut *versions;
@@ -142,8 +143,10 @@ impl PluginState {
             let mut settled: Vec<_> = pending.drain(..=place).collect();
             std::mem::swap(committed, &mut settled[place]);
             // Freeing the replaced snapshots takes longer than anything else here.
-            return drop(versions);
+            drop(versions);
+            return Some(settled.swap_remove(place).storage);
         }
+        let before = (committed.version != version).then(|| committed.storage.clone());
         // Another host's commit, a purge, or a commit that landed after it was given up.
         for change in changes {
             match (self.place_of(change), &change.row) {
@@ -155,6 +158,7 @@ impl PluginState {
             }
         }
         versions.move_to(version);
+        before
     }
 
     /// A reload that leaves a budget as it is keeps its counts.
@@ -176,7 +180,8 @@ impl PluginState {
         meter
     }
 
-    fn place_of<'a>(&self, change: &'a Change) -> Option<(&'a str, &'a str)> {
+    /// The collection and the key, if the change is to one of this plugin's documents.
+    pub fn place_of<'a>(&self, change: &'a Change) -> Option<(&'a str, &'a str)> {
         let RowKey(Table::Document, Key::Path(parts)) = &change.key else { return None };
         match &parts[..] {
             [Key::Text(plugin), Key::Text(collection), Key::Text(key)] if *plugin == self.name => {

@@ -21,6 +21,8 @@ type Position = (Rank, Rank);
 
 struct Document {
     key: String,
+    stored: Value,
+    /// With the collection's defaults, as queries see it.
     value: Value,
 }
 
@@ -37,15 +39,19 @@ impl Documents {
     }
 
     pub fn get(&self, key: &str) -> Option<String> {
-        self.by_key.get(&Rank::of_key(key)).map(|document| document.value.to_string())
+        self.by_key.get(&Rank::of_key(key)).map(|document| document.stored.to_string())
     }
 
-    pub fn put(&mut self, key: &str, value: Value) -> Result<()> {
+    pub fn put(&mut self, key: &str, stored: Value) -> Result<()> {
         assert!(
             (1..=256).contains(&key.len()) && !key.contains(char::is_control),
             "a key has 1 to 256 bytes and no control character: {key:?}"
         );
-        assert!(value.is_object(), "a document is an object, not {value}");
+        let Some(fields) = stored.as_object() else {
+            panic!("a document is an object, not {stored}");
+        };
+        let defaults = self.rules["defaults"].as_object().cloned().unwrap_or_default();
+        let value = Value::from_iter(defaults.into_iter().chain(fields.clone()));
         for index in self.indexes() {
             let count: usize = index.iter().map(|&field| entries(&value[field]).count()).product();
             assert!(count <= MAX_INDEX_ENTRIES, "over 64 entries in the index on {index:?}");
@@ -61,7 +67,7 @@ impl Documents {
             let taken = self.by_key.values().any(|other| other.key != key && clashes(&other.value));
             ensure!(!taken, CONFLICT, "Another document has the same {}.", index["fields"]);
         }
-        self.by_key.insert(Rank::of_key(key), Rc::new(Document { key: key.into(), value }));
+        self.by_key.insert(Rank::of_key(key), Rc::new(Document { key: key.into(), stored, value }));
         Ok(())
     }
 
@@ -72,7 +78,7 @@ impl Documents {
     /// Takes out the documents whose keys are chosen.
     pub fn extract(&mut self, is_chosen: impl Fn(&str) -> bool) -> Vec<(String, Value)> {
         let chosen = self.by_key.extract_if(.., |_, document| is_chosen(&document.key));
-        chosen.map(|(_, document)| (document.key.clone(), document.value.clone())).collect()
+        chosen.map(|(_, document)| (document.key.clone(), document.stored.clone())).collect()
     }
 
     pub fn find(&self, query: &Value) -> Result<Found> {
@@ -89,12 +95,12 @@ impl Documents {
             matches.retain(|(at, _)| if descending { *at < last } else { *at > last });
         }
         let (mut documents, mut bytes) = (Vec::new(), 0);
-        for (_, Document { key, value }) in &matches {
+        for (_, Document { key, stored, .. }) in &matches {
             if documents.len() == limit || bytes >= MAX_PAGE_BYTES {
                 let cursor = Some(to_json(&matches[documents.len() - 1].0));
                 return Ok(Found { documents, cursor });
             }
-            let json = value.to_string();
+            let json = stored.to_string();
             bytes += json.len();
             documents.push((key.clone(), json));
         }

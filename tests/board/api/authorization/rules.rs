@@ -43,7 +43,7 @@ const RULES: [(Rule, &str); 5] = [
          create_listing join_tumbler use_faucet get_balance get_wallet list_ledger place_order
          list_orders
          create_project join_project
-         create_task claim_task",
+         create_task claim_task claim_next_task",
     ),
     (
         Rule::Owner,
@@ -51,7 +51,7 @@ const RULES: [(Rule, &str); 5] = [
          withdraw_listing get_wallet_policy set_wallet_policy get_order approve_order deliver_order
          accept_order decline_order
          update_project approve_project_member remove_project_member
-         update_task renew_task release_task submit_task review_task cancel_task",
+         update_task renew_task release_task submit_task review_task restart_task cancel_task",
     ),
     (
         Rule::Operator,

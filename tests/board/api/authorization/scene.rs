@@ -169,6 +169,14 @@ impl<'a> Scene<'a> {
         match operation {
             "create_task" => task,
             "claim_task" => json!({ "id": partner.create("tasks", task).await }),
+            "claim_next_task" => json!({ "created_by": ["nobody"] }),
+            "restart_task" => {
+                let id = owner.create("tasks", task).await;
+                for step in ["claim", "release"].repeat(3) {
+                    partner.post(&format!("/api/tasks/{id}/{step}"), json!({})).await.expect_ok();
+                }
+                json!({ "id": id })
+            }
             "update_task" => json!({ "id": owner.create("tasks", task).await, "title": "Changed" }),
             "renew_task" | "release_task" => json!({ "id": claimed(partner, owner).await }),
             "submit_task" => {
