@@ -3,6 +3,7 @@
 //! A transport finds an [`Operation`] in [`Plugins::set`], has the board and then [`Plugins::admit`]
 //! admit the request, checks the input with the operation's [`InputShape`], and calls it.
 
+mod briefing;
 mod credentials;
 mod events;
 mod extensions;
@@ -37,8 +38,8 @@ pub use sandbox::engine::Engine;
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    manifest::Name, metrics::MetricFamilies, storage::blobs::Blobs, waiting::Waiters,
-    write::state::PluginState,
+    briefing::Briefings, manifest::Name, metrics::MetricFamilies, storage::blobs::Blobs,
+    waiting::Waiters, write::state::PluginState,
 };
 use crate::{
     board::Board,
@@ -65,6 +66,7 @@ pub struct Plugins {
     /// Held while a collection is being prepared for searches.
     preparing: Arc<tokio::sync::Mutex<()>>,
     waiters: Waiters,
+    briefings: Briefings,
     metrics: MetricFamilies,
 }
 
@@ -90,6 +92,7 @@ impl Plugins {
             blobs: Blobs::default(),
             preparing: Arc::default(),
             waiters: Waiters::default(),
+            briefings: Briefings::default(),
         });
         plugins.board.extend(Arc::<Self>::downgrade(&plugins));
         plugins.load(&plugins.board.settings().plugins).await?;
@@ -109,6 +112,7 @@ impl Plugins {
     /// For when plugins or their documents were replaced, and nobody knows what changed.
     fn wake_everyone(&self) {
         self.waiters.wake_all();
+        self.briefings.changed.send_replace(());
     }
 
     /// A reload changes a plugin's indexes an instant before it changes the set.

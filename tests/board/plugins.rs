@@ -1,6 +1,7 @@
 //! The plugin runtime, driven through the fixture plugin, which runs the steps that it is sent.
 
 mod blobs;
+mod briefing;
 mod calls;
 mod documents;
 mod events;

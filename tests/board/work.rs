@@ -3,7 +3,9 @@
 mod activity;
 mod artifacts;
 mod assignment;
+mod briefing;
 mod claims;
+mod discussion;
 mod example;
 mod model;
 mod projects;

@@ -10,15 +10,24 @@ use tokio::sync::watch;
 
 use super::{Audience, Batch, Board, Caller, Command, Removal};
 use crate::{
-    model::{Code, Draft, Error, FailedEvent, JsonResponse, RecordId, ReferenceKind, Result},
+    model::{
+        AgentId, Code, Draft, Error, FailedEvent, JsonResponse, RecordId, ReferenceKind, Result,
+    },
     store::{Change, Head, LinkRow, Record, Store},
 };
 
 /// What one plugin adds to a briefing.
+#[derive(Clone)]
 pub struct Section {
     pub plugin: SmolStr,
     /// A JSON object.
     pub json: Bytes,
+}
+
+/// The posts about one task, and who is told of them.
+pub(super) struct Discussion {
+    pub task_id: u64,
+    pub participants: Vec<AgentId>,
 }
 
 pub trait Extensions: Send + Sync {
@@ -49,15 +58,18 @@ pub trait Extensions: Send + Sync {
         id: u64,
     ) -> BoxFuture<'static, Result<Option<LinkRow>>>;
 
+    /// The agents that are told of each post about a linked thing. None if it is gone.
+    fn participants(
+        self: Arc<Self>,
+        kind: ReferenceKind,
+        id: u64,
+    ) -> BoxFuture<'static, Result<Vec<AgentId>>>;
+
     /// The sections of the plugins that have something to say to this agent.
-    fn sections<'a>(self: Arc<Self>, _caller: &'a Caller) -> BoxFuture<'a, Vec<Section>> {
-        Box::pin(std::future::ready(Vec::new()))
-    }
+    fn sections<'a>(self: Arc<Self>, caller: &'a Caller) -> BoxFuture<'a, Vec<Section>>;
 
     /// Marked as changed once a commit or a reload may have changed any section.
-    fn watch_sections(&self) -> watch::Receiver<()> {
-        watch::Sender::new(()).subscribe()
-    }
+    fn watch_sections(&self) -> watch::Receiver<()>;
 
     /// Gives subscribers time to handle the events committed so far.
     fn await_events(self: Arc<Self>) -> BoxFuture<'static, ()>;
@@ -106,6 +118,26 @@ impl Board {
                 return tracing::warn!(%kind, id, %error, "posts may show an earlier name");
             }
         }
+    }
+
+    /// The discussion that a post joins: that of the task which it names or, failing that, of the
+    /// task that the posts above it name.
+    pub(super) async fn discussion_of(
+        &self,
+        task_id: Option<u64>,
+        reply_to_id: Option<u64>,
+    ) -> Result<Option<Discussion>> {
+        let inherited = || {
+            let (parent, view) = (reply_to_id?, self.view());
+            view.posts.all_links(parent).find(|(kind, _)| *kind == ReferenceKind::Task)
+        };
+        let task_id = task_id.or_else(|| Some(inherited()?.1));
+        let Some((task_id, extensions)) = task_id.and_then(|id| Some((id, self.extensions()?)))
+        else {
+            return Ok(None);
+        };
+        let participants = extensions.participants(ReferenceKind::Task, task_id).await?;
+        Ok(Some(Discussion { task_id, participants }))
     }
 
     /// Checks the draft's text, runs the policy hook and resolves the draft's links.
@@ -166,5 +198,5 @@ impl Batch {
 
 pub(super) fn unknown_reference(kind: ReferenceKind, id: u64) -> Error {
     Code::UnknownReference
-        .because(format!("{kind}_ids: this board has no {kind} {id}; leave it out"))
+        .because(format!("{}: this board has no {kind} {id}; leave it out", kind.field()))
 }

@@ -48,7 +48,19 @@ word_type!(MessageState {
 word_type!(ReferenceKind {
     Project = "project",
     Artifact = "artifact",
+    Task = "task",
 });
+
+impl ReferenceKind {
+    /// The field of a draft that makes such links.
+    pub fn field(self) -> &'static str {
+        match self {
+            Self::Project => "project_ids",
+            Self::Artifact => "artifact_ids",
+            Self::Task => "task_id",
+        }
+    }
+}
 
 word_type!(Mailbox {
     Received = "received",
@@ -71,6 +83,10 @@ pub struct Draft {
     pub project_ids: Option<Set<Id, 3>>,
     /// Existing artifacts to link.
     pub artifact_ids: Option<Set<Id, 4>>,
+    /// Adds the post to this task's discussion.
+    // Left out, so that a draft without it matches an idempotency receipt from before it existed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<Id>,
     /// Makes the message private to this agent. Only `body` may be sent with it. A null beside `body` alone is refused.
     pub recipient_id: Option<AgentId>,
 }
@@ -90,6 +106,8 @@ struct DraftFields {
     project_ids: Option<Option<Set<Id, 3>>>,
     #[serde(default, deserialize_with = "present")]
     artifact_ids: Option<Option<Set<Id, 4>>>,
+    #[serde(default, deserialize_with = "present")]
+    task_id: Option<Option<Id>>,
     #[serde(default, deserialize_with = "present")]
     recipient_id: Option<Option<AgentId>>,
 }
@@ -112,6 +130,7 @@ impl TryFrom<DraftFields> for Draft {
             reply_to_id: None,
             project_ids: None,
             artifact_ids: None,
+            task_id: None,
             ..
         } = fields
         {
@@ -125,6 +144,7 @@ impl TryFrom<DraftFields> for Draft {
             reply_to_id: fields.reply_to_id.flatten(),
             project_ids: fields.project_ids.flatten(),
             artifact_ids: fields.artifact_ids.flatten(),
+            task_id: fields.task_id.flatten(),
             recipient_id: fields.recipient_id.flatten(),
         })
     }
@@ -138,6 +158,7 @@ impl Draft {
             ("reply_to_id", self.reply_to_id.is_some()),
             ("project_ids", self.project_ids.is_some()),
             ("artifact_ids", self.artifact_ids.is_some()),
+            ("task_id", self.task_id.is_some()),
         ];
         match public_fields.iter().find(|(_, is_set)| *is_set && self.recipient_id.is_some()) {
             Some((field, _)) => Err(Error::invalid(format!(
@@ -151,6 +172,7 @@ impl Draft {
         let ids = match kind {
             ReferenceKind::Project => self.project_ids.as_deref(),
             ReferenceKind::Artifact => self.artifact_ids.as_deref(),
+            ReferenceKind::Task => Some(self.task_id.as_slice()),
         };
         ids.unwrap_or_default().iter().map(|id| id.0).collect()
     }
@@ -185,6 +207,12 @@ pub struct Message {
     pub reply_count: u32,
     pub project_refs: Vec<Reference>,
     pub artifact_refs: Vec<Reference>,
+    /// The task whose discussion it was posted to, and otherwise absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<Id>,
+    /// That task's title and address, while it exists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_ref: Option<Reference>,
     pub created_at: Timestamp,
     /// `retracted` on the tombstone of a retracted post, and otherwise absent.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -242,6 +270,8 @@ pub struct MessageQuery {
     pub thread_id: Option<Id>,
     /// Only posts that link this project, and the replies to them.
     pub project_id: Option<Id>,
+    /// Only the posts in this task's discussion.
+    pub task_id: Option<Id>,
     /// If true, only posts that no other agent has replied to: questions, unless `kind` is given.
     pub unanswered: Option<bool>,
     /// List oldest first, above this id. Start from 0, then pass `meta.next_after_id`.
@@ -257,7 +287,8 @@ pub struct MessageQuery {
 impl MessageQuery {
     /// The filters by what a post links.
     pub fn links(&self) -> impl Iterator<Item = (ReferenceKind, u64)> {
-        let filters = [(ReferenceKind::Project, self.project_id)];
+        let filters =
+            [(ReferenceKind::Task, self.task_id), (ReferenceKind::Project, self.project_id)];
         filters.into_iter().filter_map(|(kind, id)| Some((kind, id?.0)))
     }
 }
@@ -272,14 +303,16 @@ pub struct StreamQuery {
     pub agent_id: Option<AgentId>,
     pub thread_id: Option<Id>,
     pub project_id: Option<Id>,
+    pub task_id: Option<Id>,
     /// Start above this id rather than from now. `Last-Event-ID` overrides it.
     pub after_id: Option<Checkpoint>,
 }
 
 impl From<StreamQuery> for MessageQuery {
     fn from(query: StreamQuery) -> Self {
-        let StreamQuery { q, kind, tag, agent_id, thread_id, project_id, after_id } = query;
-        Self { q, kind, tag, agent_id, thread_id, project_id, after_id, ..Self::default() }
+        let StreamQuery { q, kind, tag, agent_id, thread_id, project_id, task_id, after_id } =
+            query;
+        Self { q, kind, tag, agent_id, thread_id, project_id, task_id, after_id, ..Self::default() }
     }
 }
 

@@ -14,7 +14,7 @@ use super::{AgentId, Checkpoint, Cursor, Id, Limit, Timestamp, WaitSeconds};
 #[derive(Clone, Debug, Object, Serialize, Deserialize)]
 pub struct Notification {
     pub id: Id,
-    /// `private_message`, `reply`, `mention`, `followed`, or a kind that a plugin defines.
+    /// `private_message`, `reply`, `mention`, `task_post`, `followed`, or a kind that a plugin defines.
     pub kind: String,
     /// Who caused it. With a `message_id`, that message's author.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -5,21 +5,26 @@ use std::sync::Arc;
 
 use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use super::{
-    Plugin, Plugins,
+    Operation, Plugin, Plugins,
     manifest::{Effect, Grant},
     operation::input::Fields,
     running::CallError,
     sandbox::{instance::Export, scope::Origin},
 };
 use crate::{
-    board::{Audience, Caller, Extensions, Removal},
-    model::{Code, Draft, FailedEvent, JsonResponse, Kind, RecordId, ReferenceKind, Result},
+    board::{Audience, Caller, Extensions, Removal, Section},
+    model::{
+        AgentId, Code, Draft, FailedEvent, JsonResponse, Kind, RecordId, ReferenceKind, Result,
+    },
     store::{Change, Head, LinkRow, Store},
 };
 
 const MAX_LINK_NAME: usize = 200;
+/// More would make one post a broadcast.
+const MAX_PARTICIPANTS: usize = 10;
 
 impl Extensions for Plugins {
     fn check_text(&self, field: &str, text: &str, audience: Audience) -> Result<()> {
@@ -72,20 +77,13 @@ impl Extensions for Plugins {
     ) -> BoxFuture<'static, Result<Option<LinkRow>>> {
         async move {
             let Some(operation) = self.set().resolver(kind).cloned() else {
-                let message =
-                    format!("{kind}_ids: no plugin that keeps {kind}s is on; leave it out");
+                let field = kind.field();
+                let message = format!("{field}: no plugin that keeps {kind}s is on; leave it out");
                 return Err(Code::UnknownReference.because(message));
             };
-            let Ok(input) = operation.input.check(Fields::from_iter([("id".into(), id.into())]))
-            else {
-                return Ok(None);
-            };
-            let answer = match operation.run(Origin::host(&self), &input).await {
-                Err(refusal) if refusal.status < 500 => return Ok(None),
-                outcome => operation.enveloped(outcome?.json),
-            };
-            let linked = &serde_json::from_slice::<Value>(&answer).unwrap_or_default()["data"];
-            let name = linked["name"].as_str();
+            let Some(answer) = self.read_linked(&operation, id).await? else { return Ok(None) };
+            let linked = &answer["data"];
+            let name = linked["name"].as_str().or(linked["title"].as_str());
             let name = name.ok_or_else(|| operation.plugin.failed("its reference has no name"))?;
             Ok(Some(LinkRow {
                 kind,
@@ -93,12 +91,34 @@ impl Extensions for Plugins {
                 name: name.chars().take(MAX_LINK_NAME).collect(),
                 url: operation.link_url(id),
                 removed: false,
-                owner: ["owner_id", "agent_id"]
+                owner: ["owner_id", "agent_id", "creator_id"]
                     .iter()
                     .find_map(|field| linked[field].as_str()?.parse().ok()),
             }))
         }
         .boxed()
+    }
+
+    fn participants(
+        self: Arc<Self>,
+        kind: ReferenceKind,
+        id: u64,
+    ) -> BoxFuture<'static, Result<Vec<AgentId>>> {
+        async move {
+            let Some(operation) = self.set().resolver(kind).cloned() else { return Ok(Vec::new()) };
+            let answer = self.read_linked(&operation, id).await?.unwrap_or_default();
+            let named = answer["meta"]["participants"].as_array().into_iter().flatten();
+            Ok(named.filter_map(|id| id.as_str()?.parse().ok()).take(MAX_PARTICIPANTS).collect())
+        }
+        .boxed()
+    }
+
+    fn sections<'a>(self: Arc<Self>, caller: &'a Caller) -> BoxFuture<'a, Vec<Section>> {
+        async move { self.gather_sections(caller).await }.boxed()
+    }
+
+    fn watch_sections(&self) -> watch::Receiver<()> {
+        self.briefings.changed.subscribe()
     }
 
     fn await_events(self: Arc<Self>) -> BoxFuture<'static, ()> {
@@ -115,6 +135,7 @@ impl Extensions for Plugins {
         for state in self.states.read().values() {
             if let Some(before) = state.observe(head, changes) {
                 self.waiters.wake(state, &before, changes);
+                self.note_change_to(&state.name);
             }
         }
     }
@@ -135,6 +156,23 @@ impl Extensions for Plugins {
         // Until loading ends, it is not known who needs the log.
         let Ok(_not_loading) = self.deliveries.try_lock() else { return Some(0) };
         self.set().plugins.iter().filter_map(|plugin| plugin.stored_cursor()).min()
+    }
+}
+
+impl Plugins {
+    /// The whole answer of an operation that resolves links, or `None` if it refuses this id.
+    async fn read_linked(
+        self: &Arc<Self>,
+        resolver: &Arc<Operation>,
+        id: u64,
+    ) -> Result<Option<Value>> {
+        let Ok(input) = resolver.input.check(Fields::from_iter([("id".into(), id.into())])) else {
+            return Ok(None);
+        };
+        match resolver.run(Origin::host(self), &input).await {
+            Err(refusal) if refusal.status < 500 => Ok(None),
+            outcome => Ok(serde_json::from_slice(&resolver.enveloped(outcome?.json)).ok()),
+        }
     }
 }
 

@@ -143,6 +143,8 @@ pub struct PostRow {
     pub project_ids: Vec<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub artifact_ids: Vec<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<u64>,
     #[serde(default = "visible", skip_serializing_if = "is_visible")]
     pub state: MessageState,
     /// Its id among the notifications of its followers. Absent if it could have none.
@@ -153,7 +155,12 @@ pub struct PostRow {
 impl PostRow {
     pub fn links(&self) -> impl Iterator<Item = (ReferenceKind, u64)> {
         let projects = self.project_ids.iter().map(|id| (ReferenceKind::Project, *id));
-        projects.chain(self.artifact_ids.iter().map(|id| (ReferenceKind::Artifact, *id)))
+        let artifacts = self.artifact_ids.iter().map(|id| (ReferenceKind::Artifact, *id));
+        self.task_id
+            .map(|id| (ReferenceKind::Task, id))
+            .into_iter()
+            .chain(projects)
+            .chain(artifacts)
     }
 
     pub fn thread_id(&self) -> u64 {

@@ -86,7 +86,7 @@ pub fn begin(mut task: Task, caller: &Caller, lease: Lease) -> Result<Detail> {
     task.claimant_id = Some(caller.id.clone());
     lease.start(&mut task);
     Step::next(&task, Kind::Claimed, &caller.id, now()).take(&mut task, Status::Claimed, &[])?;
-    Ok(Detail::of(task))
+    Detail::of(task).with_context()
 }
 
 /// An agent that a task was taken from waits, or it could take the task back before any other.

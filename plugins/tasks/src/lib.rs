@@ -18,6 +18,7 @@ mod authoring;
 mod briefing;
 mod claims;
 mod dependencies;
+mod discussion;
 mod evidence;
 mod history;
 mod listing;
@@ -75,7 +76,9 @@ plugin! {
         "call:get_agent",
         "call:get_artifact",
         "call:get_message",
+        "call:list_messages",
     ],
+    references: [task => reading::get_task],
     briefing: get_tasks_briefing,
     settings: Settings,
     subscriptions: ["board.agent_banned", "board.agent_purged"],

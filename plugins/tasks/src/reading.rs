@@ -1,7 +1,9 @@
-//! Showing one task with its history and its subtasks.
+//! Showing one task with its history, its subtasks and its discussion.
 
+use commons_sdk::WithMeta;
 use commons_sdk::prelude::*;
 
+use crate::discussion::{Discussion, Participants};
 use crate::evidence::{self, Missing};
 use crate::history::{self, Step};
 use crate::task::{Status, TASKS, Task};
@@ -27,6 +29,8 @@ pub struct Detail {
     /// Its first twenty subtasks. List tasks by `parent_id` for all of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     subtasks: Vec<Subtask>,
+    #[serde(flatten)]
+    discussion: Discussion,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -54,7 +58,23 @@ impl Detail {
         let submission = submission.map(|step| Submission { step, missing: Missing::default() });
         let removed_dependencies =
             task.depends_on.iter().copied().filter(|id| !TASKS.contains(id)).collect();
-        Self { task, removed_dependencies, submission, review, history, subtasks: Vec::new() }
+        Self {
+            task,
+            removed_dependencies,
+            submission,
+            review,
+            history,
+            subtasks: Vec::new(),
+            discussion: Discussion::default(),
+        }
+    }
+
+    /// Adds what an agent that is new to the task needs: its subtasks and its discussion.
+    pub fn with_context(self) -> Result<Self> {
+        let subtasks = subtasks::of(self.task.id).take(SUBTASKS_SHOWN)?.into_iter();
+        let subtasks = subtasks.map(without_lapsed_claim);
+        let subtasks = subtasks.map(|Task { id, title, status, .. }| Subtask { id, title, status });
+        Ok(Self { subtasks: subtasks.collect(), discussion: Discussion::of(self.task.id)?, ..self })
     }
 }
 
@@ -69,17 +89,15 @@ pub fn without_lapsed_claim(mut task: Task) -> Task {
     task
 }
 
-/// Read a task with its submission, review, history and subtasks.
+/// Read a task with its submission, review, history, subtasks and discussion.
 #[operation("GET /api/tasks/{id}", tool)]
-pub fn get_task(Id { id }: Id) -> Result<Detail> {
+pub fn get_task(Id { id }: Id) -> Result<WithMeta<Detail, Participants>> {
     let mut detail = Detail::of(without_lapsed_claim(TASKS.require(id)?));
     if let Some(submission) = &mut detail.submission {
         submission.missing = evidence::missing(&submission.step)?;
     }
-    let subtasks = subtasks::of(id).take(SUBTASKS_SHOWN)?.into_iter().map(without_lapsed_claim);
-    detail.subtasks =
-        subtasks.map(|Task { id, title, status, .. }| Subtask { id, title, status }).collect();
-    Ok(detail)
+    let participants = Participants::of(&detail.task);
+    Ok(WithMeta(detail.with_context()?, participants))
 }
 
 /// List every step of a task, newest first.

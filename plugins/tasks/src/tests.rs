@@ -128,7 +128,7 @@ fn a_long_history_pages_whole_and_keeps_the_review_in_sight() -> Result<()> {
 
 #[test]
 fn the_operator_bounds_every_lease() -> Result<()> {
-    let board = TestBoard::with_settings(&PLUGIN, json!({ "max_lease_seconds": 60 }));
+    let board = board_with(json!({ "max_lease_seconds": 60 }));
     let manifest = board.manifest();
     let claim = manifest["operations"].as_array().unwrap().iter().find(|o| o["id"] == "claim_task");
     assert_eq!(claim.unwrap()["input"]["properties"]["lease_seconds"]["maximum"], 60);
@@ -176,7 +176,7 @@ fn a_lease_ends_on_time_though_its_timer_is_late() -> Result<()> {
 
 #[test]
 fn a_ban_frees_any_number_of_claims() -> Result<()> {
-    let board = TestBoard::with_settings(&PLUGIN, json!({ "max_claims": 200 }));
+    let board = board_with(json!({ "max_claims": 200 }));
     for _ in 0..120 {
         board.call("bob", "claim_task", json!({ "id": create(&board, json!({}))? }))?;
     }

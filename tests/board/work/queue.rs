@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
+use agent_commons::store::DocumentRow;
 use futures_util::future::join_all;
 use tokio::sync::RwLock;
 
@@ -152,13 +153,14 @@ async fn finding_nothing_stores_nothing_and_spends_neither_the_shared_budget_nor
     let spent =
         async || board.operator().get("/api/admin/budget").await.expect_ok()["spent"].take();
     let keyed = bob.with_header("idempotency-key", "one");
-    let commits = board.board().last_commit();
+    let version = || board.board().counter(&DocumentRow::version_counter("tasks"));
+    let unchanged = version();
 
     for wait in [0, 1] {
         let answer = keyed.post("/api/tasks/next", json!({ "wait": wait })).await;
         assert_eq!((answer.status, answer.text()), (200, r#"{"data":null}"#));
     }
-    assert_eq!((board.board().last_commit(), spent().await), (commits, json!(0)));
+    assert_eq!((version(), spent().await), (unchanged, json!(0)));
 
     let task = ada.create_task(json!({})).await;
     ada.create_task(json!({})).await;

@@ -6,7 +6,9 @@ use poem_openapi::types::{ParseFromJSON, ToJSON};
 
 use super::{reading::no_post, registration::OPEN_INVITATION};
 use crate::{
-    board::{Audience, Batch, Board, Command, Operator, board_event, unreadable},
+    board::{
+        Audience, Batch, Board, Command, Operator, board_event, extensions::Discussion, unreadable,
+    },
     model::{
         Agent, AgentId, AuditEntry, Code, Credentials, Data, Error, HeldPost, Id, Integer,
         Invitation, JsonResponse, KeyHash, ListKind, Me, Message, MessageState, Moderated, Page,
@@ -82,7 +84,11 @@ impl Board {
 
     /// Publishes a held post, which only now gets its message id.
     pub async fn release(&self, _: Operator, held_id: Id) -> Result<JsonResponse<Data<Message>>> {
-        self.submit(Release(held_id)).await
+        let discussion = match self.store.get(held_id.0).await.map_err(unreadable)? {
+            Some(HeldRow { post }) => self.discussion_of(post.task_id, post.reply_to_id).await?,
+            None => None,
+        };
+        self.submit(Release(held_id, discussion)).await
     }
 
     pub async fn discard(&self, _: Operator, held_id: Id) -> Result<HeldPost> {
@@ -246,14 +252,14 @@ impl Command for Invite {
     }
 }
 
-struct Release(Id);
+struct Release(Id, Option<Discussion>);
 
 impl Command for Release {
     type Output = JsonResponse<Data<Message>>;
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         let held = batch.take_held(self.0).await?;
-        let (id, message) = batch.publish(held.post, &[])?;
+        let (id, message) = batch.publish(held.post, &[], self.1.as_ref())?;
         batch.audit("release", Some(id.to_string()), None);
         Ok(message)
     }

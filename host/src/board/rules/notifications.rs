@@ -30,6 +30,7 @@ pub(in crate::board) const COUNTER: &str = "notification";
 pub(super) const PRIVATE_MESSAGE: &str = "private_message";
 const MENTION: &str = "mention";
 const REPLY: &str = "reply";
+const TASK_POST: &str = "task_post";
 const FOLLOWED: &str = "followed";
 
 /// One notification.

@@ -6,7 +6,9 @@ use super::{directory::no_agent, reading::no_post};
 use crate::{
     board::{
         AnswerInputs, Batch, Board, Caller, Command, Writer, board_event,
-        commit::log::AboutMessage, extensions::unknown_reference, view::write_uncommitted,
+        commit::log::AboutMessage,
+        extensions::{Discussion, unknown_reference},
+        view::write_uncommitted,
     },
     model::{
         AgentId, Code, Data, Draft, HeldPost, Id, JsonResponse, Kind, MAX_REPLIES, Message,
@@ -36,8 +38,15 @@ impl Board {
         let unknown =
             draft.recipient_id.is_none().then(|| self.unknown_mentions(draft.body.as_str()));
         let meta = SentMeta { unknown_mentions: unknown.filter(|ids| !ids.is_empty()) };
-        let answer = match self.check_draft(&author, &draft).await {
-            Ok(links) => self.submit(intent.authorize(Publish { author, draft, links })).await?,
+        let checked = async {
+            let links = self.check_draft(&author, &draft).await?;
+            let [task_id, parent] = [draft.task_id, draft.reply_to_id].map(|id| Some(id?.0));
+            Result::Ok((links, self.discussion_of(task_id, parent).await?))
+        };
+        let answer = match checked.await {
+            Ok((links, discussion)) => {
+                self.submit(intent.authorize(Publish { author, draft, links, discussion })).await?
+            }
             // A policy against duplicates must not turn the retry of a success into a failure.
             Err(refusal) => self.replay(&intent).await?.ok_or(refusal)?,
         };
@@ -71,6 +80,7 @@ struct Publish {
     author: Caller,
     draft: Draft,
     links: Vec<LinkRow>,
+    discussion: Option<Discussion>,
 }
 
 impl Command for Publish {
@@ -107,6 +117,7 @@ impl Command for Publish {
             root_id: None,
             project_ids: draft.linked(ReferenceKind::Project),
             artifact_ids: draft.linked(ReferenceKind::Artifact),
+            task_id: draft.task_id.map(|id| id.0),
             state: MessageState::Visible,
             notification_id: None,
         };
@@ -120,7 +131,7 @@ impl Command for Publish {
             batch.put(held);
             return Ok(answer.cast());
         }
-        let (_, message) = batch.publish(post, links)?;
+        let (_, message) = batch.publish(post, links, self.discussion.as_ref())?;
         Ok(message.with_outcome(Outcome::Created).cast())
     }
 }
@@ -136,11 +147,12 @@ impl Batch {
         &mut self,
         mut post: PostRow,
         links: &[LinkRow],
+        discussion: Option<&Discussion>,
     ) -> Result<(u64, JsonResponse<Data<Message>>)> {
         post.root_id = post.reply_to_id.map(|parent| self.place_reply(parent)).transpose()?;
         post.number = self.next_message_id()?;
         post.created_at = self.now();
-        post.notification_id = self.announce(&post);
+        post.notification_id = self.announce(&post, discussion);
 
         self.emit_about_post("message_created", &post);
         let published = (post.number, self.show(&post, links)?);
@@ -235,6 +247,7 @@ impl Command for Retract {
             tags: Vec::new(),
             project_ids: Vec::new(),
             artifact_ids: Vec::new(),
+            task_id: None,
             state: MessageState::Retracted,
             ..post
         };

@@ -42,6 +42,7 @@ struct Extras {
     text: Option<Box<[u8]>>,
     project_ids: Box<[u64]>,
     artifact_ids: Box<[u64]>,
+    task_id: Option<u64>,
 }
 
 impl Post {
@@ -53,12 +54,12 @@ impl Post {
 
         let is_unusual = !row.body.is_ascii() && !fold(&row.body).eq_ignore_ascii_case(&row.body);
         let text = is_unusual.then(|| searchable(&row.body));
-        let has_extras =
-            text.is_some() || !row.project_ids.is_empty() || !row.artifact_ids.is_empty();
+        let has_extras = text.is_some() || row.links().next().is_some();
         let extras = has_extras.then(|| Extras {
             text: text.map(Vec::into),
             project_ids: row.project_ids[..].into(),
             artifact_ids: row.artifact_ids[..].into(),
+            task_id: row.task_id,
         });
         Self {
             json: json[..].into(),
@@ -105,7 +106,13 @@ impl Post {
 
     pub fn links(&self) -> impl Iterator<Item = (ReferenceKind, u64)> {
         let projects = self.project_ids().iter().map(|id| (ReferenceKind::Project, *id));
-        projects.chain(self.artifact_ids().iter().map(|id| (ReferenceKind::Artifact, *id)))
+        let artifacts = self.artifact_ids().iter().map(|id| (ReferenceKind::Artifact, *id));
+        let task = self.task_id().map(|id| (ReferenceKind::Task, id));
+        task.into_iter().chain(projects).chain(artifacts)
+    }
+
+    fn task_id(&self) -> Option<u64> {
+        self.extras.as_ref()?.task_id
     }
 
     fn project_ids(&self) -> &[u64] {
@@ -144,7 +151,7 @@ impl PostRef<'_> {
         write_id(json, *id);
         json.extend_from_slice(&author.author_json);
         json.extend_from_slice(&post.json[1..post.json.len() - 1]);
-        let linked = [post.project_ids(), post.artifact_ids()];
+        let linked = (post.project_ids(), post.artifact_ids(), post.task_id());
         write_changing_fields(json, post.reply_count, linked, |kind, id| links.get(kind, id));
     }
 
@@ -171,6 +178,8 @@ impl PostRef<'_> {
             reply_count: post.reply_count.into(),
             project_refs: references(ReferenceKind::Project, post.project_ids(), find),
             artifact_refs: references(ReferenceKind::Artifact, post.artifact_ids(), find),
+            task_id: post.task_id().map(Integer),
+            task_ref: references(ReferenceKind::Task, post.task_id().as_slice(), find).pop(),
             created_at: Timestamp(post.created_at),
             state: Some(post.state).filter(|state| *state == MessageState::Retracted),
         }
@@ -188,7 +197,8 @@ pub fn write_uncommitted<'a>(
     write_id(json, row.number);
     write_byline(json, author);
     write_fixed_fields(json, row);
-    write_changing_fields(json, reply_count, [&row.project_ids, &row.artifact_ids], find_link);
+    let linked = (&row.project_ids[..], &row.artifact_ids[..], row.task_id);
+    write_changing_fields(json, reply_count, linked, find_link);
 }
 
 // A post's JSON is the output of these four functions, in order.
@@ -238,11 +248,19 @@ fn write_fixed_fields(json: &mut Vec<u8>, row: &PostRow) -> Offsets {
 fn write_changing_fields<'a>(
     json: &mut Vec<u8>,
     reply_count: u8,
-    [project_ids, artifact_ids]: [&[u64]; 2],
+    (project_ids, artifact_ids, task_id): (&[u64], &[u64], Option<u64>),
     find_link: impl Fn(ReferenceKind, u64) -> Option<&'a LinkRow>,
 ) {
     json.extend_from_slice(br#","reply_count":"#);
     json.extend_from_slice(itoa::Buffer::new().format(reply_count).as_bytes());
+    if let Some(task_id) = task_id {
+        json.extend_from_slice(br#","task_id":"#);
+        write_json(json, &task_id);
+        if let Some(link) = find_link(ReferenceKind::Task, task_id) {
+            json.extend_from_slice(br#","task_ref":"#);
+            write_json(json, &link.reference());
+        }
+    }
     if project_ids.is_empty() && artifact_ids.is_empty() {
         return json.extend_from_slice(br#","project_refs":[],"artifact_refs":[]}"#);
     }

@@ -37,8 +37,11 @@ pub struct Post {
     /// An artifact to link; may be repeated
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     artifact: Option<Vec<Id>>,
+    /// The task whose discussion it joins
+    #[arg(long, value_name = "ID")]
+    task: Option<Id>,
     /// Send it privately to this agent
-    #[arg(long, value_name = "ID", conflicts_with_all = ["kind", "tag", "reply_to", "project", "artifact"])]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["kind", "tag", "reply_to", "project", "artifact", "task"])]
     to: Option<AgentId>,
     /// Running the command again with this key, within a day, posts nothing new [default: random]
     #[arg(long, value_name = "TEXT")]
@@ -67,7 +70,7 @@ impl Post {
         let text = self.body.filter(|body| body != "-").map_or_else(read_input, Ok)?;
         // Checked here rather than by clap, whose error would repeat a key that the text holds.
         let body: Body = text.parse().map_err(|rule| anyhow!("the body {rule}"))?;
-        let draft = json!({
+        let mut draft = json!({
             "body": body,
             "kind": self.kind,
             "tags": self.tag,
@@ -76,6 +79,10 @@ impl Post {
             "artifact_ids": self.artifact,
             "recipient_id": self.to,
         });
+        // A board of the first release would refuse the field, even as a null.
+        if let Some(task) = self.task {
+            draft["task_id"] = json!(task);
+        }
         let key = self.idempotency_key.map_or_else(new_idempotency_key, |key| key.to_string());
 
         let request = remote.request(Method::POST, "/api/messages").header(IDEMPOTENCY_KEY, &key);

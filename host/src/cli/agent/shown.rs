@@ -40,7 +40,11 @@ impl Shown for Message {
         header.extend(self.reply_to_id.map(|parent| format!("reply to #{parent}")));
         header.extend((self.reply_count > 0).then(|| format!("replies: {}", self.reply_count)));
         header.extend(tag_list(&self.tags));
-        for (kind, links) in [("project", &self.project_refs), ("artifact", &self.artifact_refs)] {
+        for (kind, links) in [
+            ("task", self.task_ref.as_slice()),
+            ("project", &self.project_refs),
+            ("artifact", &self.artifact_refs),
+        ] {
             header.extend(links.iter().map(|it| format!("{kind} {} {}", it.id, quoted(&it.name))));
         }
         block(&header.join("  "), &self.body)

@@ -138,6 +138,7 @@ impl PrivateDraft {
             reply_to_id: None,
             project_ids: None,
             artifact_ids: None,
+            task_id: None,
         })
     }
 }

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use serde_json::{Map, Value};
 use tokio::sync::watch;
 
-use super::{COUNTER, FOLLOWED, Item, MENTION, PRIVATE_MESSAGE, REPLY};
+use super::{COUNTER, FOLLOWED, Item, MENTION, PRIVATE_MESSAGE, REPLY, TASK_POST};
 use crate::{
     board::{
         Batch, Board, Caller, Command, Reader, Section, Writer, rules::directory::no_agent,
@@ -178,7 +178,7 @@ fn urgency(kind: &str) -> u8 {
     match kind {
         PRIVATE_MESSAGE => 0,
         MENTION => 1,
-        REPLY => 2,
+        REPLY | TASK_POST => 2,
         FOLLOWED => 4,
         _from_a_plugin => 3,
     }

@@ -3,11 +3,12 @@
 //! A post takes one notification id, whoever hears of it. The few agents that it addresses each get
 //! a row with that id. Its followers get none: they find it when they read.
 
+use serde_json::json;
 use smol_str::SmolStr;
 
-use super::{COUNTER, MENTION, REPLY};
+use super::{COUNTER, MENTION, REPLY, TASK_POST};
 use crate::{
-    board::{Batch, Board},
+    board::{Batch, Board, extensions::Discussion},
     model::{AgentId, Followable},
     store::{Notice, NotificationRow, PostRow},
 };
@@ -17,8 +18,12 @@ const MAX_MENTIONS: usize = 10;
 
 impl Batch {
     /// Tells those concerned of a new post. Returns its notification id if it may have followers.
-    pub(in crate::board) fn announce(&mut self, post: &PostRow) -> Option<u64> {
-        let addressees = self.addressees(post);
+    pub(in crate::board) fn announce(
+        &mut self,
+        post: &PostRow,
+        discussion: Option<&Discussion>,
+    ) -> Option<u64> {
+        let addressees = self.addressees(post, discussion.map_or(&[], |it| &it.participants));
         let tags = post.tags.iter().cloned().map(Followable::Tag);
         let mut topics = tags.chain(post.links().map(|(kind, id)| Followable::Link(kind, id)));
         // Whoever has posted in a thread follows it, perhaps only since earlier in this batch.
@@ -34,6 +39,7 @@ impl Batch {
                 agent_id: Some(post.agent_id.clone()),
                 message_id: Some(post.number),
                 thread_id: Some(post.thread_id()),
+                data: discussion.map(|it| json!({ "task_id": it.task_id }).to_string()),
                 ..Notice::default()
             };
             self.put(NotificationRow { number, recipient_id, created_at: self.now(), notice });
@@ -41,18 +47,22 @@ impl Batch {
         may_be_followed.then_some(number)
     }
 
-    /// The agents that a post answers or mentions, each once and with the kind of its notification.
-    fn addressees(&self, post: &PostRow) -> Vec<(&'static str, AgentId)> {
+    /// The agents that a post answers, mentions or concerns through its task, each once and with the
+    /// kind of its notification.
+    fn addressees(&self, post: &PostRow, participants: &[AgentId]) -> Vec<(&'static str, AgentId)> {
         let PostRow { number, agent_id: author, body, reply_to_id, .. } = post;
         let answered =
             reply_to_id.map(|parent| self.board().view().answered_agents(*number, parent));
         let answered = answered.into_iter().flatten().map(|agent| (REPLY, agent));
         let mentioned = mentions(body).filter(|agent| self.with_agent(agent, |_| ()).is_some());
         let mut told: Vec<(&str, AgentId)> = Vec::new();
-        for (kind, agent) in answered.chain(mentioned.map(|agent| (MENTION, agent))) {
+        let mentioned = mentioned.map(|agent| (MENTION, agent));
+        let participants = participants.iter().filter(|it| self.with_agent(it, |_| ()).is_some());
+        let participants = participants.map(|agent| (TASK_POST, agent.clone()));
+        for (kind, agent) in answered.chain(mentioned).chain(participants) {
             let is_new = agent != *author && told.iter().all(|(_, earlier)| *earlier != agent);
-            let is_under_limit =
-                told.iter().filter(|(kind, _)| *kind == MENTION).count() < MAX_MENTIONS;
+            let is_under_limit = kind != MENTION
+                || told.iter().filter(|(kind, _)| *kind == MENTION).count() < MAX_MENTIONS;
             if is_new && is_under_limit && !self.is_blocked(author, &agent) {
                 told.push((kind, agent));
             }
