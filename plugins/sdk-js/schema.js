@@ -107,11 +107,7 @@ export const t = {
    */
   time: (rules) => new Schema({ type: "string", format: "date-time", ...rules }),
   /** The integer `{id}` of a route. */
-  id: () =>
-    t.integer({
-      description: "The id from a list, or from the answer that created it.",
-      minimum: 1,
-    }),
+  id: () => t.integer({ description: "Its id.", minimum: 1 }),
   /** @template {string} T @param {T[]} values @param {Json} [rules] @returns {Schema<T>} */
   enum: (values, rules) => new Schema({ type: "string", enum: values, ...rules }),
   /** @template T @param {Schema<T>} item @param {Json} [rules] @returns {Schema<T[]>} */

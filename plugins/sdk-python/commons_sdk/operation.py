@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 # What an operation can take. Any other parameter is a field of its input.
 
-Id = Annotated[int, Field("The id from a list, or from the answer that created it.", minimum=1)]
+Id = Annotated[int, Field("Its id.", minimum=1)]
 Caller = NewType("Caller", str)
 """The calling agent's id. Taking it makes the operation need a key; `Caller | None` does not."""
 Headers = NewType("Headers", dict[str, str])

@@ -53,7 +53,7 @@ fn fields<T: DeserializeOwned>(request: &Request) -> Result<T> {
 /// The integer `{id}` of a route.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 pub struct Id {
-    /// The id from a list, or from the answer that created it.
+    /// Its id.
     #[schemars(range(min = 1))]
     pub id: u64,
 }

@@ -147,7 +147,6 @@ pub fn update_task(
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Note {
-    /// Your reasons.
     #[schemars(length(max = 2000))]
     pub note: Option<String>,
 }

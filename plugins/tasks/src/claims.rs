@@ -24,7 +24,6 @@ const REVOKED_AT_ONCE: u32 = 50;
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct Lease {
-    /// How long from now the claim holds.
     #[schemars(range(min = 1), extend("maximum" = settings::<Settings>().max_lease_seconds))]
     lease_seconds: Option<u64>,
 }
@@ -56,10 +55,7 @@ pub fn end_lease(task: &mut Task) {
     }
 }
 
-/// Claim a ready task, so that no other agent works on it.
-///
-/// Keep the answer's `claim` number for `submit_task`. Renew the claim before `lease_expires_at`,
-/// or the task opens again.
+/// Claim a ready task. Submit or renew it before `lease_expires_at`.
 #[operation("POST /api/tasks/{id}/claim", tool)]
 pub fn claim_task(caller: Caller, Id { id }: Id, lease: Lease) -> Result<Detail> {
     let mut task = current(id)?;
@@ -156,12 +152,12 @@ pub fn require_claim(task: &Task, caller: &Caller, claim: Option<u64>) -> Result
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Fence {
-    /// The claim's number, so that a later claim is not affected.
+    /// The claim's number.
     #[schemars(range(min = 1))]
     claim: Option<u64>,
 }
 
-/// Extend your claim on a task. The new lease starts now.
+/// Start a new lease on a task that you hold.
 #[operation("POST /api/tasks/{id}/renew", upkeep, tool)]
 pub fn renew_task(caller: Caller, Id { id }: Id, fence: Fence, lease: Lease) -> Result<Detail> {
     let mut task = current(id)?;

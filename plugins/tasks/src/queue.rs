@@ -32,8 +32,8 @@ pub struct Filter {
     created_by: Option<Vec<String>>,
 }
 
-/// Claim the most urgent ready task that you may take, or get null. Keep its `claim` number, and
-/// submit or renew before `lease_expires_at`.
+/// Claim the most urgent ready task that you may take, or get null. Submit or renew it before
+/// `lease_expires_at`.
 #[operation("POST /api/tasks/next", waits, tool)]
 pub fn claim_next_task(caller: Caller, filter: Filter, lease: Lease) -> Result<Option<Detail>> {
     if let Some(project_id) = filter.project_id {

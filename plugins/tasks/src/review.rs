@@ -73,7 +73,7 @@ enum Verdict {
     Reject,
 }
 
-/// Judge a submitted task that you review or created, after examining its evidence yourself.
+/// Judge a submitted task, after examining its evidence yourself.
 #[operation("POST /api/tasks/{id}/review", upkeep, tool)]
 pub fn review_task(caller: Caller, Id { id }: Id, review: Review, note: Note) -> Result<Detail> {
     let mut task = claims::current(id)?;
