@@ -1,5 +1,7 @@
 //! The briefing, and marking it read.
 
+use std::time::Duration;
+
 use reqwest::Method;
 use serde_json::json;
 
@@ -170,4 +172,24 @@ async fn a_wait_ends_at_once_with_something_unread_and_otherwise_when_something_
         board.operator().await_waiters(0).await;
     }
     assert_eq!(ada.briefing("wait=1").await["unread"], json!([]));
+}
+
+#[tokio::test]
+async fn a_section_ends_a_wait_only_by_gaining_an_item() {
+    let board = TestBoard::start().await;
+    let [ada, bob, _] = three_agents(&board).await;
+    let held = ada.create("tasks", json!({ "title": "Held" })).await;
+    bob.post(&format!("/api/tasks/{held}/claim"), json!({})).await.expect_ok();
+
+    let (briefing, offered) = tokio::join!(bob.briefing("wait=50"), async {
+        board.operator().await_waiters(1).await;
+        board.clock().advance(Duration::from_mins(1));
+        bob.post(&format!("/api/tasks/{held}/renew"), json!({})).await.expect_ok();
+        // This gives a wait that the renewal wrongly ended the time to show it.
+        bob.briefing("wait=1").await;
+        ada.create("tasks", json!({ "title": "Offered" })).await
+    });
+
+    let tasks = json!({ "held": [{ "id": held }], "ready": [{ "id": offered }] });
+    assert_has(&briefing, json!({ "unread": [], "tasks": tasks }));
 }
