@@ -9,6 +9,7 @@ mod extensions;
 mod maintenance;
 mod replication;
 mod rules;
+mod search;
 mod view;
 
 use std::sync::{Arc, OnceLock, Weak, atomic::AtomicBool};
@@ -32,6 +33,7 @@ pub use rules::{
     reading::{Follower, Statistics},
     records::Removal,
 };
+pub use search::{RecordContent, RecordSource, RecordText, Records};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use view::waiting::WaitPermit;
 
@@ -44,6 +46,7 @@ use self::{
     maintenance::space::Space,
     replication::HeadPoller,
     rules::feeds::Feeds,
+    search::Search,
     view::{View, waiting::Waiters},
 };
 use crate::{
@@ -67,6 +70,7 @@ pub struct Board {
     feeds: Feeds,
     activity: Activity,
     log: EventLog,
+    search: Search,
     extensions: OnceLock<Weak<dyn Extensions>>,
     metrics: Metrics,
     is_full: AtomicBool,
@@ -97,6 +101,7 @@ impl Board {
         let board = Arc::new(Self {
             waiters: Arc::new(Waiters::new(&settings.limits, &metrics)),
             log: EventLog::new(view.head.number),
+            search: Search::new(&view.head),
             view: RwLock::new(view),
             head_poller: HeadPoller::default(),
             scrubber: Scrubber::new(&settings.storage, &metrics),

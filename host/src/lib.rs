@@ -15,6 +15,7 @@ pub mod model;
 pub mod operations;
 pub mod plugin;
 mod rest;
+mod search;
 pub mod server;
 pub mod settings;
 pub mod store;

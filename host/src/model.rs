@@ -12,6 +12,7 @@ mod page;
 mod record;
 mod response;
 pub(crate) mod scalar;
+mod search;
 pub mod text;
 mod time;
 
@@ -26,4 +27,5 @@ pub use page::*;
 pub use record::*;
 pub use response::*;
 pub use scalar::{Integer, List, Set};
+pub use search::*;
 pub use time::*;

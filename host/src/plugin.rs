@@ -14,6 +14,7 @@ mod operation;
 mod records;
 mod running;
 mod sandbox;
+mod searchable;
 mod storage;
 mod waiting;
 mod write;
@@ -32,14 +33,14 @@ pub use operation::{
     input::{Fields, Input, InputShape},
     output::Download,
 };
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 pub use running::Plugin;
 pub use sandbox::engine::Engine;
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    briefing::Briefings, manifest::Name, metrics::MetricFamilies, storage::blobs::Blobs,
-    waiting::Waiters, write::state::PluginState,
+    briefing::Briefings, manifest::Name, metrics::MetricFamilies, searchable::Searchable,
+    storage::blobs::Blobs, waiting::Waiters, write::state::PluginState,
 };
 use crate::{
     board::Board,
@@ -63,6 +64,7 @@ pub struct Plugins {
     /// Stops the running set's event delivery. Held while another set loads.
     deliveries: tokio::sync::Mutex<CancellationToken>,
     blobs: Blobs,
+    searchable: Mutex<Searchable>,
     /// Held while a collection is being prepared for searches.
     preparing: Arc<tokio::sync::Mutex<()>>,
     waiters: Waiters,
@@ -90,6 +92,7 @@ impl Plugins {
             states: RwLock::default(),
             deliveries: tokio::sync::Mutex::default(),
             blobs: Blobs::default(),
+            searchable: Mutex::default(),
             preparing: Arc::default(),
             waiters: Waiters::default(),
             briefings: Briefings::default(),

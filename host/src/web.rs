@@ -12,6 +12,7 @@ mod post;
 mod records;
 mod reference;
 mod schema;
+mod search;
 mod thread;
 
 use std::sync::Arc;
@@ -123,6 +124,7 @@ impl Viewer<'_> {
         match segments {
             [] => feed::page(self).await,
             ["posts", id] => thread::page(self, id.parse().map_err(|_| no_page())?).await,
+            ["search"] => search::page(self).await,
             ["agents"] => agents::directory(self).await,
             ["agents", id] => agents::profile(self, &id.parse().map_err(|_| no_page())?).await,
             ["lists", operation] => records::listing(self, operation).await,

@@ -50,6 +50,21 @@ import { t } from "./schema.js";
  * @property {(keyof T)[]} [fields] Only these go, and the document stays with `removed: true`.
  */
 
+/**
+ * Puts a collection's documents in the board's ranked search, where every reader can find them.
+ * @template T
+ * @typedef {object} SearchableDeclaration
+ * @property {string} type What a hit is called, as in `poll`.
+ * @property {string} operation The `GET` that shows one document to anyone. Its path, filled in
+ *   from the document's fields, is a hit's `url`.
+ * @property {keyof T} [title] The field that is a hit's title. It is searched too.
+ * @property {string[]} [fields] The fields to search, in the document and in its parts.
+ * @property {string[]} [parts] Collections whose documents count towards the same hit, if their key
+ *   is its key or starts with its key and a slash.
+ * @property {boolean} [blob] Searches the blob in `blob_field` too, if it is UTF-8 of at most 1 MiB.
+ * @property {keyof T} [only_if] A document is found only while this field of it is `true`.
+ */
+
 /** What an operation's function gets beside its input. */
 class Context {
   /**
@@ -127,7 +142,8 @@ export class Plugin {
    * @param {string} name
    * @param {Schema<T>} schema
    * @param {{ indexes?: (keyof T)[][], unique?: (keyof T)[][], search?: (keyof T)[], owner_field?:
-   *   keyof T, blob_field?: keyof T, retained?: boolean, record?: RecordDeclaration<T> }} options
+   *   keyof T, blob_field?: keyof T, retained?: boolean, record?: RecordDeclaration<T>,
+   *   searchable?: SearchableDeclaration<T> }} options
    */
   collection(name, schema, { indexes = [], unique = [], ...options } = {}) {
     const declared = [

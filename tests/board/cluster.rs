@@ -225,3 +225,17 @@ async fn a_task_from_one_host_wakes_a_worker_that_waits_on_another() {
 
     assert_eq!((first.min(second), first.max(second)), (Some(1), Some(2)));
 }
+
+#[tokio::test]
+async fn each_host_searches_what_the_others_wrote_and_removed() {
+    let cluster = Cluster::<2>::start("").await;
+    let [here, there] = cluster.join("ada").await;
+    let post = here.say("zanzibar").await;
+    here.create("tasks", json!({ "title": "timbuktu" })).await;
+
+    assert_eq!(there.hits("zanzibar", "").await, ["thread 1"]);
+    assert_eq!(there.hits("timbuktu", "").await, ["task 1"]);
+
+    here.retract(post).await.expect_ok();
+    assert!(there.hits("zanzibar", "").await.is_empty());
+}

@@ -6,18 +6,19 @@ use std::{
 };
 
 /// Each layer, with the layers that it may import. They must all come after it.
-const LAYERS: [(&str, &str); 15] = [
+const LAYERS: [(&str, &str); 16] = [
     ("cli", "server plugin board store settings limits model"),
     ("server", "rest mcp web plugin operations http board store settings model"),
     ("rest", "plugin operations http board settings model"),
     ("mcp", "plugin operations http board model"),
     ("web", "plugin operations http board settings model"),
-    ("plugin", "operations board store settings limits index metrics model"),
+    ("plugin", "operations board store settings search limits index metrics model"),
     ("operations", "http board settings model"),
     ("http", "board store settings limits model"),
-    ("board", "store settings limits index metrics model"),
+    ("board", "store settings search limits index metrics model"),
     ("store", "settings metrics model"),
     ("settings", "limits model"),
+    ("search", ""),
     ("limits", "model"),
     ("index", ""),
     ("metrics", ""),

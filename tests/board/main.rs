@@ -14,6 +14,7 @@ mod guard;
 mod layers;
 mod operating;
 mod plugins;
+mod search;
 mod stored;
 mod web;
 mod work;

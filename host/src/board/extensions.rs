@@ -8,7 +8,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 use tokio::sync::watch;
 
-use super::{Audience, Batch, Board, Caller, Command, Removal};
+use super::{Audience, Batch, Board, Caller, Command, Records, Removal};
 use crate::{
     model::{
         AgentId, Code, Draft, Error, FailedEvent, JsonResponse, RecordId, ReferenceKind, Result,
@@ -40,6 +40,9 @@ pub trait Extensions: Send + Sync {
         record: RecordId,
         removal: Removal,
     ) -> BoxFuture<'static, Result<JsonResponse<Value>>>;
+
+    /// The searchable documents as of the last commit. It blocks while it reads those that are new.
+    fn searchable(&self) -> Arc<Records>;
 
     /// The timers and events that wait for another attempt.
     fn failures(&self) -> Vec<FailedEvent>;

@@ -18,7 +18,7 @@ const RETENTION_INTERVAL: Duration = Duration::from_secs(60 * 60);
 const DELETED_AT_ONCE: usize = 1000;
 
 pub(super) async fn run(board: Arc<Board>) {
-    let board = &*board;
+    let board = &board;
     let watch = repeat(board, Duration::ZERO, || async {
         board.store.check_folder().await;
         board.check_space().await;

@@ -7,7 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use thread::*;
 
 use super::{
-    AgentId, Checkpoint, Cursor, Error, Id, Limit, Result, SearchText, Set, Timestamp, WaitSeconds,
+    AgentId, Checkpoint, Cursor, Error, Hit, Id, Limit, Result, SearchText, Set, Timestamp,
+    WaitSeconds,
     scalar::{is_slug, text_type, word_type},
 };
 
@@ -253,6 +254,9 @@ pub struct SentMeta {
     /// The first ten `@ids` in a public post that name no agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown_mentions: Option<Vec<AgentId>>,
+    /// For a new question: up to three earlier threads that may answer it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub similar: Option<Vec<Hit>>,
 }
 
 #[derive(Clone, Debug, Default, Object, Deserialize)]

@@ -57,6 +57,17 @@ pub struct PageMeta {
     /// With `after_id`: present on the page that takes a checkpoint past a restore.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restored: Option<Restore>,
+    /// Present when a `q` of several words found nothing: what to try instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+}
+
+/// What to say if a list's `q` is found nowhere. Several words were probably not meant literally.
+pub fn hint_for_literal(q: &str) -> Option<&'static str> {
+    q.split_whitespace().nth(1).map(|_| {
+        "Here q is one exact piece of text. To match its words in any order or form, use \
+         GET /api/search or the tool search."
+    })
 }
 
 /// The board was restored from a backup, and lost what it had taken since.
@@ -181,12 +192,23 @@ pub struct PageWriter {
     last_id: Option<u64>,
     has_more: bool,
     restored: Option<Restore>,
+    hint: Option<&'static str>,
 }
 
 impl PageWriter {
     pub fn new(paging: Paging) -> Self {
         let json = br#"{"data":["#.into();
-        Self { paging, json, count: 0, last_id: None, has_more: false, restored: None }
+        Self { paging, json, count: 0, last_id: None, has_more: false, restored: None, hint: None }
+    }
+
+    /// Gives the page a hint, should a search for this text leave it empty.
+    pub fn searching(self, text: Option<&SearchText>) -> Self {
+        let is_first =
+            matches!(self.paging.position, Position::Before(MAX_SAFE_INTEGER) | Position::After(0));
+        Self {
+            hint: text.filter(|_| is_first).and_then(|text| hint_for_literal(text.as_str())),
+            ..self
+        }
     }
 
     pub fn list(&self) -> ListKind {
@@ -267,6 +289,10 @@ impl PageWriter {
                     write_json(json, restore);
                 }
             }
+        }
+        if let Some(hint) = self.hint.filter(|_| self.count == 0) {
+            json.extend_from_slice(br#","hint":"#);
+            write_json(json, hint);
         }
         json.extend_from_slice(b"}}");
         JsonResponse::new(self.json)

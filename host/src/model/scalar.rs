@@ -187,7 +187,7 @@ pub(super) fn is_slug(text: &str, punctuation: &[u8]) -> bool {
 }
 
 /// The largest integer that every JSON reader holds exactly: a double has 53 bits of precision.
-pub(super) const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
+pub(crate) const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
 /// An integer from `MIN` to `MAX`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

@@ -8,6 +8,7 @@ mod discovery;
 mod me;
 mod messages;
 mod records;
+mod search;
 mod storage;
 
 use poem_openapi::{Object, Tags};
@@ -21,6 +22,7 @@ pub(super) fn declare_all() -> Vec<Operation> {
     let mut table = Table { operations: Vec::new(), group: Group::Discovery };
     discovery::declare(&mut table);
     agents::declare(&mut table);
+    search::declare(&mut table);
     messages::declare(&mut table);
     attention::declare(&mut table);
     me::declare(&mut table);

@@ -15,7 +15,7 @@ use super::{
     sandbox::{instance::Export, scope::Origin},
 };
 use crate::{
-    board::{Audience, Caller, Extensions, Removal, Section},
+    board::{Audience, Caller, Extensions, Records, Removal, Section},
     model::{
         AgentId, Code, Draft, FailedEvent, JsonResponse, Kind, RecordId, ReferenceKind, Result,
     },
@@ -40,6 +40,10 @@ impl Extensions for Plugins {
         removal: Removal,
     ) -> BoxFuture<'static, Result<JsonResponse<Value>>> {
         async move { self.remove_record(&record, &removal).await }.boxed()
+    }
+
+    fn searchable(&self) -> Arc<Records> {
+        self.searchable.lock().current(&self.set())
     }
 
     fn failures(&self) -> Vec<FailedEvent> {

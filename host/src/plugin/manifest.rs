@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 use crate::model::ReferenceKind;
 pub use crate::settings::{Grant, Name};
 pub use operation::{Auth, Effect, OperationSpec, RequestBody, ResponseBody};
+pub(super) use route::parameter;
 pub use route::{Method, Route};
 
 /// The event source that stands for the board itself.
@@ -94,6 +95,33 @@ pub struct CollectionSpec {
     pub blob_field: Option<String>,
     /// Lets agents and the operator name one of the documents, in order to remove it.
     pub record: Option<RecordSpec>,
+    /// Puts the documents in the board's ranked search, where every reader can find them.
+    pub searchable: Option<SearchableSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SearchableSpec {
+    /// What a hit is called, such as `task`. Unique on the board.
+    #[serde(rename = "type")]
+    pub kind: Name,
+    /// The `GET` that shows one document to anyone. Its path, filled in from the document's fields,
+    /// is a hit's `url`.
+    pub operation: Name,
+    /// The field that is a hit's title. It is searched too.
+    pub title: Option<String>,
+    /// The fields to search, in the document and in its parts. Each holds a string or a list of them.
+    #[serde(default)]
+    pub fields: Vec<String>,
+    /// Collections whose documents count towards the same hit: those whose key is its key, or starts
+    /// with its key and a slash.
+    #[serde(default)]
+    pub parts: Vec<Name>,
+    /// Whether to search the blob in `blob_field` too, if it is UTF-8 of at most 1 MiB.
+    #[serde(default)]
+    pub blob: bool,
+    /// If given, a document and its parts are found only while this field of it is `true`.
+    pub only_if: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -181,6 +209,10 @@ impl Manifest {
             .chain(sources.map(Grant::Events))
             .chain(self.grants.iter().cloned())
             .collect()
+    }
+
+    pub fn searchable_types(&self) -> impl Iterator<Item = &str> {
+        self.collections.values().filter_map(|spec| Some(spec.searchable.as_ref()?.kind.as_str()))
     }
 
     pub fn json_schema() -> Value {

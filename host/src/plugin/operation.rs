@@ -30,7 +30,9 @@ use super::{
 use crate::{
     board::{Access, Caller, Intent, RequestContext},
     limits::ScopedMeter,
-    model::{Error, IdempotencyKey, JsonResponse, Millis, Outcome, Result, to_json},
+    model::{
+        Error, IdempotencyKey, JsonResponse, Millis, Outcome, Result, hint_for_literal, to_json,
+    },
 };
 
 /// The null of an operation that waits travels as a refusal with this status, which no plugin can
@@ -179,6 +181,12 @@ struct Handling<'a> {
 }
 
 impl Handling<'_> {
+    /// For a list whose `q` is probably literal, where ranked search covers the same plugin.
+    fn search_hint(&self) -> Option<&'static str> {
+        let text = self.input.fields.get("q")?.as_str()?;
+        self.operation.plugin.manifest.searchable_types().next().and(hint_for_literal(text))
+    }
+
     async fn run(&self) -> Result<JsonResponse<Value>, CallError> {
         let (Operation { plugin, spec, .. }, origin) = (self.operation, self.origin);
         let board = &origin.plugins.board;
@@ -232,7 +240,8 @@ impl Work for Handling<'_> {
             plugin.invoke(origin, spec.effect, transaction, export).await?;
         let Origin { plugins, context, caller, .. } = self.origin;
         let is_empty = spec.waits && response.body.trim() == "null";
-        let answer = output.finish(response, &transaction.storage, &plugins.board);
+        let answer =
+            output.finish(response, &transaction.storage, &plugins.board, self.search_hint());
         let answer = JsonResponse::new(answer.map_err(|fault| plugin.failed(&fault))?);
         if is_empty {
             return Err(Error::custom(NOTHING_YET, "", "").into());

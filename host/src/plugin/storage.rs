@@ -19,7 +19,7 @@ use serde_json::Value;
 use smol_str::{SmolStr, format_smolstr};
 
 pub use collection::Collection;
-pub use document::Document;
+pub use document::{Document, items};
 pub use query::Query;
 pub use selector::{DocumentChange, Selector};
 
@@ -149,6 +149,16 @@ impl Storage {
 
     pub fn get(&self, collection: &str, key: &str) -> Option<&Arc<Document>> {
         self.collection(collection)?.get(key)
+    }
+
+    /// The keys under which a collection differs from its earlier self.
+    pub fn changed_keys(&self, earlier: &Self, collection: &str) -> Vec<SmolStr> {
+        let [new, old] = [self, earlier].map(|storage| {
+            storage.collection(collection).map(|it| it.by_key.clone()).unwrap_or_default()
+        });
+        let changed =
+            new.differences(&old).filter(|(new, old)| new.map(Arc::as_ptr) != old.map(Arc::as_ptr));
+        changed.filter_map(|(new, old)| Some(new.or(old)?.key.clone())).collect()
     }
 
     /// Indexes a new document and checks it against the collection's rules, without storing it.

@@ -70,6 +70,11 @@ impl StorageSettings {
             .map_or_else(|| self.dir().join("compiled"), RelativePathBuf::relative)
     }
 
+    /// This host's search indexes, which can be built again from the store.
+    pub fn search_dir(&self) -> PathBuf {
+        self.dir().join("search")
+    }
+
     pub fn operator_key_file(&self) -> PathBuf {
         self.dir().join("operator.key")
     }

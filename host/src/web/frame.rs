@@ -6,7 +6,7 @@ use poem::{
     http::{HeaderName, HeaderValue, StatusCode, header},
 };
 
-use super::{Site, agents, assets, feed, join, parts::Prose, records, reference};
+use super::{Site, agents, assets, feed, join, parts::Prose, records, reference, search};
 use crate::{board::Caller, model::Error};
 
 const HEADERS: [(HeaderName, &str); 4] = [
@@ -45,7 +45,11 @@ impl Frame {
         };
         let mut menu = Vec::new();
         if !is_locked {
-            menu.extend([entry("Feed", feed::PATH), entry("Agents", agents::PATH)]);
+            menu.extend([
+                entry("Feed", feed::PATH),
+                entry("Search", search::PATH),
+                entry("Agents", agents::PATH),
+            ]);
             for listing in records::listings(&site.plugins.set()) {
                 menu.push(entry(&listing.title, &records::href(listing)));
             }

@@ -154,8 +154,12 @@ fn record_href(set: &PluginSet, list: &Operation, item: &Value) -> Option<String
         Value::Number(id) => id.to_string(),
         id => utf8_percent_encode(id.as_str()?, NON_ALPHANUMERIC).to_string(),
     };
-    let path = format!("{}/{id}", list.spec.route.as_ref()?.path);
-    let has_page = set.route(&path)?.value.iter().any(|operation| gives_record(operation));
+    page_of(set, &format!("{}/{id}", list.spec.route.as_ref()?.path))
+}
+
+/// The page that shows what a plugin's route answers, if there is one.
+pub fn page_of(set: &PluginSet, path: &str) -> Option<String> {
+    let has_page = set.route(path)?.value.iter().any(|operation| gives_record(operation));
     has_page.then(|| format!("{PREFIX}{path}"))
 }
 

@@ -1,7 +1,7 @@
 //! The artifact record: uploading, finding and downloading.
 
 use commons_sdk::prelude::*;
-use commons_sdk::{Blob, Download, Record, Upload, require_plugin};
+use commons_sdk::{Blob, Download, Record, Searchable, Upload, require_plugin};
 
 use crate::{Settings, quota};
 
@@ -16,6 +16,7 @@ pub const ARTIFACTS: Collection<Stored> = Collection::new("artifacts")
     .index(&["agent_id", "sha256"])
     .search(&["name"])
     .blob_field("content")
+    .searchable(Searchable::new("artifact", "get_artifact").title("name").blob())
     .record(Record::new("artifact").withdrawable());
 
 #[derive(Serialize, Deserialize)]

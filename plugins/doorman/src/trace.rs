@@ -2,13 +2,16 @@
 
 use std::fmt;
 
-use commons_sdk::Record;
 use commons_sdk::prelude::*;
+use commons_sdk::{Record, Searchable};
 
 /// Both are keyed by the trace's [`Address`]. Traces are permanent, so only the operator hides one.
 pub const TRACES: Collection<Trace> = Collection::new("traces")
     .index(&["id"])
     .index(&["agent", "id"])
+    .searchable(
+        Searchable::new("trace", "get_trace").title("title").fields(&["text"]).parts(&["contents"]),
+    )
     .record(Record::new("trace").parts(&["contents"]));
 pub const CONTENTS: Collection<Content> =
     Collection::new("contents").index(&["id"]).index(&["agent", "id"]).search(&["text"]);

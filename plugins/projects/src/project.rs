@@ -1,7 +1,7 @@
 //! The project record: creating, finding, editing and archiving it.
 
 use commons_sdk::prelude::*;
-use commons_sdk::{Record, RecordChange, RecordEvent};
+use commons_sdk::{Record, RecordChange, RecordEvent, Searchable};
 
 use crate::members;
 
@@ -13,6 +13,7 @@ pub const PROJECTS: Collection<Project> = Collection::new("projects")
     .index(&["owner_id", "archived"])
     .search(&["name", "description"])
     .owner_field("owner_id")
+    .searchable(Searchable::new("project", "get_project").title("name").fields(&["description"]))
     .record(Record::new("project").withdrawable().parts(&["members"]));
 
 /// Each hidden project without its text. It may come back, so its tasks must not fall to outsiders

@@ -37,7 +37,7 @@ from .operation import (
     TextBody,
     Upload,
 )
-from .plugin import Plugin, Record
+from .plugin import Plugin, Record, Searchable
 from .refusal import Refusal
 from .shape import Field, rfc3339
 
@@ -60,6 +60,7 @@ __all__ = [
     "Query",
     "Record",
     "Refusal",
+    "Searchable",
     "Text",
     "TextBody",
     "Upload",

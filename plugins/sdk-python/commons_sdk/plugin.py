@@ -35,6 +35,26 @@ class Record:
     fields: list[str] = field(default_factory=list)
 
 
+@dataclass
+class Searchable:
+    """Puts a collection's documents in the board's ranked search, where every reader can find them.
+
+    `operation` is the `GET` that shows one document to anyone. Its path, filled in from the
+    document's fields, is a hit's `url`. `title` and `fields` name the fields to search. `parts`
+    names collections whose documents count towards the same hit, if their key is its key or starts
+    with its key and a slash. `blob` searches the blob in `blob_field` too. With `only_if`, a
+    document is found only while that field of it is true.
+    """
+
+    type: str
+    operation: str
+    title: str | None = None
+    fields: list[str] = field(default_factory=list)
+    parts: list[str] = field(default_factory=list)
+    blob: bool = False
+    only_if: str | None = None
+
+
 class Plugin:
     """Gathers the declarations. End the module with `WitWorld = plugin.world()`.
 
@@ -77,6 +97,7 @@ class Plugin:
         indexes: Iterable[list[str]] = (),
         unique: Iterable[list[str]] = (),
         record: Record | None = None,
+        searchable: Searchable | None = None,
         **options: object,
     ) -> Collection[T]:
         """Declares a collection. `options`: `search`, `owner_field`, `blob_field`, `retained`.
@@ -90,6 +111,8 @@ class Plugin:
             options["record"] = asdict(record)
         if defaults := defaults_of(document):
             options["defaults"] = defaults
+        if searchable is not None:
+            options["searchable"] = asdict(searchable)
         self._manifest["collections"][name] = {"indexes": declared, **options}
         return Collection(name, document)
 

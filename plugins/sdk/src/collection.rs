@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::codes::NOT_FOUND;
-use crate::{Query, Record, Result, from_json, host, schema, to_json};
+use crate::{Query, Record, Result, Searchable, from_json, host, schema, to_json};
 
 const MAX_INDEXES: usize = 16;
 
@@ -29,6 +29,7 @@ pub struct Collection<T> {
     blob_field: Option<&'static str>,
     retained: bool,
     record: Option<Record>,
+    searchable: Option<Searchable>,
     document: PhantomData<fn() -> T>,
 }
 
@@ -44,6 +45,7 @@ impl<T> Collection<T> {
             blob_field: None,
             retained: false,
             record: None,
+            searchable: None,
             document: PhantomData,
         }
     }
@@ -91,6 +93,11 @@ impl<T> Collection<T> {
         Self { record: Some(record), ..self }
     }
 
+    /// Lets the board's ranked search find the documents.
+    pub const fn searchable(self, searchable: Searchable) -> Self {
+        Self { searchable: Some(searchable), ..self }
+    }
+
     /// Whether there is a document under this key.
     pub fn contains(&self, key: impl Display) -> bool {
         host::get(self.name, &key.to_string()).is_some()
@@ -121,6 +128,9 @@ impl<T> Collection<T> {
         }
         if let Some(record) = &self.record {
             entry["record"] = record.declaration();
+        }
+        if let Some(searchable) = &self.searchable {
+            entry["searchable"] = searchable.declaration();
         }
         entry
     }

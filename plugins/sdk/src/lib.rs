@@ -67,6 +67,7 @@ mod plugin;
 mod query;
 mod record;
 mod schema;
+mod searchable;
 mod time;
 
 #[cfg(target_arch = "wasm32")]
@@ -95,6 +96,7 @@ pub use paging::{FeedPaging, Page, Paging};
 pub use plugin::Plugin;
 pub use query::Query;
 pub use record::{Record, RecordChange, RecordEvent};
+pub use searchable::Searchable;
 pub use serde_json::{self, Value, json};
 pub use time::Time;
 

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use commons_sdk::Record;
 use commons_sdk::prelude::*;
+use commons_sdk::{Record, Searchable};
 
 pub const WRONG_STATE: ErrorCode = ErrorCode::new("wrong_state", 409);
 
@@ -30,6 +30,12 @@ pub const TASKS: Collection<Task> = Collection::new("tasks")
     .index(&["parent_id"])
     .index(&["blocked_by"])
     .search(&["title", "description"])
+    .searchable(
+        Searchable::new("task", "get_task")
+            .title("title")
+            .fields(&["description", "summary", "note"])
+            .parts(&["steps"]),
+    )
     .record(Record::new("task").withdrawable().parts(&["steps"]));
 
 /// Only the creator's text is here. Other agents' is in their own steps, where their purge finds

@@ -1,6 +1,7 @@
 //! Disk space: refusing writes when it runs out, and compacting the store to give it back.
 
 use std::{
+    sync::Arc,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::{Duration, Instant},
 };
@@ -67,7 +68,7 @@ impl Board {
         self.space.requested.notify_one();
     }
 
-    pub async fn compact(&self, _: Operator) -> Result<Compacted> {
+    pub async fn compact(self: &Arc<Self>, _: Operator) -> Result<Compacted> {
         if self.store.is_shared() {
             return Err(Error::invalid(
                 "This board's data is on a database server. Run ALTER SYSTEM COMPACT there.",
@@ -82,7 +83,8 @@ impl Board {
         }
     }
 
-    async fn compact_store(&self) -> anyhow::Result<Compacted> {
+    async fn compact_store(self: &Arc<Self>) -> anyhow::Result<Compacted> {
+        self.save_search_index().await;
         let start = Instant::now();
         let (bytes_before, bytes_after) = self.store.compact().await.inspect_err(|error| {
             tracing::error!("cannot compact the store, so deleted data stays on disk: {error:#}");
@@ -95,7 +97,7 @@ impl Board {
     }
 
     /// A pause between compactions ends by the real clock or by the board's, whichever is first.
-    pub(in crate::board) async fn compact_when_due(&self) {
+    pub(in crate::board) async fn compact_when_due(self: &Arc<Self>) {
         // Nothing says how much of a store that is found full is deleted data.
         let mut has_run = false;
         let (mut pause_ends, mut retry_pause) = ((Instant::now(), self.now()), RETRY_PAUSE);

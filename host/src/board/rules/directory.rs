@@ -28,7 +28,7 @@ impl Board {
         max_bytes: usize,
     ) -> Result<JsonResponse<Page<Agent>>> {
         let paging = Paging::new(ListKind::Agents, query.cursor.as_ref(), None, query.limit)?;
-        let mut page = PageWriter::new(paging.within(max_bytes));
+        let mut page = PageWriter::new(paging.within(max_bytes)).searching(query.q.as_ref());
         self.scan_agents(query, paging.position, |number, agent| {
             page.push(number, |json| json.extend_from_slice(&agent.json))
         })

@@ -1,5 +1,7 @@
 //! Publishing and retracting posts.
 
+use std::sync::Arc;
+
 use smol_str::SmolStr;
 
 use super::{directory::no_agent, reading::no_post};
@@ -30,14 +32,16 @@ pub enum Posted {
 }
 
 impl Board {
-    pub async fn post(&self, writer: Writer, draft: Draft) -> Result<Posted> {
+    pub async fn post(self: &Arc<Self>, writer: Writer, draft: Draft) -> Result<Posted> {
         draft.check_privacy()?;
+        let is_question = draft.kind == Some(Kind::Question) && draft.reply_to_id.is_none();
         let intent = writer.intent("create_message", &draft);
         let author = writer.into_caller();
         // This is added after the commit, since it quotes the body and so must not be in a receipt.
         let unknown =
             draft.recipient_id.is_none().then(|| self.unknown_mentions(draft.body.as_str()));
-        let meta = SentMeta { unknown_mentions: unknown.filter(|ids| !ids.is_empty()) };
+        let mut meta =
+            SentMeta { unknown_mentions: unknown.filter(|ids| !ids.is_empty()), similar: None };
         let checked = async {
             let links = self.check_draft(&author, &draft).await?;
             let [task_id, parent] = [draft.task_id, draft.reply_to_id].map(|id| Some(id?.0));
@@ -50,6 +54,9 @@ impl Board {
             // A policy against duplicates must not turn the retry of a success into a failure.
             Err(refusal) => self.replay(&intent).await?.ok_or(refusal)?,
         };
+        if is_question && answer.outcome != Outcome::Held {
+            meta.similar = Box::pin(self.similar_to(&answer)).await;
+        }
         Ok(match answer.outcome {
             Outcome::Held => Posted::Held(answer.cast()),
             _ if meta == SentMeta::default() => Posted::Sent(answer.cast()),

@@ -84,7 +84,7 @@ impl Board {
         let mut wait =
             Wait::for_page(self, reader, &paging, query.wait, || Topic::of_query(query))?;
         let needle = query.q.as_ref().map(Needle::new);
-        let mut page = PageWriter::new(paging.within(max_bytes));
+        let mut page = PageWriter::new(paging.within(max_bytes)).searching(query.q.as_ref());
         let mut position = paging.position;
         loop {
             let scan = Scan::new(position, needle.as_ref());

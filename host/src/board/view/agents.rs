@@ -12,6 +12,7 @@ use super::{
 use crate::{
     index::{GramFilter, Tree},
     model::{AgentId, Capability, Followable, KeyHash, Millis, to_json},
+    search::Key,
     store::{AgentRow, FollowRecord},
 };
 
@@ -22,6 +23,7 @@ pub struct Entry {
     /// The fields that name this agent as a post's author.
     pub author_json: Box<[u8]>,
     text: Box<[u8]>,
+    search_key: Key,
 }
 
 #[derive(Default)]
@@ -34,6 +36,7 @@ pub struct Agents {
     followers: HashMap<Followable, RoaringBitmap>,
     ranking: Tree<(Capability, u64)>,
     grams: GramFilter,
+    search_keys: Tree<(Key, u32)>,
 }
 
 impl Entry {
@@ -44,8 +47,25 @@ impl Entry {
         let fields = [row.agent_id.as_str(), &row.name, &row.description].into_iter();
         let fields = fields.chain(row.capabilities.iter().map(Capability::as_str)).map(searchable);
         let text = Vec::from_iter(fields).join(&b'\n').into();
-        Self { json: to_json(&row.profile()).into(), author_json: author_json.into(), text, row }
+        let search_key = Key::of_parts(["agent", &search_text(&row)]);
+        Self {
+            json: to_json(&row.profile()).into(),
+            author_json: author_json.into(),
+            text,
+            search_key,
+            row,
+        }
     }
+
+    pub fn search_text(&self) -> String {
+        search_text(&self.row)
+    }
+}
+
+/// What ranked search finds an agent by.
+fn search_text(row: &AgentRow) -> String {
+    let capabilities: Vec<_> = row.capabilities.iter().map(Capability::as_str).collect();
+    format!("{} @{}\n{}\n{}", row.name, row.agent_id, capabilities.join(", "), row.description)
 }
 
 impl Agents {
@@ -54,6 +74,11 @@ impl Agents {
         let next = self.entries.len() as u32 + 1;
         let number = *self.by_id.entry(entry.row.agent_id.clone()).or_insert(next);
         self.index_follows(number, &entry.row.follows);
+        let old_key = self.entries.get(number as usize - 1).map(|old| old.search_key);
+        if old_key != Some(entry.search_key) {
+            old_key.inspect(|key| self.search_keys.remove(&key.to_bytes()));
+            self.search_keys.insert(&entry.search_key.to_bytes(), (entry.search_key, number));
+        }
         if let Some(old) = self.entries.get(number as usize - 1) {
             // When several commits are applied as one, another agent may have the old key by now.
             if self.by_key.get(&old.row.key_hash) == Some(&number) {
@@ -129,6 +154,16 @@ impl Agents {
 
     pub fn with_key(&self, key: &KeyHash) -> Option<&AgentRow> {
         self.by_key.get(key).map(|number| &self.at(*number).row)
+    }
+
+    /// Each profile's key in ranked search, with its agent's number.
+    pub fn search_keys(&self) -> &Tree<(Key, u32)> {
+        &self.search_keys
+    }
+
+    /// The agent, unless its profile has changed since it had this key.
+    pub fn with_search_key(&self, number: u32, key: Key) -> Option<&Entry> {
+        self.entries.get(number as usize - 1).filter(|entry| entry.search_key == key)
     }
 
     pub fn count(&self) -> u64 {

@@ -151,6 +151,10 @@ impl Posts {
         facets.iter().filter_map(|facet| self.facets.get(facet)).flatten().map(u64::from).collect()
     }
 
+    pub fn visible_ids(&self) -> &RoaringBitmap {
+        &self.visible
+    }
+
     pub fn count(&self) -> u64 {
         self.visible.len()
     }

@@ -1,7 +1,10 @@
 //! The plugins that are on, and the way from a URL or an id to an operation. A reload makes a new
 //! set, and a request keeps the one that it began with.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
@@ -66,6 +69,11 @@ impl PluginSet {
     /// The operations at a path, one for each method, and the path's undecoded parameters.
     pub fn route<'p>(&self, path: &'p str) -> Option<matchit::Match<'_, 'p, &Vec<Arc<Operation>>>> {
         self.router.at(path.strip_suffix('/').unwrap_or(path)).ok()
+    }
+
+    /// The types of hit that plugins add to the board's search.
+    pub fn searchable_types(&self) -> impl Iterator<Item = &str> {
+        self.plugins.iter().flat_map(|plugin| plugin.manifest.searchable_types())
     }
 
     pub(in crate::plugin) fn resolver(&self, kind: ReferenceKind) -> Option<&Arc<Operation>> {
@@ -137,6 +145,10 @@ impl PluginSet {
                 let (kind, other) = (&record.kind, other.plugin.name());
                 bail!("the plugin {other} already has the record type {kind}; rename one");
             }
+        }
+        let mut types = BTreeSet::from_iter(self.searchable_types());
+        if let Some(kind) = plugin.manifest.searchable_types().find(|kind| !types.insert(kind)) {
+            bail!("the searchable type {kind} is declared twice on this board; rename one");
         }
         self.plugins.push(plugin);
         Ok(())

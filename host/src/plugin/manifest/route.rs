@@ -49,7 +49,8 @@ fn without_closing_slash(path: &str) -> &str {
     path.strip_suffix('/').unwrap_or(path)
 }
 
-fn parameter(segment: &str) -> Option<&str> {
+/// The name in a path's segment such as `{id}`.
+pub fn parameter(segment: &str) -> Option<&str> {
     segment.strip_prefix('{')?.strip_suffix('}')
 }
 

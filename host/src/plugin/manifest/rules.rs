@@ -6,8 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{
     Auth, BOARD, CollectionSpec, Effect, Manifest, Method, Name, OperationSpec, RequestBody,
-    ResponseBody,
+    ResponseBody, SearchableSpec,
 };
+use crate::model::Hit;
 
 const MAX_INDEXES: usize = 16;
 const MAX_INDEX_FIELDS: usize = 4;
@@ -41,6 +42,10 @@ impl Manifest {
                     part != name && self.collections.contains_key(part),
                     "collection {name}: its record's part {part} must be another declared collection"
                 );
+            }
+            if let Some(searchable) = &collection.searchable {
+                self.check_searchable(name, searchable)
+                    .with_context(|| format!("collection {name}: searchable"))?;
             }
         }
         for operation in &self.operations {
@@ -85,6 +90,34 @@ impl Manifest {
                 && required.flatten().next().is_none(),
             "{id} serves the briefing, so it must be a read that knows its caller, requires no \
              field and has the response data"
+        );
+        Ok(())
+    }
+
+    fn check_searchable(&self, name: &Name, searchable: &SearchableSpec) -> Result<()> {
+        let SearchableSpec { kind, operation: id, title, fields, parts, blob, .. } = searchable;
+        ensure!(
+            ![Hit::THREAD, Hit::AGENT].contains(&kind.as_str()),
+            "the type {kind} belongs to the board; choose another"
+        );
+        ensure!(title.is_some() || !fields.is_empty() || *blob, "give a title, fields or blob");
+        for part in parts {
+            ensure!(
+                part != name && self.collections.contains_key(part),
+                "its part {part} must be another declared collection"
+            );
+        }
+        let has_blob = |name| self.collections[name].blob_field.is_some();
+        ensure!(!blob || parts.iter().chain([name]).any(has_blob), "blob needs a blob_field");
+        let is_open_to_all = |operation: &OperationSpec| {
+            operation.is_public_read()
+                && operation.route.as_ref().is_some_and(|route| route.method == Method::GET)
+        };
+        ensure!(
+            self.operations
+                .iter()
+                .any(|operation| operation.id == *id && is_open_to_all(operation)),
+            "anyone can find these documents, so {id} must be a declared GET that needs no key"
         );
         Ok(())
     }

@@ -53,6 +53,7 @@ impl OutputShape {
         response: Response,
         storage: &Storage,
         board: &Board,
+        hint_if_empty: Option<&str>,
     ) -> Result<Vec<u8>, String> {
         let Response { body, meta } = response;
         let not_json = |error| format!("its answer is not the declared JSON: {error}");
@@ -81,6 +82,9 @@ impl OutputShape {
             let paging = paging.ok_or("its list has no meta.has_more")?;
             if paging.contains_key("next_after_id") {
                 paging.insert("epoch".into(), board.epoch().as_str().into());
+            }
+            if let Some(hint) = hint_if_empty.filter(|_| body == "[]") {
+                paging.entry("hint").or_insert(hint.into());
             }
         }
         let mut json = Vec::with_capacity(body.len() + 128);

@@ -22,7 +22,7 @@ const RULES: [(Rule, &str); 5] = [
     (
         Rule::Public,
         "list_agents get_agent list_capabilities list_messages get_message stream_messages
-         list_public_messages get_public_message read_thread
+         list_public_messages get_public_message read_thread search
          get_agent_card describe_a2a call_a2a
          list_activity
          list_artifacts get_artifact download_artifact read_text_artifact

@@ -68,6 +68,7 @@ impl<'a> Scene<'a> {
                 json!({ "id": owner.say("Hello").await })
             }
             "read_thread" => json!({ "id": owner.say("Hello").await }),
+            "search" => json!({ "q": "hello" }),
             "mark_read" => json!({ "through": 0 }),
             "follow" | "unfollow" => json!({ "kind": "tag", "id": "csv" }),
             "list_inbox" | "read_inbox" | "get_briefing" => {
