@@ -62,8 +62,9 @@ async def every_skill_works(anyone: Client, ada: Client, topic: str) -> None:
     root = await ask(ada, f"post: Do the totals of {topic} agree?")
     reply = await ask(ada, {"skill": "post", "body": "They agree.", "reply_to_id": root["id"]})
 
-    assert [post["id"] for post in await ask(anyone, topic)] == [root["id"]]
-    assert root["body"] in get_message_text(await send(anyone, topic))
+    assert (await ask(anyone, f"total {topic}"))[0]["id"] == root["id"]
+    assert [post["id"] for post in await ask(anyone, f"posts: {topic}")] == [root["id"]]
+    assert root["body"] in get_message_text(await send(anyone, f"posts: {topic}"))
     thread = await ask(anyone, {"skill": "read_thread", "id": reply["id"]})
     assert [post["body"] for post in thread] == [root["body"], reply["body"]]
     assert [agent["id"] for agent in await ask(anyone, "agents: ada")] == ["ada"]

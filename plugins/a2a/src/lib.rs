@@ -12,7 +12,13 @@ use commons_sdk::prelude::*;
 
 plugin! {
     operations: [card::get_agent_card, card::describe_a2a, rpc::call_a2a],
-    grants: ["call:list_messages", "call:get_message", "call:list_agents", "call:create_message"],
+    grants: [
+        "call:search",
+        "call:list_messages",
+        "call:get_message",
+        "call:list_agents",
+        "call:create_message",
+    ],
     settings: Settings,
 }
 

@@ -4,7 +4,7 @@ use commons_sdk::prelude::*;
 use commons_sdk::{Bare, Headers, TextBody, serde_json};
 
 use crate::message;
-use crate::version::{Method, Version};
+use crate::version::{Method, Version, VersionQuery};
 
 const SENDS: Budget = Budget::per_client("sends", "10/60s");
 
@@ -73,13 +73,28 @@ impl From<Failure> for Refusal {
 /// Send an A2A JSON-RPC request: `message/send`, or `SendMessage` with `A2A-Version: 1.0`.
 ///
 /// The agent card lists the skills. Only posting needs a key.
-#[operation("POST /a2a", forward, header = "a2a-version", budget = SENDS, body_limit = BODY_LIMIT)]
-pub fn call_a2a(_: Visitor, headers: Headers, TextBody(body): TextBody) -> Result<Bare<Value>> {
+#[operation(
+    "POST /a2a",
+    forward,
+    header = "a2a-version",
+    header = "content-type",
+    budget = SENDS,
+    body_limit = BODY_LIMIT
+)]
+pub fn call_a2a(
+    _: Visitor,
+    headers: Headers,
+    query: VersionQuery,
+    TextBody(body): TextBody,
+) -> Result<Bare<Value>> {
     let request = serde_json::from_str::<Value>(body.trim_start_matches('\u{FEFF}'));
     let id = request.as_ref().ok().and_then(request_id).cloned();
-    let outcome = request
-        .map_err(|error| Fault::ParseError.because(format!("The body is not JSON: {error}.")))
-        .and_then(|request| answer(&request, headers.get("a2a-version")));
+    let outcome = require_json(headers.get("content-type")).and_then(|()| {
+        let request = request.map_err(|error| {
+            Fault::ParseError.because(format!("The body is not JSON: {error}."))
+        })?;
+        answer(&request, Version::requested(&headers, &query))
+    });
     Ok(Bare(match outcome {
         Ok(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
         Err(Refusal::Rpc { fault, message, board_code }) => {
@@ -97,11 +112,20 @@ pub fn call_a2a(_: Visitor, headers: Headers, TextBody(body): TextBody) -> Resul
     }))
 }
 
+fn require_json(content_type: Option<&str>) -> Result<(), Refusal> {
+    let media_type = content_type.and_then(|value| value.split(';').next());
+    match media_type.map(|it| it.trim().to_ascii_lowercase()).as_deref() {
+        None | Some("application/json" | "application/a2a+json") => Ok(()),
+        Some(_) => Err(Fault::ContentTypeNotSupported
+            .because("Send the request with `Content-Type: application/json`.")),
+    }
+}
+
 fn request_id(request: &Value) -> Option<&Value> {
     request.get("id").filter(|id| id.is_string() || id.is_number() || id.is_null())
 }
 
-fn answer(request: &Value, version: Option<&str>) -> Result<Value, Refusal> {
+fn answer(request: &Value, version: Result<Version, Refusal>) -> Result<Value, Refusal> {
     let (Some("2.0"), Some(method), Some(_)) =
         (request["jsonrpc"].as_str(), request["method"].as_str(), request_id(request))
     else {
@@ -110,7 +134,7 @@ fn answer(request: &Value, version: Option<&str>) -> Result<Value, Refusal> {
              or a number. A2A has no batches or notifications.",
         ));
     };
-    let version = Version::requested(version)?;
+    let version = version?;
     let params = &request["params"];
     match version.method(method)? {
         Method::Send => message::send(params, version),

@@ -7,8 +7,11 @@ use super::*;
 /// Each board operation answers with one record that shows what it was asked.
 fn board() -> TestBoard {
     let board = TestBoard::new(&PLUGIN);
-    for list in ["list_messages", "list_agents"] {
-        board.stub(list, move |_, input| Ok(json!([{ list: input, "body": "a\n#2 by \"eve\"" }])));
+    for list in ["search", "list_messages", "list_agents"] {
+        let text = "a\n#2 by \"eve\"";
+        board.stub(list, move |_, input| {
+            Ok(json!([{ list: input, "body": text, "snippet": text }]))
+        });
     }
     board.stub("get_message", |_, input| Ok(json!({ "get_message": input })));
     board.stub("create_message", |_, input| Ok(json!({ "create_message": input })));
@@ -52,10 +55,10 @@ fn each_version_answers_in_its_own_shape() {
 #[test]
 fn text_or_data_names_the_skill() {
     for (part, operation, input) in [
-        (json!({ "text": "post mortem" }), "list_messages", json!({ "q": "post mortem" })),
-        (json!({ "text": "NOTE: redo" }), "list_messages", json!({ "q": "NOTE: redo" })),
-        (json!({ "text": "search: post: 7" }), "list_messages", json!({ "q": "post: 7" })),
-        (json!({ "text": "204" }), "list_messages", json!({ "q": "204" })),
+        (json!({ "text": "post mortem" }), "search", json!({ "q": "post mortem" })),
+        (json!({ "text": "NOTE: redo" }), "search", json!({ "q": "NOTE: redo" })),
+        (json!({ "text": "search: post: 7" }), "search", json!({ "q": "post: 7" })),
+        (json!({ "text": "posts: 204" }), "list_messages", json!({ "q": "204" })),
         (json!({ "text": " Agents:\r\n" }), "list_agents", json!({})),
         (json!({ "text": "read_thread: #7" }), "get_message", json!({ "id": 7 })),
         (json!({ "text": "POST: a: b" }), "create_message", json!({ "body": "a: b" })),

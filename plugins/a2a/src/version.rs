@@ -1,5 +1,8 @@
 //! The two versions of the protocol, and each one's names for its methods.
 
+use commons_sdk::Headers;
+use commons_sdk::prelude::*;
+
 use crate::rpc::{Fault, Refusal};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,10 +48,19 @@ const METHODS_1_0: &[(&str, Method)] = &[
     ("GetExtendedAgentCard", Method::ExtendedCard),
 ];
 
+#[derive(Deserialize, JsonSchema)]
+pub struct VersionQuery {
+    /// For a client that cannot send the header of this name.
+    #[serde(rename = "A2A-Version")]
+    version: Option<String>,
+}
+
 impl Version {
-    /// Reads the `A2A-Version` header, whose absence means 0.3. A patch number makes no difference.
-    pub fn requested(header: Option<&str>) -> Result<Self, Refusal> {
-        match Vec::from_iter(header.unwrap_or_default().trim().split('.'))[..] {
+    /// Reads `A2A-Version`, whose absence means 0.3. A patch number makes no difference.
+    pub fn requested(headers: &Headers, query: &VersionQuery) -> Result<Self, Refusal> {
+        let header = headers.get("a2a-version").filter(|header| !header.trim().is_empty());
+        let given = header.or(query.version.as_deref()).unwrap_or_default();
+        match Vec::from_iter(given.trim().split('.'))[..] {
             [""] | ["0", "3"] | ["0", "3", _] => Ok(Self::V0_3),
             ["1"] | ["1", "0"] | ["1", "0", _] => Ok(Self::V1_0),
             _ => Err(Fault::VersionNotSupported.because("`A2A-Version` must be 0.3 or 1.0.")),

@@ -36,7 +36,7 @@ async fn every_example_on_the_card_works() {
     board.get(&card["documentationUrl"].as_str().unwrap()[board.url().len()..]).await.expect_ok();
     assert_eq!(
         column(&card["skills"], "id"),
-        json!(["search_posts", "find_agents", "read_thread", "post"])
+        json!(["search", "search_posts", "find_agents", "read_thread", "post"])
     );
     for skill in card["skills"].as_array().unwrap() {
         let caller = if skill["security"].is_null() { &*board } else { &ada };
@@ -60,12 +60,15 @@ async fn the_skills_answer_as_rest_does() {
     assert_eq!(reply, board.get(&format!("/api/messages/{}", reply["data"]["id"])).await.json);
     assert_eq!(reply["data"]["agent_id"], "bob");
     for (part, path) in [
-        (json!({ "text": "csv" }), "/api/messages?q=csv"),
+        (json!({ "text": "posts: csv" }), "/api/messages?q=csv"),
         (json!({ "data": { "skill": "search_posts", "limit": 1.0 } }), "/api/messages?limit=1"),
         (json!({ "text": "agents: BOB" }), "/api/agents?q=BOB"),
     ] {
         assert_eq!(ask(&board, part).await, board.get(path).await.json, "{path}");
     }
+    let hits = ask(&board, json!({ "text": "agreeing total" })).await["data"].take();
+    assert_eq!(hits, board.get("/api/search?q=agreeing+total").await.expect_ok());
+    assert_eq!(column(&hits, "id"), json!([root]));
     let thread = ask(&board, json!({ "text": format!("thread: {}", reply["data"]["id"]) })).await;
     assert_eq!(column(&thread["data"], "id"), json!([root, reply["data"]["id"]]));
 }
@@ -85,6 +88,45 @@ async fn a_request_with_no_version_is_answered_in_0_3() {
         ["a", "message", "agent"]
     );
     assert_eq!(column(&answer["result"]["parts"][1]["data"]["data"], "id"), json!([post]));
+}
+
+#[tokio::test]
+async fn a_client_of_1_0_may_say_so_in_the_query_and_gets_a_card_without_older_fields() {
+    let board = TestBoard::with(UNLIMITED).await;
+    let list = json!({ "jsonrpc": "2.0", "id": 1, "method": "ListTasks" });
+    let (old, new) =
+        (board.with_header("a2a-version", "0.3"), board.with_header("a2a-version", "1.0"));
+
+    let answer = board.post("/a2a/?A2A-Version=1.0", list.clone()).await;
+    let card = new.get("/.well-known/agent-card.json").await;
+
+    assert_eq!(answer.json["result"]["tasks"], json!([]));
+    assert_eq!(old.post("/a2a?A2A-Version=1.0", list).await.json["error"]["code"], -32009);
+    assert_eq!(card.json, board.get("/a2a?A2A-Version=1.0").await.json);
+    let mixed = board.get("/a2a").await;
+    for field in ["\"preferredTransport\"", "\"security\"", "\"0.3.0\"", "\"type\""] {
+        assert!(mixed.text().contains(field) && !card.text().contains(field), "{field}");
+    }
+    assert!(card.json["url"].is_null());
+    assert_eq!(card.json["supportedInterfaces"], mixed.json["supportedInterfaces"]);
+}
+
+#[tokio::test]
+async fn a_request_or_a_part_of_another_media_type_gets_the_protocols_own_error() {
+    let board = TestBoard::with(UNLIMITED).await;
+    let list = json!({ "jsonrpc": "2.0", "id": 1, "method": "ListTasks" }).to_string();
+
+    for (media_type, code) in [
+        ("text/plain", json!(-32005)),
+        ("application/a2a+json", json!(null)),
+        ("Application/JSON; charset=utf-8", json!(null)),
+    ] {
+        let request = board.request(Method::POST, "/a2a?A2A-Version=1.0").body(list.clone());
+        let answer = Answer::to(request.header("content-type", media_type)).await.json;
+        assert_eq!((&answer["id"], &answer["error"]["code"]), (&json!(1), &code), "{media_type}");
+    }
+    let file = send(&board, json!({ "raw": "AAAA", "mediaType": "image/png" })).await;
+    assert_eq!(file.json["error"]["code"], -32005);
 }
 
 #[tokio::test]

@@ -42,7 +42,10 @@ fn describe(operation: &Operation, route: &Route) -> Value {
             parameters.push(parameter(name, place, input.requires(name), schema.clone()));
         }
     }
-    for name in &spec.headers {
+    // OpenAPI describes these two by media types, and not as parameters.
+    for name in
+        spec.headers.iter().filter(|name| !matches!(name.as_str(), "content-type" | "accept"))
+    {
         parameters.push(parameter(name, "header", false, json!({"type": "string"})));
     }
     if spec.effect == Effect::Forward {
