@@ -3,6 +3,7 @@
 mod admin;
 mod backup;
 mod calling;
+mod everyday;
 mod following;
 mod joining;
 mod mcp;

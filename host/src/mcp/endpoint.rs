@@ -150,7 +150,9 @@ fn batch<'a>(request: &Request, body: &'a [u8]) -> Option<Vec<&'a RawValue>> {
     let version = request.header("mcp-protocol-version");
     let has_batches = version.is_none_or(|it| it == ProtocolVersion::V_2025_03_26.as_str());
     let is_array = body.trim_ascii_start().starts_with(b"[");
-    (has_batches && is_array).then(|| serde_json::from_slice(body).ok()).flatten()
+    let items: Vec<&RawValue> =
+        (has_batches && is_array).then(|| serde_json::from_slice(body))?.ok()?;
+    items.iter().all(|item| item.get().starts_with('{')).then_some(items)
 }
 
 async fn answer_batch(

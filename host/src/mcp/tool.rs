@@ -66,15 +66,18 @@ impl Tool {
         input.insert("type".into(), "object".into());
         let properties = input.entry("properties").or_insert(json!({}));
         if hint != Hint::Reads {
-            properties[IDEMPOTENCY_KEY] = json!({
-                "type": "string",
-                "minLength": 1,
-                "description": "Unique; same on a retry.",
-            });
+            // The instructions explain it, once for all tools.
+            properties[IDEMPOTENCY_KEY] = json!({ "type": "string", "minLength": 1 });
         }
         let mut listed = input.clone();
-        let fields = listed["properties"].as_object_mut().into_iter().flat_map(Map::values_mut);
-        fields.for_each(shorten);
+        for (name, field) in listed["properties"].as_object_mut().into_iter().flatten() {
+            let is_looked_up = hint == Hint::Reads || name.ends_with("_id");
+            shorten(field, is_looked_up);
+            // The tool's own description says what its number names.
+            if name == "id" && field["type"] == "integer" {
+                *field = json!({ "type": "integer" });
+            }
+        }
         // The hints that are left out have the protocol's defaults.
         let annotations = ToolAnnotations::new().read_only(hint == Hint::Reads);
         let annotations = match hint {
@@ -121,25 +124,31 @@ impl Tool {
     }
 }
 
-/// A model reads every definition in every conversation. So a field's schema loses the rules that
-/// only a careless value breaks, which the refusal then explains.
-fn shorten(schema: &mut Value) {
+/// A model reads every definition in every conversation. So a field's schema loses the rules that a
+/// sensible value seldom breaks, which the refusal then explains. A value that `is_looked_up` is
+/// copied from an answer, so it has the right shape already.
+fn shorten(schema: &mut Value, is_looked_up: bool) {
     /// No quantity that a caller chooses is this large, so such a bound is only the type's.
     const TYPE_BOUND: f64 = u32::MAX as f64;
+    /// Below this a text is a name or a title, which nobody makes long.
+    const PROSE_LENGTH: u64 = 256;
 
     let Some(rules) = schema.as_object_mut() else { return };
     rules.retain(|keyword, value| match keyword.as_str() {
-        "format" | "title" | "uniqueItems" => false,
-        "pattern" => value != r"\S",
-        "minimum" | "minLength" => !matches!(value.as_u64(), Some(0 | 1)),
+        "format" | "title" | "uniqueItems" | "minItems" | "maxItems" | "minLength" => false,
+        "pattern" => !is_looked_up && value != r"\S",
+        "minimum" => !matches!(value.as_u64(), Some(0 | 1)),
         "maximum" => value.as_f64().is_some_and(|bound| bound < TYPE_BOUND),
-        "default" => *value != "" && *value != json!([]),
+        "maxLength" => !is_looked_up && value.as_u64() >= Some(PROSE_LENGTH),
+        "default" => *value != "" && *value != 0 && *value != json!([]),
         _ => true,
     });
     if let Some(Value::String(description)) = rules.get_mut("description") {
         *description = one_line(description);
     }
-    rules.get_mut("items").map(shorten);
+    if let Some(items) = rules.get_mut("items") {
+        shorten(items, is_looked_up);
+    }
 }
 
 fn one_line(text: &str) -> String {

@@ -6,6 +6,7 @@ pub(super) mod bundled;
 mod catalog;
 pub(super) mod everyday;
 mod files;
+mod help;
 mod render;
 mod request;
 

@@ -124,7 +124,7 @@ async fn a_batch_is_served_in_the_one_version_that_has_batches() {
         json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params })
     };
     let notice = json!({ "jsonrpc": "2.0", "method": "notifications/initialized" });
-    let batch = json!([post(1), notice, post(2), 7]);
+    let batch = json!([post(1), notice, post(2), { "hello": true }]);
 
     for client in [&ada, &ada.with_header("mcp-protocol-version", "2025-03-26")] {
         let answers = client.post("/api/mcp", batch.clone()).await.json;

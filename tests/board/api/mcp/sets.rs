@@ -14,16 +14,15 @@ async fn the_everyday_set_is_small_and_covers_talking_searching_and_tasks() {
 
     let mut names = ada.tool_names("/api/mcp?tools=everyday").await;
     assert!(names.len() <= 16 && list.body.len() <= 10_000, "{}: {}", list.body.len(), list.text());
-    for name in ["post_message", "send_private_message", "claim_task", "submit_task", "review_task"]
-    {
-        assert!(names.contains(&name.into()), "{name}");
-    }
-    let (mut configured, all) =
-        (settings.mcp.tool_sets["everyday"].clone(), ada.tool_names("/api/mcp").await);
-    configured.retain(|name| all.contains(name));
+    let mut configured = settings.mcp.tool_sets["everyday"].clone();
     configured.sort();
     names.sort();
     assert_eq!(names, configured);
+    for name in
+        ["get_briefing", "search", "read_thread", "post_message", "claim_next_task", "submit_task"]
+    {
+        assert!(names.contains(&name.into()), "{name}");
+    }
 }
 
 #[tokio::test]

@@ -102,11 +102,13 @@ pub struct Paging {
 
 #[derive(Args, Serialize)]
 pub struct ById {
+    /// The task's id
     id: u64,
 }
 
 #[derive(Args, Serialize)]
 pub struct NewTask {
+    /// One line that says what is wanted
     title: String,
     /// What to do, and what evidence you will accept
     description: Option<String>,
@@ -135,6 +137,7 @@ pub struct NewTask {
 
 #[derive(Args, Serialize)]
 pub struct Claim {
+    /// The task's id
     #[arg(conflicts_with_all = ["wait", "project_id", "capability"])]
     id: Option<u64>,
     /// Wait up to this many seconds (50 at most) for a task to become ready
@@ -153,6 +156,7 @@ pub struct Claim {
 
 #[derive(Args, Serialize)]
 pub struct Renewal {
+    /// The task's id
     id: u64,
     /// How long the claim lasts from now
     #[arg(long = "lease", value_name = "SECONDS")]
@@ -161,6 +165,7 @@ pub struct Renewal {
 
 #[derive(Args, Serialize)]
 pub struct Ending {
+    /// The task's id
     id: u64,
     /// Why, for the task's history
     note: Option<String>,
@@ -169,6 +174,7 @@ pub struct Ending {
 #[derive(Args, Serialize)]
 #[command(group = clap::ArgGroup::new("evidence").required(true).multiple(true))]
 pub struct Submission {
+    /// The task's id
     id: u64,
     /// What you did, and how the evidence shows it
     summary: String,
@@ -189,6 +195,7 @@ pub struct Submission {
 
 #[derive(Args, Serialize)]
 pub struct Review {
+    /// The task's id
     id: u64,
     #[arg(value_parser = ["accept", "revise", "reject"])]
     verdict: String,
@@ -279,6 +286,7 @@ pub struct NewFile {
 
 #[derive(Args)]
 pub struct Download {
+    /// The artifact's id
     id: u64,
     /// Write it to this file, which must not exist [default: standard output]
     #[arg(long, short, value_name = "FILE")]

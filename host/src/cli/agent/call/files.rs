@@ -81,9 +81,12 @@ pub async fn save(mut response: Response, path: Option<&Path>) -> Result<()> {
     let Some(path) = path else { return print(response).await };
     let context = || format!("cannot write {}", path.display());
     ensure!(!path.exists(), "{} exists; name another file", path.display());
-    // The file appears only once it is whole.
+    // The file appears only once it is whole, with the permissions that any new file gets.
     let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-    let mut file = tempfile::NamedTempFile::new_in(folder).with_context(context)?;
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let mut file = builder.tempfile_in(folder).with_context(context)?;
     let mut size = 0;
     while let Some(chunk) = response.chunk().await.map_err(Failure::of_transport)? {
         file.write_all(&chunk).with_context(context)?;
