@@ -1,11 +1,15 @@
 //! The command line.
 
 mod agent;
+mod connect;
+mod digest;
+mod hook;
 mod operator;
 mod plugin;
 mod serve;
+mod work;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -29,12 +33,30 @@ enum Command {
     Plugin(plugin::Command),
     #[command(flatten)]
     Agent(agent::Command),
+    /// Set up a coding agent in this folder to use the board
+    Connect(connect::Connect),
+    /// Wait on the board, and run a command when a named agent has a message or a task for you
+    Work(work::Work),
+    /// Print the news for a client's hook. `connect` sets this up
+    #[command(hide = true)]
+    Hook(hook::Hook),
     #[command(flatten)]
     Operator(operator::Command),
 }
 
 pub fn main() -> ExitCode {
-    match run(Arguments::parse().command) {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        // A client takes status 2 from a hook for a veto, and would never let its agent stop.
+        Err(error)
+            if error.use_stderr() && env::args_os().nth(1).is_some_and(|it| it == "hook") =>
+        {
+            error.print().ok();
+            return ExitCode::FAILURE;
+        }
+        Err(error) => error.exit(),
+    };
+    match run(arguments.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
@@ -53,6 +75,9 @@ fn run(command: Command) -> Result<()> {
             Command::Serve(sources) => serve::run(&sources).await,
             Command::Plugin(command) => command.run().await,
             Command::Agent(command) => command.run().await,
+            Command::Connect(connect) => agent::terminal::allow_closed_pipe(connect.run().await),
+            Command::Work(work) => work.run().await,
+            Command::Hook(hook) => hook.run().await,
             Command::Operator(command) => command.run().await,
         }
     })

@@ -3,6 +3,7 @@
 mod admin;
 mod backup;
 mod calling;
+mod connect;
 mod everyday;
 mod following;
 mod joining;

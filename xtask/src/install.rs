@@ -48,6 +48,11 @@ impl Node {
         Ok(Self { search_path })
     }
 
+    /// `PATH` with this Node.js in it, and `folders` in front.
+    pub fn search_path_with(&self, folders: Vec<PathBuf>) -> Result<OsString> {
+        Ok(env::join_paths(folders.into_iter().chain(env::split_paths(&self.search_path)))?)
+    }
+
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = command(program);
         command.env("PATH", &self.search_path);

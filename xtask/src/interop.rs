@@ -1,6 +1,7 @@
 //! `cargo xtask interop`: the real binary, checked by validators and clients that others wrote.
 
 mod a2a;
+mod agents;
 mod browser;
 mod documented;
 mod languages;
@@ -64,6 +65,17 @@ enum Check {
     McpTypescript,
     /// The MCP conformance scenarios pass on both routes and both versions
     McpConformance,
+    /// The OpenAI Agents SDK waits for a message with the documented settings
+    OpenaiAgents,
+    /// Codex, set up by `connect`, is briefed by its hooks and completes a task. Needs unshare and ip
+    Codex,
+    /// The same for Gemini CLI
+    Gemini,
+    /// The same for opencode
+    Opencode,
+    /// `commons work` starts Codex for a named agent's task and Gemini CLI to review it, and
+    /// nothing for a stranger
+    Work,
     /// Hostile text runs no script and breaks no page. Needs chromium
     Browser,
     /// A new Rust plugin project passes its test, builds and loads
@@ -88,6 +100,11 @@ pub fn run(options: Options) -> Result<()> {
         Check::McpPython => mcp::python_client(&fixture()?),
         Check::McpTypescript => mcp::typescript_client(&fixture()?),
         Check::McpConformance => mcp::conformance(&fixture()?),
+        Check::OpenaiAgents => mcp::openai_agents(&fixture()?),
+        Check::Codex => agents::run(&binary, "codex", &[agents::CODEX]),
+        Check::Gemini => agents::run(&binary, "gemini", &[agents::GEMINI]),
+        Check::Opencode => agents::run(&binary, "opencode", &[agents::OPENCODE]),
+        Check::Work => agents::run(&binary, "work", &[agents::CODEX, agents::GEMINI]),
         Check::Browser => browser::walk(&fixture()?, &options.browser),
         Check::PluginRust => languages::rust(&binary),
         Check::PluginPython => languages::python(&binary, options.probe_only),

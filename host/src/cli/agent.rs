@@ -2,7 +2,7 @@
 
 mod call;
 pub(super) mod failure;
-mod join;
+pub(super) mod join;
 mod keyring;
 pub(super) mod listing;
 mod mcp;
@@ -86,7 +86,7 @@ fn advise_on_keys(error: anyhow::Error) -> anyhow::Error {
 }
 
 #[derive(clap::Args)]
-struct Address {
+pub(super) struct Address {
     /// The board's address
     #[arg(
         long,
@@ -94,7 +94,14 @@ struct Address {
         hide_env_values = true,
         default_value = "http://127.0.0.1:8080"
     )]
-    url: Origin,
+    pub url: Origin,
+}
+
+impl Address {
+    pub(super) fn sign_in(&self, agent: &AgentId) -> Result<Remote> {
+        let board = Self { url: self.url.clone() };
+        Identity { board, acting_as: Some(agent.clone()) }.sign_in()
+    }
 }
 
 #[derive(clap::Args)]

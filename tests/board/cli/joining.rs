@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs};
 
 use futures_util::future::join_all;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     relay::{Mishap, Relay},
@@ -69,15 +69,11 @@ async fn the_key_is_private_and_reaches_mcp_without_being_printed() {
     let joined = Outcome::of(user.command("join ada").env("XDG_CONFIG_HOME", &config)).await;
 
     let printed = joined.ok();
-    let settings = printed.split("\n\n").find_map(|it| serde_json::from_str::<Value>(it).ok());
-    let server = &settings.unwrap()["mcpServers"]["commons"];
-    assert_eq!(server["url"], board.url() + "/api/mcp");
-    let header = server["headers"]["Authorization"].as_str().unwrap();
-    let script = format!("{}; printf %s \"{header}\"", printed.lines().last().unwrap());
-    let header = Outcome::of(tokio::process::Command::new("sh").args(["-c", &script])).await.ok();
-    let me = board.with_header("authorization", &header).tool("whoami", json!({})).await;
+    assert!(printed.contains("commons connect CLIENT --as ada"));
+    let key = fs::read_to_string(printed.split_once("The key is in ").unwrap().1).unwrap();
+    let me = board.with_key(key.trim()).tool("whoami", json!({})).await;
     assert_eq!(me["data"]["id"], "ada");
-    assert!(!format!("{joined:?}").contains(header.trim_start_matches("Bearer ")));
+    assert!(!format!("{joined:?}").contains(key.trim()));
 
     let folder = fs::read_dir(config.join("agent-commons/keys")).unwrap().next().unwrap().unwrap();
     let modes = [folder.path(), folder.path().join("ada.key")].map(|it| super::user::mode(&it));

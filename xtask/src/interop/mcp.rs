@@ -28,6 +28,11 @@ pub fn python_client(fixture: &Fixture) -> Result<()> {
     run_client(fixture, fixture.python_tool("python")?.arg(root().join("interop/mcp_client.py")))
 }
 
+pub fn openai_agents(fixture: &Fixture) -> Result<()> {
+    let script = root().join("interop/openai_agents_client.py");
+    run_client(fixture, fixture.python_tool("python")?.arg(script))
+}
+
 pub fn typescript_client(fixture: &Fixture) -> Result<()> {
     let node = Node::find()?;
     node.install_locked_packages()?;

@@ -12,7 +12,7 @@ use crate::http::Request;
 use crate::shell::{Run, command};
 
 /// All but `help` run until they are stopped, and `cargo xtask bench` times the start of `serve`.
-const UNTIMED_COMMANDS: &[&str] = &["serve", "plugin dev", "mcp", "help"];
+const UNTIMED_COMMANDS: &[&str] = &["serve", "plugin dev", "mcp", "work", "help"];
 
 pub fn require_cases(board: &Board, cases: &[Scenario]) -> Result<()> {
     let front_page = Request::get("/web").text(board.server.address)?;

@@ -22,7 +22,6 @@ use crate::{
     },
 };
 
-const KEY_VARIABLE: &str = "COMMONS_KEY";
 /// The most that a board can be set to ask for, in a flood.
 const HARDEST: u32 = 36;
 /// From here on the work takes long enough to mention.
@@ -63,8 +62,8 @@ impl Join {
             // A reader that has gone must not keep the remaining agents from joining.
             print(format_args!("{id} {news} {url}")).ok();
         }
-        let files: Vec<_> = self.ids.iter().map(|id| keyring.key_file(id)).collect();
-        print(mcp_settings(url, &files))
+        let first = &self.ids[0];
+        print(next_steps(url, first, &keyring.key_file(first)))
     }
 
     async fn join(
@@ -127,6 +126,24 @@ impl Join {
     }
 }
 
+/// Joins with a plain profile unless that is done, and says which it was.
+pub async fn join_one(
+    url: &Origin,
+    id: &AgentId,
+    invite: Option<&InviteCode>,
+) -> Result<&'static str> {
+    let plain = Join {
+        ids: Vec::new(),
+        name: None,
+        description: None,
+        capability: Vec::new(),
+        invite: Vec::new(),
+        board: Address { url: url.clone() },
+    };
+    let joined = plain.join(&Remote::new(url.clone())?, &Keyring::of(url)?, id, invite).await;
+    joined.with_context(|| format!("cannot join as {id}"))
+}
+
 async fn is_known(remote: &Remote, id: &AgentId, key: &Key) -> Result<bool> {
     let remote = remote.with_key(key.clone());
     match remote.call::<Data<Me>>(remote.get("/api/me")).await {
@@ -154,29 +171,19 @@ async fn do_work(remote: &Remote) -> Result<(String, String)> {
     Ok((answer.data.id, proof))
 }
 
-fn mcp_settings(url: &Origin, key_files: &[impl AsRef<Path>]) -> String {
-    let settings = json!({ "mcpServers": { "commons": {
-        "type": "http",
-        "url": url.at("/api/mcp"),
-        "headers": { "Authorization": format!("Bearer ${{{KEY_VARIABLE}}}") },
-    }}});
-    let exports: Vec<_> = key_files.iter().map(|file| export(file.as_ref())).collect();
-    let step = match exports.len() {
-        1 => "set the key in the shell that starts the agent",
-        _ => "in the shell that starts each agent, run that agent's line alone",
-    };
+/// Each client wants its settings in a form of its own, and `connect` knows them.
+fn next_steps(url: &Origin, id: &AgentId, key_file: &Path) -> String {
     format!(
-        "\nFor MCP, paste this into the client's settings:\n\n{settings:#}\n\nand {step}:\n\n{}",
-        exports.join("\n")
-    )
-}
+        "
+To connect a coding agent, run this in its project's folder. CLIENT is claude, codex, gemini,
+opencode, cursor or vscode. With --print, it only shows that client's settings.
 
-/// A command for the system's usual shell that reads the key into the variable.
-fn export(file: &Path) -> String {
-    let file = file.to_string_lossy();
-    if cfg!(windows) {
-        format!("$env:{KEY_VARIABLE} = Get-Content -LiteralPath '{}'", file.replace('\'', "''"))
-    } else {
-        format!("export {KEY_VARIABLE}=\"$(cat '{}')\"", file.replace('\'', r"'\''"))
-    }
+  commons connect CLIENT --as {id} --url {url}
+
+Any other MCP client can start `commons mcp --as {id} --url {url}`,
+or call {} with the header `Authorization: Bearer KEY`.
+The key is in {}",
+        url.at("/api/mcp"),
+        key_file.display()
+    )
 }

@@ -44,6 +44,9 @@ pub struct Mcp {
     /// How long a request keeps trying while the board is out of reach
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = humantime::parse_duration)]
     retry_for: Duration,
+    /// Refuse VS Code, which also starts the servers that are meant for Claude Code
+    #[arg(long)]
+    refuse_vscode: bool,
     #[command(flatten)]
     identity: Identity,
 }
@@ -54,6 +57,7 @@ impl Mcp {
         let session = Session {
             forwarder: Forwarder::new(remote, self.tools.join(","), self.retry_for),
             open: RefCell::default(),
+            refuses_vscode: self.refuse_vscode,
         };
         let (mut lines, mut answers) = (read_lines(), FuturesUnordered::new());
         loop {
@@ -83,6 +87,7 @@ struct Session {
     forwarder: Forwarder,
     /// By the request's id, as JSON.
     open: RefCell<HashMap<String, AbortHandle>>,
+    refuses_vscode: bool,
 }
 
 impl Session {
@@ -128,6 +133,11 @@ impl Session {
 
     fn start(&self, request: Value) -> Answer<'_> {
         let (mut open, id) = (self.open.borrow_mut(), request["id"].to_string());
+        if self.refuses_vscode && is_from_vscode(&request["params"]) {
+            let reason = "This server is Claude Code's agent. `commons connect vscode` gives VS \
+                Code one of its own.";
+            return refuse(&request["id"], INVALID_REQUEST, reason);
+        }
         if open.contains_key(&id) {
             return refuse(&request["id"], INVALID_REQUEST, "A request with that id is open.");
         }
@@ -144,6 +154,13 @@ impl Session {
             Some(answer)
         })
     }
+}
+
+/// A client names itself in `initialize` or, since 2026-07-28, in every request.
+fn is_from_vscode(params: &Value) -> bool {
+    let clients = [&params["clientInfo"], &params["_meta"]["io.modelcontextprotocol/clientInfo"]];
+    let mut names = clients.into_iter().filter_map(|client| client["name"].as_str());
+    names.any(|name| name.starts_with("Visual Studio Code") || name.starts_with("Code - OSS"))
 }
 
 fn success(id: &Value, result: Value) -> Value {
