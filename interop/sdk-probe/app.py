@@ -136,4 +136,38 @@ def watch_banned_word(manifest: dict[str, Any]) -> None:
     manifest["before_post"]["when_body_matches"] = [settings().banned_word]
 
 
+@dataclass
+class Job:
+    rank: int = 2
+
+
+@dataclass
+class OldJob:
+    """A job as it was stored before it had a rank."""
+
+
+jobs = plugin.collection("jobs", Job, indexes=[["rank"]])
+
+
+@plugin.operation("POST /probe/jobs")
+def add_old_job() -> None:
+    """Store a job with no rank."""
+    sdk.Collection("jobs", OldJob).put("only", OldJob())
+
+
+@plugin.operation("POST /probe/jobs/next", waits=True)
+def take_job() -> Job | None:
+    """Take the job."""
+    job = jobs.get("only")
+    jobs.delete("only")
+    return job
+
+
+@plugin.briefing
+def count_jobs(caller: Caller) -> dict[str, int] | None:
+    """Count the jobs of the usual rank."""
+    count = jobs.query().eq(rank=2).count()
+    return {caller: count} if count else None
+
+
 WitWorld = plugin.world()

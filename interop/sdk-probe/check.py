@@ -90,6 +90,13 @@ expect(as_ada("POST /probe/echo", "hi"), (200, "ada,none,hi"))
 expect(send("GET /probe/agents/ada")[1]["data"], {"name": "Ada", "available": True, "url": BOARD})
 expect(refused(send("GET /probe/agents/bob")), (404, "not_found"))
 
+# A default in an index, a section of the briefing, and an operation that waits.
+expect(as_ada("POST /probe/jobs/next", {"wait": 1}), (200, {"data": None}))
+expect(as_ada("POST /probe/jobs")[0], 200)
+expect(as_ada("GET /api/me/briefing")[1]["data"]["probe"], {"ada": 1})
+expect(as_ada("POST /probe/jobs/next", {"wait": 1}), (200, {"data": {"rank": 2}}))
+expect("probe" in as_ada("GET /api/me/briefing")[1]["data"], False)
+
 # The hook, for the word that the settings name.
 expect(as_ada("POST /api/messages", {"body": "plugh"})[0], 201)
 refusal = {"code": "banned_word", "message": "Reword it, ada.", "retry_after": 7}

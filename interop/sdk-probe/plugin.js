@@ -171,4 +171,28 @@ plugin.customize((manifest) => {
   manifest.before_post.when_body_matches = [settings().banned_word];
 });
 
+const Job = t.object({ rank: t.integer().default(2) });
+const jobs = plugin.collection("jobs", Job, { indexes: [["rank"]] });
+
+plugin.operation(
+  "add_old_job",
+  { route: "POST /probe/jobs", summary: "Store a job with no rank." },
+  () => jobs.put("only", /** @type {any} */ ({})),
+);
+
+plugin.operation(
+  "take_job",
+  { route: "POST /probe/jobs/next", summary: "Take the job.", output: Job.nullable(), waits: true },
+  () => {
+    const job = jobs.get("only");
+    jobs.delete("only");
+    return job ?? null;
+  },
+);
+
+plugin.briefing(t.object({ ada: t.integer() }), ({ caller }) => {
+  const count = jobs.count({ where: { rank: 2 } });
+  return count && caller === "ada" ? { ada: count } : null;
+});
+
 export const { describe, handle, beforePost, handleEvents } = plugin.exports();
