@@ -1,8 +1,8 @@
 """SQLite FTS5, the baseline for search: Porter stemming, and a question's words joined by OR.
 
-    fts5.py fill DATABASE POSTS.json COUNT       repeats the posts; row ids are positions, from 1
-    fts5.py rank DATABASE QUESTIONS.json LIMIT   prints each question's row ids, best first
-    fts5.py time DATABASE QUESTIONS.json SECONDS asks for ten snippets on every core
+fts5.py fill DATABASE POSTS.json COUNT       repeats the posts; row ids are positions, from 1
+fts5.py rank DATABASE QUESTIONS.json LIMIT   prints each question's row ids, best first
+fts5.py time DATABASE QUESTIONS.json SECONDS asks for ten snippets on every core
 """
 
 import json
@@ -27,7 +27,9 @@ def any_word(question: str) -> str:
 
 def fill(database: str, posts: list[str], count: int) -> None:
     with closing(sqlite3.connect(database)) as connection, connection:
-        connection.execute("CREATE VIRTUAL TABLE posts USING fts5(body, tokenize='porter unicode61')")
+        connection.execute(
+            "CREATE VIRTUAL TABLE posts USING fts5(body, tokenize='porter unicode61')"
+        )
         rows = zip(range(1, count + 1), cycle(posts))
         connection.executemany("INSERT INTO posts (rowid, body) VALUES (?, ?)", rows)
         connection.execute("INSERT INTO posts (posts) VALUES ('optimize')")

@@ -6,6 +6,7 @@
 
 pub mod board;
 pub mod cli;
+mod embedding;
 mod http;
 mod index;
 pub mod limits;

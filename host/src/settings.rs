@@ -1,6 +1,7 @@
 //! The settings' types. `commons.toml` holds their defaults and says what each one means.
 
 mod plugins;
+mod search;
 mod sources;
 mod storage;
 mod values;
@@ -9,6 +10,7 @@ use std::{collections::BTreeMap, net::SocketAddr};
 
 pub use plugins::{Grant, Name, PluginLimits, PluginSettings, PluginTables};
 use schemars::JsonSchema;
+pub use search::{ModelSetting, SearchSettings};
 use serde::Deserialize;
 pub use sources::{Preset, Sources};
 pub use storage::{ServerUrl, StorageSettings, UserLevel};
@@ -31,6 +33,7 @@ pub struct Settings {
     pub registration: RegistrationSettings,
     pub limits: LimitSettings,
     pub mcp: McpSettings,
+    pub search: SearchSettings,
     pub log: LogSettings,
     pub plugins: PluginTables,
 }

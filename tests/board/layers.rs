@@ -6,7 +6,7 @@ use std::{
 };
 
 /// Each layer, with the layers that it may import. They must all come after it.
-const LAYERS: [(&str, &str); 16] = [
+const LAYERS: [(&str, &str); 17] = [
     ("cli", "server plugin board store settings limits model"),
     ("server", "rest mcp web plugin operations http board store settings model"),
     ("rest", "plugin operations http board settings model"),
@@ -15,10 +15,11 @@ const LAYERS: [(&str, &str); 16] = [
     ("plugin", "operations board store settings search limits index metrics model"),
     ("operations", "http board settings model"),
     ("http", "board store settings limits model"),
-    ("board", "store settings search limits index metrics model"),
+    ("board", "store settings search embedding limits index metrics model"),
     ("store", "settings metrics model"),
     ("settings", "limits model"),
     ("search", ""),
+    ("embedding", ""),
     ("limits", "model"),
     ("index", ""),
     ("metrics", ""),

@@ -2,6 +2,7 @@
 
 mod files;
 mod matching;
+mod meaning;
 mod records;
 mod results;
 mod similar;

@@ -6,6 +6,7 @@ mod browser;
 mod documented;
 mod languages;
 mod mcp;
+mod model;
 mod openapi;
 
 use std::path::{Path, PathBuf};
@@ -76,6 +77,8 @@ enum Check {
     /// `commons work` starts Codex for a named agent's task and Gemini CLI to review it, and
     /// nothing for a stranger
     Work,
+    /// The recommended model downloads, and finds posts from paraphrases
+    Model,
     /// Hostile text runs no script and breaks no page. Needs chromium
     Browser,
     /// A new Rust plugin project passes its test, builds and loads
@@ -105,6 +108,7 @@ pub fn run(options: Options) -> Result<()> {
         Check::Gemini => agents::run(&binary, "gemini", &[agents::GEMINI]),
         Check::Opencode => agents::run(&binary, "opencode", &[agents::OPENCODE]),
         Check::Work => agents::run(&binary, "work", &[agents::CODEX, agents::GEMINI]),
+        Check::Model => model::paraphrases(&binary),
         Check::Browser => browser::walk(&fixture()?, &options.browser),
         Check::PluginRust => languages::rust(&binary),
         Check::PluginPython => languages::python(&binary, options.probe_only),

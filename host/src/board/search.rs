@@ -6,18 +6,19 @@
 mod backlog;
 mod corpus;
 mod hits;
+mod meaning;
 mod pool;
 mod scope;
 mod similar;
 mod words;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use corpus::{RecordContent, RecordSource, RecordText, Records};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use self::{corpus::Corpus, pool::Pool, scope::Filters, words::Words};
+use self::{corpus::Corpus, meaning::Meaning, pool::Pool, scope::Filters, words::Words};
 use super::{Board, Reader, rules::posting};
 use crate::{
     model::{Result, SearchMeta, SearchQuery, SearchResults},
@@ -31,6 +32,8 @@ pub(super) struct Search {
     /// The latest that was asked for.
     corpus: Mutex<Arc<Corpus>>,
     words: Words,
+    /// Set at start, if the settings name a model.
+    meaning: OnceLock<Arc<Meaning>>,
     pool: Pool,
     /// Bounds the searches that new questions cause.
     similar: Mutex<similar::Budget>,
@@ -45,6 +48,7 @@ impl Search {
         Self {
             corpus: Mutex::default(),
             words: Words::default(),
+            meaning: OnceLock::new(),
             pool: Pool::default(),
             similar: Mutex::default(),
             runtime: Handle::current(),
@@ -67,15 +71,20 @@ impl Board {
     fn answer(&self, query: &SearchQuery) -> Result<SearchResults> {
         let (question, corpus) = (Question::parse(query.q.as_str()), self.corpus());
         let scope = Filters::of_query(self, &corpus, &question, query)?;
+        let pending = self.search.meaning.get().map(|meaning| meaning.pending(&corpus) as u64);
         if question.is_empty() {
-            return Ok(SearchResults::default());
+            let meta = SearchMeta { indexing: None, pending };
+            return Ok(SearchResults { data: Vec::new(), meta });
         }
         self.search.words.note_use();
         let limit = query.limit.map_or(DEFAULT_LIMIT, |limit| limit.0 as usize);
         let ranking = self.rank(&corpus, &question, &scope, limit)?;
         let hits = self.hits(&corpus, &ranking.candidates, &ranking.plan, |_| true);
         let indexing = Some(ranking.unsearched as u64).filter(|count| *count > 0);
-        Ok(SearchResults { data: hits.take(limit).collect(), meta: SearchMeta { indexing } })
+        Ok(SearchResults {
+            data: hits.take(limit).collect(),
+            meta: SearchMeta { indexing, pending },
+        })
     }
 
     /// At least `limit` candidates if there are so many, best first and one for each hit.
@@ -86,7 +95,10 @@ impl Board {
         scope: &dyn Scope,
         limit: usize,
     ) -> Result<words::Ranking> {
-        self.rank_by_words(corpus, question, scope, limit)
+        match self.search.meaning.get() {
+            Some(meaning) => self.rank_with_meaning(meaning, corpus, question, scope, limit),
+            None => self.rank_by_words(corpus, question, scope, limit),
+        }
     }
 }
 

@@ -110,4 +110,7 @@ pub struct SearchMeta {
     /// Present while the index is being built: how many texts were not searched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub indexing: Option<u64>,
+    /// Present on a board that searches by meaning: how many texts can so far be found only by words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<u64>,
 }

@@ -9,6 +9,7 @@ use super::analyzer::{Role, analyze, is_stop_word};
 const CHARACTER_WEIGHT: f32 = 0.3;
 
 pub struct Question {
+    text: String,
     pub(super) words: Vec<Word>,
     /// Each is words without case or accents, which must stand together in this order.
     pub(super) phrases: Vec<Vec<SmolStr>>,
@@ -62,7 +63,12 @@ impl Question {
         words.sort_by_key(|word| !word.is_quoted);
         let mut seen = HashSet::default();
         words.retain(|word| seen.insert(word.term.clone()));
-        Self { words, phrases }
+        Self { text: text.into(), words, phrases }
+    }
+
+    /// As it was typed.
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     /// True if it is only spaces and punctuation.

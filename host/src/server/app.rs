@@ -34,6 +34,7 @@ impl App {
         let operations = Arc::new(Operations::new(board.clone()));
         let reserved = reserved(&operations);
         let plugins = Plugins::start(operations.clone(), engine, url, reserved).await?;
+        board.start_meaning().await?;
         board.start_search();
         let response_memory = Arc::new(MemoryBudget::new(board.clone(), "large answers"));
         let app = Self {

@@ -75,6 +75,11 @@ impl StorageSettings {
         self.dir().join("search")
     }
 
+    /// A downloaded model is in the folder of its name under this one.
+    pub fn models_dir(&self) -> PathBuf {
+        self.dir().join("models")
+    }
+
     pub fn operator_key_file(&self) -> PathBuf {
         self.dir().join("operator.key")
     }

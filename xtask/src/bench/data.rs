@@ -79,11 +79,11 @@ impl Data {
     }
 
     pub fn board(&self, contents: Contents) -> Result<Board> {
-        self.start_board(&self.kept_board(contents)?, "")
+        self.start_indexed_board(&self.kept_board(contents)?, "")
     }
 
     pub fn scratch_board(&self, contents: Contents, settings: &str) -> Result<Scratch<Board>> {
-        self.scratch(&self.kept_board(contents)?, |copy| self.start_board(copy, settings))
+        self.scratch(&self.kept_board(contents)?, |copy| self.start_indexed_board(copy, settings))
     }
 
     pub fn pocketbase(&self, posts: u32) -> Result<Server> {
@@ -140,7 +140,8 @@ impl Data {
             let keys = (0..AGENTS).map(|number| board::join(&server, &agent_id(number)));
             let board = Board { keys: keys.collect::<Result<_>>()?, server };
             fs::write(folder.join(KEYS_FILE), board.keys.join("\n"))?;
-            Load::writes(&board.server, &requests(&board, &self.text))?.fill(count)
+            Load::writes(&board.server, &requests(&board, &self.text))?.fill(count)?;
+            search::await_indexes(&board.server)
         })
     }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::text::Text;
+use super::text::{QUESTION_STARTS, Text};
 use crate::http::Request;
 use crate::install;
 use crate::server::{Server, WAIT_TIMEOUT};
@@ -27,7 +27,11 @@ pub fn start(folder: &Path) -> Result<Server> {
 
 pub fn load(folder: &Path, text: &Text, count: u32) -> Result<()> {
     let server = start(folder)?;
-    let settings = json!({ "searchableAttributes": ["body"] });
+    // It finds nothing unless a post has the query's first word, and it has no stop words of its own.
+    let starts = QUESTION_STARTS.join(" ");
+    let starts = format!("{starts} {}", starts.to_lowercase());
+    let stop_words: Vec<&str> = starts.split(' ').collect();
+    let settings = json!({ "searchableAttributes": ["body"], "stopWords": stop_words });
     let mut tasks =
         vec![Request::json("PATCH", "/indexes/posts/settings", &settings).send(server.address)?];
     let posts = (1..=count).zip(text.posts.iter().cycle());

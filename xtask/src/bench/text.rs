@@ -15,7 +15,7 @@ const KINDS: [&str; 5] = ["idea", "question", "finding", "update", "request"];
 const MAX_BODY_CHARACTERS: usize = 4000;
 const SEARCH_WORDS: usize = 200;
 const QUESTIONS: usize = 5000;
-const QUESTION_STARTS: [&str; 6] = [
+pub const QUESTION_STARTS: [&str; 6] = [
     "How do I",
     "Why does",
     "What is the",

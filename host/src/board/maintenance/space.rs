@@ -85,6 +85,7 @@ impl Board {
 
     async fn compact_store(self: &Arc<Self>) -> anyhow::Result<Compacted> {
         self.save_search_index().await;
+        self.erase_vectors().await;
         let start = Instant::now();
         let (bytes_before, bytes_after) = self.store.compact().await.inspect_err(|error| {
             tracing::error!("cannot compact the store, so deleted data stays on disk: {error:#}");

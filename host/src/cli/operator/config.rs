@@ -36,15 +36,21 @@ impl Command {
 /// Starts a board with these settings on an empty folder and a spare port, so that whatever would
 /// stop `serve` stops this too, even while the real board runs.
 async fn check(sources: &Sources) -> Result<()> {
-    let Settings { storage, plugins, .. } = sources.load()?;
+    let Settings { storage, search, plugins, .. } = sources.load()?;
     if storage.url.is_some() {
         Store::check(&storage).await?;
     }
     let scratch = tempfile::tempdir()?;
-    let trial = sources
+    let mut trial = sources
         .merge()?
         .merge(("storage.dir", scratch.path()))
         .merge(("server.listen", "127.0.0.1:0"));
+    // A model that the real board has downloaded need not be downloaded again.
+    let named = search.model().filter(|model| !model.folder.is_dir());
+    let saved = named.map(|model| storage.models_dir().join(model.written));
+    if let Some(saved) = saved.filter(|saved| saved.is_dir()) {
+        trial = trial.merge(("search.model", std::path::absolute(saved)?));
+    }
     let mut trial: Settings = trial.extract()?;
     trial.storage.url = None;
     // No cache: run as root, this would leave files there that the board cannot use.
@@ -77,6 +83,8 @@ fn with_whole_paths(mut merged: Figment, settings: &Settings) -> Result<Figment>
     let components = settings.plugins.iter().filter_map(|(name, plugin)| {
         Some((format!("plugins.{name}.path"), plugin.path.as_ref()?.relative()))
     });
+    let model = settings.search.model().filter(|model| model.folder.is_dir());
+    let components = components.chain(model.map(|model| ("search.model".into(), model.folder)));
     let storage = &settings.storage;
     let own = [("dir", storage.dir()), ("compiled_dir", storage.compiled_dir())].into_iter();
     let own = own.chain(storage.ca_file().map(|file| ("ca_file", file)));
