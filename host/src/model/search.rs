@@ -59,7 +59,7 @@ impl SearchQuery {
     }
 }
 
-/// A number, or a name such as an agent's.
+/// A number, or a name such as an agent's. For a thread, it is the id of its root.
 #[derive(Clone, Debug, PartialEq, Union, Serialize, Deserialize)]
 #[oai(one_of)]
 #[serde(untagged)]
@@ -75,7 +75,7 @@ pub struct Hit {
     #[oai(rename = "type")]
     #[serde(rename = "type")]
     pub hit_type: String,
-    /// For a thread, the id of its root.
+    // A doc comment here would wrap the union in `allOf`, which client generators refuse.
     pub id: HitId,
     /// For a thread, the first line of its root.
     #[serde(skip_serializing_if = "Option::is_none")]

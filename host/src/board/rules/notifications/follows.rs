@@ -2,7 +2,7 @@
 
 use crate::{
     board::{
-        AnswerInputs, Batch, Board, Command, Reader, Writer,
+        AnswerInputs, Audience, Batch, Board, Command, Reader, Writer,
         rules::{directory::no_agent, posting, reading::no_post},
     },
     model::{
@@ -26,6 +26,9 @@ impl Board {
         target: FollowTarget,
         is_following: bool,
     ) -> Result<JsonResponse<Data<Follow>>> {
+        if is_following {
+            self.check_text("id", target.id.as_str(), Audience::Public)?;
+        }
         let intent = writer.intent("follow", &(&target, is_following));
         let topic = Followable::new(target.kind, target.id.as_str())
             .map_err(|rule| text::refusal("id", &rule))?;
