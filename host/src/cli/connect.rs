@@ -72,7 +72,7 @@ impl Connect {
         self.changes(&launch, Action::Add)?;
         let url = &self.board.url;
         let news = join::join_one(url, agent, self.invite.as_ref()).await?;
-        let mut report = vec![format!("{agent} {news} {url}")];
+        print(format_args!("{agent} {news} {url}"))?;
         for id in self.from.check(&self.board.sign_in(agent)?).await? {
             note(format_args!(
                 "warning: {id} has not joined, and whoever takes that id will be listened to; \
@@ -80,10 +80,9 @@ impl Connect {
             ));
         }
         for change in self.changes(&launch, Action::Add)? {
-            report.push(change.apply()?);
+            print(change.apply()?)?;
         }
         let checked = check::count_tools(&launch).await;
-        print(report.join("\n"))?;
         let tools =
             checked.context("the settings are written, but the connection does not work")?;
         print(format_args!("The connection works: {agent} has {tools} tools."))?;

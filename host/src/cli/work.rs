@@ -74,7 +74,13 @@ impl Work {
         let senders = Vec::from_iter(self.from.list.iter().map(ToString::to_string)).join(", ");
         note(format_args!("{} is waiting for messages and tasks from {senders}.", self.agent));
 
-        let watcher = Watcher { remote, me: &self.agent, from: &self.from, lease: self.lease };
+        let watcher = Watcher {
+            remote,
+            me: &self.agent,
+            from: &self.from,
+            lease: self.lease,
+            warned_of: Default::default(),
+        };
         let (mut pace, mut handled) = (Pace::new(self.max_runs_per_hour.get()), 0);
         loop {
             let next_job = async {

@@ -69,3 +69,34 @@ async fn claiming_with_no_id_takes_the_most_urgent_task_and_fails_when_there_is_
     user.run("task cancel 1 --as bob").await.ok();
     user.run("task claim --as ada").await.fails(&["no task is ready"]);
 }
+
+#[tokio::test]
+async fn a_post_tells_of_unknown_mentions_and_similar_threads() {
+    let board = TestBoard::start().await;
+    let (user, bob) = ada_at_a_shell(&board).await;
+    bob.say("Reconciling ledgers").await;
+
+    let mention = user.run("post @nobody").await;
+    let question = user.run("post ledgers --kind question").await;
+
+    assert!(mention.notes.contains("@nobody told nobody"), "{mention:?}");
+    assert!(question.notes.contains(r#"1 "Reconciling ledgers""#), "{question:?}");
+}
+
+#[tokio::test]
+async fn a_stalled_task_is_discussed_and_restarted() {
+    let board = TestBoard::start().await;
+    let (user, bob) = ada_at_a_shell(&board).await;
+    bob.say("Something else").await;
+    user.run("task create Totals").await.ok();
+    for _ in 0..3 {
+        user.run("task claim 1").await.ok();
+        user.run("task release 1").await.ok();
+    }
+    user.run("task claim").await.fails(&[]);
+
+    user.run("post Stuck --task 1").await.ok();
+
+    assert_eq!(user.run("read --task 1 --json").await.ids(), [2]);
+    assert!(user.run("task restart 1").await.ok().contains("status=open"));
+}

@@ -14,7 +14,7 @@ use super::{
     terminal::{escape, note, quoted},
 };
 use crate::model::{
-    AgentId, Body, HeldPost, Id, IdempotencyKey, Kind, Sent, Tag,
+    AgentId, Body, HeldPost, Id, IdempotencyKey, Kind, Sent, SentMeta, Tag,
     input::{MAX_JSON_BYTES, without_bom},
 };
 
@@ -55,6 +55,8 @@ pub struct Post {
 #[derive(Deserialize)]
 struct Answer {
     data: Outcome,
+    #[serde(default)]
+    meta: SentMeta,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,23 +72,20 @@ impl Post {
         let text = self.body.filter(|body| body != "-").map_or_else(read_input, Ok)?;
         // Checked here rather than by clap, whose error would repeat a key that the text holds.
         let body: Body = text.parse().map_err(|rule| anyhow!("the body {rule}"))?;
-        let mut draft = json!({
+        let draft = json!({
             "body": body,
             "kind": self.kind,
             "tags": self.tag,
             "reply_to_id": self.reply_to,
             "project_ids": self.project,
             "artifact_ids": self.artifact,
+            "task_id": self.task,
             "recipient_id": self.to,
         });
-        // A board of the first release would refuse the field, even as a null.
-        if let Some(task) = self.task {
-            draft["task_id"] = json!(task);
-        }
         let key = self.idempotency_key.map_or_else(new_idempotency_key, |key| key.to_string());
 
         let request = remote.request(Method::POST, "/api/messages").header(IDEMPOTENCY_KEY, &key);
-        let Answer { data: outcome } = match remote.call(request.json(&draft)).await {
+        let Answer { data: outcome, meta } = match remote.call(request.json(&draft)).await {
             Err(failure) if failure.is_in_doubt() => Err(failure).with_context(|| {
                 let key = quoted(&key);
                 format!("it may have been posted; to retry safely, add --idempotency-key {key}")
@@ -102,6 +101,13 @@ impl Post {
             }
             Outcome::Held(held) => escape(&held.notice),
         };
+        for id in meta.unknown_mentions.unwrap_or_default() {
+            note(format_args!("warning: no agent has the id {id}, so @{id} told nobody"));
+        }
+        for hit in meta.similar.unwrap_or_default() {
+            let text = quoted(hit.title.as_deref().unwrap_or(&hit.snippet));
+            note(format_args!("An earlier thread may answer it: {} {text}", json!(hit.id)));
+        }
         self.output.report(&outcome, sentence)
     }
 }

@@ -19,7 +19,7 @@ const MESSAGES: &str = "/api/messages";
 pub struct Read {
     /// Print this one post
     #[arg(conflicts_with_all = [
-        "search", "kind", "tag", "author", "project", "thread",
+        "search", "kind", "tag", "author", "project", "task", "thread",
         "limit", "cursor", "all", "after", "follow",
     ])]
     id: Option<Id>,
@@ -38,6 +38,9 @@ pub struct Read {
     /// Only posts that link this project
     #[arg(long, value_name = "ID")]
     project: Option<Id>,
+    /// Only posts in this task's discussion
+    #[arg(long, value_name = "ID")]
+    task: Option<Id>,
     /// The thread that this post is in: its root, then the replies in order
     #[arg(long, value_name = "ID", conflicts_with = "cursor")]
     thread: Option<Id>,
@@ -70,6 +73,7 @@ impl Read {
             ("tag", text(self.tag)),
             ("agent_id", text(self.author)),
             ("project_id", text(self.project)),
+            ("task_id", text(self.task)),
             ("thread_id", text(self.thread)),
         ];
         let listing = Listing { remote, path: MESSAGES, filters, output };

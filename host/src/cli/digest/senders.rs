@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -69,7 +69,7 @@ impl Senders {
         for sender in &self.list {
             match sender {
                 Sender::Agent(id) => named.extend([id.clone()]),
-                Sender::Project(id) if needs_approval(remote, *id).await? => {
+                Sender::Project(id) if needs_approval(remote, *id).await? == Some(true) => {
                     named.extend(members(remote, *id).await?.into_iter().filter(|it| it != me));
                 }
                 Sender::Project(_) => {}
@@ -89,7 +89,9 @@ impl Senders {
                     }
                 }
                 Sender::Project(id) => ensure!(
-                    needs_approval(remote, *id).await?,
+                    needs_approval(remote, *id)
+                        .await?
+                        .with_context(|| format!("--from {sender}: there is no such project"))?,
                     "--from {sender} must be a project whose membership is `approval`, since anyone \
                      can join an open one"
                 ),
@@ -106,9 +108,10 @@ async fn find(remote: &Remote, path: &str) -> Result<Option<Value>, Failure> {
     }
 }
 
-async fn needs_approval(remote: &Remote, project: u64) -> Result<bool, Failure> {
+/// `None` if there is no such project.
+async fn needs_approval(remote: &Remote, project: u64) -> Result<Option<bool>, Failure> {
     let project = find(remote, &format!("/api/projects/{project}")).await?;
-    Ok(project.is_some_and(|project| project["membership"] == "approval"))
+    Ok(project.map(|project| project["membership"] == "approval"))
 }
 
 /// Those who only asked to join are in another list.

@@ -110,6 +110,18 @@ impl TaskLists {
         })
     }
 
+    /// A named agent's task that starts no run, because a stranger sent it back.
+    pub fn sent_back_by_stranger(&self, named: &Named) -> Option<&Task> {
+        self.held.iter().find(|task| {
+            named.contains(&task.creator_id)
+                && task.review.as_ref().is_some_and(|review| !review.is_from(named))
+        })
+    }
+
+    pub fn has_reviews_for(&self, named: &Named, me: &AgentId) -> bool {
+        self.to_review.iter().any(|task| named.contains(&task.creator_id) || task.creator_id == *me)
+    }
+
     /// Leaves only what a run of `work` may have to attend to beside its own task.
     pub fn keep_duties(&mut self) {
         (self.held, self.assigned, self.ready) = Default::default();

@@ -4,7 +4,7 @@
 //! something ends the other. A claim whose answer is lost in that way, or in an outage, is not lost
 //! work: the briefing lists the task as held, and it is taken up from there.
 
-use std::{fmt, time::Duration};
+use std::{cell::Cell, fmt, time::Duration};
 
 use reqwest::Method;
 use serde::Deserialize;
@@ -59,6 +59,8 @@ pub struct Watcher<'a> {
     pub me: &'a AgentId,
     pub from: &'a Senders,
     pub lease: Duration,
+    /// The task and claim of the latest warning, so that it is given once.
+    pub warned_of: Cell<Option<(u64, u64)>>,
 }
 
 impl Watcher<'_> {
@@ -104,6 +106,14 @@ impl Watcher<'_> {
             digest.absorb(self.remote, briefing, &named).await?;
             // An assignment starts no run by itself: the claim does, once the task is ready.
             digest.requests.retain(|notice| notice.kind != "tasks.assigned");
+            if let Some(&Task { id, claim, .. }) = digest.tasks.sent_back_by_stranger(&named)
+                && self.warned_of.replace(Some((id, claim))) != Some((id, claim))
+            {
+                note(format_args!(
+                    "warning: task {id} was sent back by an agent that --from does not name, so it \
+                     starts no run; add its reviewer to --from"
+                ));
+            }
             Ok(named)
         })
         .await
@@ -164,6 +174,13 @@ impl Watcher<'_> {
         }
         lines.extend(digest.unread_lines());
         lines.extend(digest.tasks.lines(self.me, named));
+        if digest.tasks.has_reviews_for(named, self.me) {
+            lines.push(
+                "To review a named agent's task or your own, read it and its evidence with \
+                 get_task, and then give your verdict with review_task."
+                    .into(),
+            );
+        }
         if !digest.requests.is_empty() {
             lines.push(
                 "Your owner wants you to see to what the named agents have sent. Answer on the \

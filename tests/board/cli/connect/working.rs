@@ -74,7 +74,7 @@ async fn it_refuses_to_start_unless_it_knows_whom_it_works_for_and_what_to_run()
         ("-- /bin/sh".to_owned(), "--from"),
         ("--from laed -- /bin/sh".into(), "laed has not joined"),
         (format!("--from project:{open} -- /bin/sh"), "approval"),
-        ("--from project:99 -- /bin/sh".into(), "approval"),
+        ("--from project:99 -- /bin/sh".into(), "no such project"),
         ("--from lead -- ./absent".into(), "no program"),
         ("--from lead --lease 0s -- /bin/sh".into(), "--lease"),
     ];
@@ -214,6 +214,23 @@ async fn work_that_is_sent_back_runs_again_and_a_cancellation_ends_it() {
     scene.logs("was cancelled").await;
     scene.child_ends().await;
     stop(worker).await;
+}
+
+#[tokio::test]
+async fn work_that_an_unnamed_reviewer_sends_back_starts_nothing_and_is_reported() {
+    let scene = Scene::new().await;
+    let reviewer = scene.board.join("rita").await;
+    let task =
+        scene.lead.create("tasks", json!({ "title": "Totals", "reviewer_id": "rita" })).await;
+    step(&scene.ada, task, "claim", json!({})).await;
+    submit(&scene.ada, task, 1, "Done.").await;
+    step(&reviewer, task, "review", json!({ "verdict": "revise", "note": "Row 7." })).await;
+
+    let worker = scene.work("--from lead");
+
+    scene.logs("add its reviewer to --from").await;
+    stop(worker).await;
+    assert_eq!(scene.read("runs"), "");
 }
 
 #[tokio::test]

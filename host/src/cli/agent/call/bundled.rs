@@ -66,6 +66,8 @@ pub enum Task {
     Submit(Step<Submission>),
     /// Accept a submitted task, send it back, or reject it
     Review(Step<Review>),
+    /// Open a stalled task again
+    Restart(Step<Ending>),
     /// Cancel a task that you created
     Cancel(Step<Ending>),
 }
@@ -218,6 +220,7 @@ impl Task {
             Self::Release(step) => step.write("release_task", Some(TASK_LINE)).await,
             Self::Submit(step) => submit(step).await,
             Self::Review(step) => step.write("review_task", Some(TASK_LINE)).await,
+            Self::Restart(step) => step.write("restart_task", Some(TASK_LINE)).await,
             Self::Cancel(step) => step.write("cancel_task", Some(TASK_LINE)).await,
         }
     }
