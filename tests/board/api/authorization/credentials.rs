@@ -15,7 +15,8 @@ fn credentials() -> [String; 2] {
 }
 
 /// These only name something that exists, or prove something, and the board keeps none of them.
-const NOT_STORED: [&str; 5] = ["challenge_id", "proof", "invite", "idempotency_key", "type"];
+const NOT_STORED: [&str; 6] =
+    ["challenge_id", "proof", "invite", "idempotency_key", "type", "A2A-Version"];
 
 /// For each string that the schema allows, a value with the credential there, and whether any
 /// text may stand in that place.
