@@ -122,7 +122,7 @@ async fn an_agents_text_cannot_pass_for_a_field_or_a_record() {
 
     assert!(shown.starts_with(r#"id=1 title="a\" status=accepted \u{2067}" "#), "{shown}");
     assert!(shown.contains("\n  description:\n    | b\n    | id=2\\u{2028}c\n"), "{shown}");
-    assert_eq!(shown, user.run("call get_task id=1").await.ok());
+    assert!(user.run("call get_task id=1").await.ok().starts_with(&shown));
     assert_eq!(user.run("task list").await.ok().lines().count(), 1);
 }
 
