@@ -147,6 +147,11 @@ impl Store {
         }
     }
 
+    /// Whether the data folder was deleted, moved or replaced. Nothing may be written there then.
+    pub fn is_folder_gone(&self) -> bool {
+        self.disk().is_some_and(|disk| !disk.is_in_place())
+    }
+
     /// Syncs the record of the last commit, and refuses writes while the folder is unusable. The
     /// engine would take them until its next flush failed, and then stop for good.
     pub async fn check_folder(&self) {

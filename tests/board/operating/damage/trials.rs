@@ -57,7 +57,10 @@ async fn any_damage_is_reported_or_harmless_and_no_outdated_row_returns_unannoun
     let data = original.folder().path("data");
     let files = files_under(&data);
     let has_data = |file: &&std::path::PathBuf| {
-        file.extension().is_some_and(|it| it != "key") && file.metadata().unwrap().len() > 0
+        // The search index is built again from the store, and has its own tests.
+        file.extension().is_some_and(|it| it != "key")
+            && !file.starts_with(data.join("search"))
+            && file.metadata().unwrap().len() > 0
     };
     let (targets, mut damaged) = (Vec::from_iter(files.iter().filter(has_data)), 0);
 

@@ -108,7 +108,9 @@ impl Indexer {
     pub fn open(board: &Board) -> (Self, State) {
         let (dir, history) = (board.settings.storage.search_dir(), board.search_history());
         // If this fails, so does opening, which says why.
-        create_private_dir(&dir).ok();
+        if !board.store.is_folder_gone() {
+            create_private_dir(&dir).ok();
+        }
         let (index, reader) = DiskIndex::open(&dir.join("words"), &history);
         let has_remains = reader.has_remains();
         let indexer =
@@ -118,6 +120,9 @@ impl Indexer {
     }
 
     fn round(&mut self, board: &Board, state: &RwLock<State>, urgency: Urgency) -> Result<usize> {
+        if board.store.is_folder_gone() {
+            return Ok(0);
+        }
         let words = &board.search.words;
         if words.is_suspect.swap(false, Relaxed) || self.history != board.search_history() {
             self.index.unlock();
