@@ -54,7 +54,9 @@ impl Request {
         let Self { method, target, headers, body } = self;
         let headers: String =
             headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        format!("{method} {target} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n{body}")
+        let has_host = self.headers.iter().any(|(name, _)| *name == "Host");
+        let host = if has_host { "" } else { "Host: localhost\r\n" };
+        format!("{method} {target} HTTP/1.1\r\n{host}{headers}\r\n{body}")
     }
 
     /// Sends the request on a connection of its own.

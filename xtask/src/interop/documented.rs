@@ -21,7 +21,9 @@ limits.reads_per_client = "10/1h"
 pub fn guide(binary: &Path) -> Result<()> {
     let folder = TempDir::new()?;
     let board = board::start_unraised(binary, folder.path(), "")?;
-    let guide = Request::get("/llms.txt").text(board.address)?;
+    // The guide names the board by the address at which it was asked for.
+    let request = Request::get("/llms.txt").header("Host", board.address.to_string());
+    let guide = request.text(board.address)?;
 
     let key = command("python3").args(["-c", code_block(&guide, "python")?]).read()?;
 
