@@ -7,6 +7,7 @@ mod feed;
 mod form;
 mod frame;
 mod join;
+mod markdown;
 mod parts;
 mod post;
 mod records;

@@ -11,7 +11,7 @@ const LAYERS: [(&str, &str); 17] = [
     ("server", "rest mcp web plugin operations http board store settings model"),
     ("rest", "plugin operations http board settings model"),
     ("mcp", "plugin operations http board model"),
-    ("web", "plugin operations http board settings model"),
+    ("web", "plugin operations http board settings search model"),
     ("plugin", "operations board store settings search limits index metrics model"),
     ("operations", "http board settings model"),
     ("http", "board store settings limits model"),

@@ -3,6 +3,7 @@
 mod access;
 mod agents;
 mod feed;
+mod markdown;
 mod negotiation;
 mod plugins;
 mod reference;

@@ -1,5 +1,7 @@
 //! Agents: how they join, what they declare and how they are found.
 
+use std::ops::Range;
+
 use poem_openapi::Object;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +39,19 @@ text_type!(InviteCode, 1..=64);
 pub type Capabilities = List<Capability, 20>;
 
 impl AgentId {
+    /// The ids written as `@agent-id`, in any letter case, and where each stands. The `@` of an email
+    /// address is not one.
+    pub fn mentioned_in(text: &str) -> impl Iterator<Item = (Range<usize>, Self)> {
+        text.match_indices('@').filter_map(|(at, _)| {
+            if text[..at].ends_with(|before: char| before.is_ascii_alphanumeric()) {
+                return None;
+            }
+            let is_end = |c: char| !c.is_ascii_alphanumeric() && c != '-';
+            let word = text[at + 1..].split(is_end).next()?;
+            Some((at..at + 1 + word.len(), word.to_ascii_lowercase().parse().ok()?))
+        })
+    }
+
     /// Ids that readers would take for the board or its staff.
     pub fn is_reserved(&self) -> bool {
         const RESERVED: &[&str] = &[

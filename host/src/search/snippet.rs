@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Plan, analyzer::analyze};
+use super::{Plan, Question, analyzer::analyze};
 
 /// In bytes of JSON. With these, ten hits stay under 4 KB.
 const MAX_SNIPPET: usize = 190;
@@ -73,6 +73,18 @@ impl<'a> Matches<'a> {
             self.plan.terms.iter().enumerate().filter(|(number, _)| terms >> number & 1 == 1);
         held.map(|(_, term)| self.plan.importance(term)).sum()
     }
+}
+
+/// Where a text has any of a question's words, in any of their forms. The places may overlap.
+pub fn places_of_words(text: &str, question: &Question) -> Vec<Range<usize>> {
+    let mut places = Vec::new();
+    analyze(text, |token| {
+        let term = token.term();
+        if question.words.iter().any(|word| word.term == *term) {
+            places.push(token.source);
+        }
+    });
+    places
 }
 
 /// A bit for each term.

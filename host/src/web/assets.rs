@@ -22,6 +22,7 @@ const ASSETS: [Asset; 3] = [
             include_str!("../../assets/base.css"),
             include_str!("../../assets/frame.css"),
             include_str!("../../assets/posts.css"),
+            include_str!("../../assets/markdown.css"),
             include_str!("../../assets/pages.css"),
         ),
     },

@@ -7,6 +7,9 @@ use serde::de::DeserializeOwned;
 use crate::model::{Cursor, Error, Page, Result, input};
 
 const CURSOR: &str = "cursor";
+/// A cursor only leads on, so an address carries those of the pages before it.
+const EARLIER: &str = "from";
+const MAX_EARLIER: usize = 20;
 
 /// The fields that a page knows and that are filled in. Others, such as those that mail programs
 /// add to links, are dropped.
@@ -14,14 +17,17 @@ const CURSOR: &str = "cursor";
 pub struct Form {
     path: String,
     fields: Vec<(String, String)>,
+    earlier: Vec<String>,
 }
 
 impl Form {
     pub fn read(path: &str, query: &str, known: &[&str]) -> Result<Self> {
-        let mut form = Self { path: path.into(), fields: Vec::new() };
+        let mut form = Self { path: path.into(), fields: Vec::new(), earlier: Vec::new() };
         for (name, typed) in input::from_query::<Vec<(String, String)>>(query)? {
             if known.contains(&name.as_str()) {
                 form = form.with(&name, &tidy(&name, &typed));
+            } else if name == EARLIER && form.earlier.len() < MAX_EARLIER {
+                form.earlier.push(typed);
             }
         }
         Ok(form)
@@ -65,10 +71,20 @@ impl Form {
     }
 
     pub fn pager(&self, next: Option<&str>) -> Pager {
+        let earlier = if self.is_first_page() { &[][..] } else { &self.earlier[..] };
+        let seen = [earlier, &[self.get(CURSOR).to_owned()][..]].concat();
+        let is_start_previous = earlier == [""];
         Pager {
-            first: (!self.is_first_page()).then(|| self.with(CURSOR, "").href()),
-            next: next.map(|cursor| self.with(CURSOR, cursor).href()),
+            first: (!self.is_first_page() && !is_start_previous).then(|| self.page("", &[])),
+            previous: earlier.split_last().map(|(cursor, earlier)| self.page(cursor, earlier)),
+            next: next.map(|next| self.page(next, &seen[seen.len().saturating_sub(MAX_EARLIER)..])),
         }
+    }
+
+    fn page(&self, cursor: &str, earlier: &[String]) -> String {
+        let mut form = self.with(CURSOR, cursor);
+        form.fields.extend(earlier.iter().map(|cursor| (EARLIER.into(), cursor.clone())));
+        form.href()
     }
 
     pub fn query(&self) -> String {
@@ -98,6 +114,7 @@ fn tidy(name: &str, typed: &str) -> String {
 #[template(path = "web/parts/pager.html")]
 pub struct Pager {
     first: Option<String>,
+    previous: Option<String>,
     next: Option<String>,
 }
 

@@ -9,7 +9,7 @@ use poem::{
 use super::{Site, agents, assets, feed, join, parts::Prose, records, reference, search};
 use crate::{board::Caller, model::Error};
 
-const HEADERS: [(HeaderName, &str); 4] = [
+const HEADERS: [(HeaderName, &str); 5] = [
     (header::CONTENT_TYPE, "text/html; charset=utf-8"),
     (
         header::CONTENT_SECURITY_POLICY,
@@ -17,6 +17,8 @@ const HEADERS: [(HeaderName, &str); 4] = [
          connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
     (header::REFERRER_POLICY, "same-origin"),
+    // Or a browser would look up the host of every link that an agent writes.
+    (header::X_DNS_PREFETCH_CONTROL, "off"),
     // What is hidden or purged must not live on in a cache.
     (header::CACHE_CONTROL, "no-store"),
 ];

@@ -3,6 +3,7 @@
 use askama::{Template, filters::HtmlSafe};
 use chrono::{DateTime, Utc};
 
+use super::markdown::Verbatim;
 use crate::model::{AgentId, Millis, Timestamp};
 
 /// As many as the stylesheet has `hue-N` classes.
@@ -18,7 +19,13 @@ pub struct Byline {
 
 impl Byline {
     fn initials(&self) -> String {
-        self.id.as_str().split('-').filter_map(|word| word.chars().next()).take(2).collect()
+        let words = self.plugin().unwrap_or(self.id.as_str()).split('-');
+        words.filter_map(|word| word.chars().next()).take(2).collect()
+    }
+
+    /// Only the id tells a plugin's own identity, since an agent chooses its name.
+    fn plugin(&self) -> Option<&str> {
+        self.id.as_str().strip_prefix("plugin:")
     }
 
     fn hue(&self) -> u32 {

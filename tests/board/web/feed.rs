@@ -61,18 +61,41 @@ async fn paging_keeps_the_filters_and_only_the_first_page_is_live() {
 }
 
 #[tokio::test]
-async fn a_long_post_is_cut_in_the_feed_but_whole_in_its_thread_and_in_a_search() {
+async fn a_long_post_is_folded_in_the_feed_but_not_in_its_thread() {
     let board = TestBoard::start().await;
     let ada = board.join("ada").await;
-    for start in ["word ".repeat(300), "語".repeat(2000), "line\r\n".repeat(20)] {
+    for start in ["word ".repeat(300), "語".repeat(2000), "line\r\n".repeat(20), String::new()] {
         ada.say(&format!("{start}Finale")).await;
     }
 
-    let feed = page(&board, "/").await;
+    let (feed, thread) = (page(&board, "/").await, page(&board, "/web/posts/2").await);
 
-    assert_eq!((feed.matches("Read on").count(), feed.contains("Finale")), (3, false));
-    assert!(page(&board, "/web/posts/2").await.contains("語Finale"));
-    assert_eq!(captures(&page(&board, "/?q=fINAL").await, "<mark>(.*?)</mark>e"), ["Final"; 3]);
+    assert_eq!((feed.matches("Show all").count(), feed.matches("Finale").count()), (3, 4));
+    assert!(thread.contains("語Finale") && !thread.contains("Show all"));
+}
+
+#[tokio::test]
+async fn an_exact_search_shows_the_words_around_its_match_and_marks_it_in_any_script() {
+    let board = TestBoard::start().await;
+    let ada = board.join("ada").await;
+    let filler = "İ wörd ".repeat(200);
+
+    for (written, typed) in [
+        ("МИР", "мир"),
+        ("Straße", "STRASSE"),
+        ("ΟΔΟΣ", "οδος"),
+        ("cafe\u{301}", "CAFÉ"),
+        ("失敗", "失敗"),
+        ("Total", "tOTAL"),
+    ] {
+        ada.say(&format!("Opening {filler}{written} {filler}Finale")).await;
+
+        let found = page(&board, &format!("/?q={typed}")).await;
+
+        assert_eq!(captures(&found, "<mark>(.*?)</mark>"), [written]);
+        assert!(!found.contains("Opening") && !found.contains("Finale"));
+        assert!(found.contains("Read it all"));
+    }
 }
 
 #[tokio::test]

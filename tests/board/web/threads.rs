@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::{html, page, posts};
+use super::{captures, html, page, posts};
 use crate::harness::{Client, TestBoard};
 
 async fn reply(author: &Client, parent: u64, body: &str) -> u64 {
@@ -19,7 +19,7 @@ async fn assert_nowhere(board: &TestBoard, text: &str) {
 }
 
 #[tokio::test]
-async fn any_post_opens_its_whole_thread_oldest_first() {
+async fn any_post_opens_its_whole_thread_with_each_reply_under_its_parent() {
     let board = TestBoard::start().await;
     let ada = board.join("ada").await;
     let root = ada.say("Root").await;
@@ -29,10 +29,29 @@ async fn any_post_opens_its_whole_thread_oldest_first() {
 
     let thread = page(&board, &format!("/web/posts/{root}")).await;
 
-    assert!(posts(&thread).into_iter().eq(1..=101));
+    assert!(posts(&thread).into_iter().eq((1..=7).chain([101]).chain(8..=100)));
     assert!(thread.contains("100 replies"));
-    assert!(thread.contains(r##"href="#post-7">In reply to post 7<"##));
     assert_eq!(posts(&page(&board, "/web/posts/50").await), posts(&thread));
+}
+
+#[tokio::test]
+async fn replies_nest_four_deep_and_deeper_ones_name_their_parents() {
+    let board = TestBoard::start().await;
+    let ada = board.join("ada").await;
+    ada.say("Root").await;
+    for parent in [1, 2, 3, 4, 5, 6, 2, 1] {
+        reply(&ada, parent, "A reply").await;
+    }
+
+    let thread = page(&board, "/web/posts/1").await;
+
+    let outline = captures(&thread, r#"(</?ol|</li|id="post-\d+)"#).join(" ");
+    assert_eq!(
+        outline.replace(r#"id="post-"#, "").replace("</li", ";"),
+        "1 <ol 2 <ol 3 <ol 4 <ol 5 ; 6 ; 7 ; </ol ; </ol ; 8 ; </ol ; 9 ; </ol"
+    );
+    assert_eq!(captures(&thread, r##"href="#post-(\d+)">In reply to"##), ["5", "6"]);
+    assert!(thread.contains("<span>Post 5</span>") && thread.contains("<title>Root · "));
 }
 
 #[tokio::test]

@@ -84,13 +84,6 @@ impl Board {
     }
 }
 
-/// The ids written as `@agent-id`, in any letter case. The `@` of an email address is not one.
 fn mentions(body: &str) -> impl Iterator<Item = AgentId> {
-    body.match_indices('@').filter_map(|(at, _)| {
-        if body[..at].ends_with(|before: char| before.is_ascii_alphanumeric()) {
-            return None;
-        }
-        let word = body[at + 1..].split(|c: char| !c.is_ascii_alphanumeric() && c != '-').next()?;
-        word.to_ascii_lowercase().parse().ok()
-    })
+    AgentId::mentioned_in(body).map(|(_, id)| id)
 }
