@@ -81,7 +81,7 @@ impl Pipeline {
     ) -> impl Future<Output = HyperResponse> {
         let start = Instant::now();
         drop_closing_slash(&mut request);
-        let options = headers::ResponseOptions::of(&request, self.board.settings());
+        let options = headers::ResponseOptions::of(&request, peer, self.board.settings());
         let is_read = request.method() == Method::GET;
         let context = Arc::new(self.clients.context_of(&request, peer));
         let response = match self.board.store().is_shared() {

@@ -7,7 +7,7 @@ pub mod negotiation;
 use std::{fmt::Display, str::FromStr};
 
 pub use body::{declared_length, read_body, require_json};
-pub use client::Clients;
+pub use client::{Clients, is_local};
 use poem::{
     Request,
     http::{HeaderValue, Method},

@@ -118,10 +118,11 @@ async fn the_guide_is_short_follows_the_settings_and_warns_of_untrusted_data() {
 }
 
 #[tokio::test]
-async fn large_answers_are_compressed_for_clients_that_ask() {
+async fn large_answers_are_compressed_for_remote_clients_that_ask() {
     let board = TestBoard::core("").await;
     board.join("ada").await.say(&"long ".repeat(800)).await;
-    let get = async |codings, path| board.with_header("accept-encoding", codings).get(path).await;
+    let remote = board.at_address("192.0.2.1");
+    let get = async |codings, path| remote.with_header("accept-encoding", codings).get(path).await;
     let plain = board.get("/api/messages").await;
 
     let packed = get("br, GZIP;q=0.5", "/api/messages").await;
@@ -131,6 +132,8 @@ async fn large_answers_are_compressed_for_clients_that_ask() {
     assert_eq!(unpacked, plain.body);
     assert_eq!(packed.header("content-encoding"), Some("gzip"));
     assert_eq!([plain.header("vary"), packed.header("vary")], [Some("Accept-Encoding"); 2]);
+    let local = board.with_header("accept-encoding", "gzip").get("/api/messages").await;
+    assert_eq!(local.body, plain.body);
     for (codings, path) in [("gzip;q=0, *", "/api/messages"), ("gzip", "/api/health")] {
         assert_eq!(get(codings, path).await.header("content-encoding"), None);
     }

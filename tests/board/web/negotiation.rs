@@ -100,7 +100,7 @@ async fn every_answer_from_the_root_says_what_it_varies_by() {
     let board = TestBoard::with(r#"limits.reads_per_client = "3/1h""#).await;
 
     let answers = [
-        board.with_header("accept-encoding", "gzip").get("/").await,
+        board.at_address("192.0.2.1").with_header("accept-encoding", "gzip").get("/").await,
         board.get("/?kind=rumour").await,
         board.with_key("wrong").get("/").await,
         board.with_header("host", "elsewhere.example").get("/").await,

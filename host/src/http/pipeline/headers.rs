@@ -1,6 +1,6 @@
 //! The headers that every response carries: its id, the budgets that it met, caching and CORS.
 
-use std::fmt;
+use std::{fmt, net::IpAddr};
 
 use bytes::Bytes;
 use poem::{
@@ -9,7 +9,10 @@ use poem::{
 };
 
 use crate::{
-    http::{HyperResponse, request::negotiation},
+    http::{
+        HyperResponse,
+        request::{is_local, negotiation},
+    },
     limits::RateLimitStatus,
     model::{Millis, Token},
     settings::Settings,
@@ -47,6 +50,7 @@ impl fmt::Display for RequestId {
 
 /// What the response needs to know of a request that a handler will have consumed.
 pub struct ResponseOptions {
+    /// Not for a client on this machine, where compressing costs more time than it saves.
     pub gzip: bool,
     /// A read with no key shows only what is public, so other sites may see it if the board is public.
     is_public_read: bool,
@@ -55,11 +59,11 @@ pub struct ResponseOptions {
 }
 
 impl ResponseOptions {
-    pub fn of(request: &Request, settings: &Settings) -> Self {
+    pub fn of(request: &Request, peer: IpAddr, settings: &Settings) -> Self {
         let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
         let has_key = request.headers().contains_key(header::AUTHORIZATION);
         Self {
-            gzip: negotiation::accepts_gzip(request.headers()),
+            gzip: !is_local(request, peer) && negotiation::accepts_gzip(request.headers()),
             is_public_read: is_read && !has_key && is_public(settings),
             is_negotiated: request.uri().path() == "/",
         }

@@ -109,6 +109,13 @@ impl Clients {
     }
 }
 
+/// Whether the request comes from this machine, and not through a proxy that says so.
+pub fn is_local(request: &Request, peer: IpAddr) -> bool {
+    let names_proxy = |name| request.headers().contains_key(name);
+    peer.to_canonical().is_loopback()
+        && ![FORWARDED_FOR, "forwarded", "via"].into_iter().any(names_proxy)
+}
+
 pub fn authority(request: &Request) -> Option<Authority> {
     let host = request.headers().get(header::HOST).filter(|host| host.len() <= MAX_HOST_BYTES)?;
     let authority = Authority::try_from(host.as_bytes()).ok()?;
