@@ -42,7 +42,7 @@ use self::{
         activity::Activity,
         budgets::{Budgets, SaveBudgets},
     },
-    commit::{Committer, idempotency::ReceiptsWhileFull, log::EventLog},
+    commit::{Committer, idempotency::groups::ReceiptsWhileFull, log::EventLog},
     maintenance::space::Space,
     replication::HeadPoller,
     rules::feeds::Feeds,

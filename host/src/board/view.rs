@@ -5,6 +5,7 @@ mod follows;
 mod links;
 mod post;
 mod posts;
+mod receipts;
 mod search;
 pub(super) mod waiting;
 
@@ -20,13 +21,15 @@ use roaring::RoaringBitmap;
 pub(super) use search::{Needle, Scan};
 use tokio::sync::mpsc;
 
-use self::{agents::Agents, follows::Announcements, links::Links, posts::Posts};
+use self::{
+    agents::Agents, follows::Announcements, links::Links, posts::Posts, receipts::Receipts,
+};
 use super::{admission::budgets::Budgets, rules::posting};
 use crate::{
     model::{MessageQuery, Millis},
     store::{
-        AgentRow, BoardRow, BudgetRow, Change, Head, Key, KeyRange, LinkRow, PostRow, ReceiptRow,
-        Record, Row, RowKey, Store, Table, TicketRow,
+        AgentRow, BoardRow, BudgetRow, Change, Head, Key, KeyRange, LinkRow, PostRow,
+        ReceiptGroupRow, ReceiptRow, Record, Row, RowKey, Store, Table, TicketRow,
     },
 };
 
@@ -38,6 +41,7 @@ pub(super) struct View {
     pub posts: Posts,
     pub links: Links,
     announcements: Announcements,
+    pub receipts: Receipts,
     /// Every row that expires, and when.
     pub expiries: HashMap<RowKey, Millis>,
     /// Whether a receipt of stored format 1 was among those loaded.
@@ -59,10 +63,11 @@ impl View {
         each::<LinkRow>(store, |row| view.put(&row.into())).await?;
         each::<TicketRow>(store, |row| view.put(&row.into())).await?;
         each::<ReceiptRow>(store, |row| {
-            view.has_old_receipts |= row.references.is_none();
+            view.has_old_receipts = true;
             view.put(&row.into());
         })
         .await?;
+        each::<ReceiptGroupRow>(store, |row| view.put(&row.into())).await?;
         each::<BudgetRow>(store, |row| {
             let row = row.into();
             budgets.merge([&row], now);
@@ -131,6 +136,10 @@ impl View {
                     self.announcements.add(post.number as u32, notification_id);
                 }
             }
+            Row::ReceiptGroup(group) => {
+                self.receipts.put(group);
+                self.expiries.insert(row.key(), group.expires_at);
+            }
             Row::Ticket(TicketRow { expires_at, .. })
             | Row::Budget(BudgetRow { expires_at, .. })
             | Row::Receipt(ReceiptRow { expires_at, .. }) => {
@@ -144,6 +153,10 @@ impl View {
         match key {
             RowKey(Table::Post, Key::Number(id)) => self.posts.remove(*id as u32),
             RowKey(Table::Link, key) => self.links.remove(key),
+            RowKey(Table::ReceiptGroup, Key::Number(group)) => {
+                self.receipts.remove(*group);
+                self.expiries.remove(key);
+            }
             _ => drop(self.expiries.remove(key)),
         }
     }

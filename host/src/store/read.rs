@@ -89,6 +89,7 @@ impl Table {
     pub fn page_size(self) -> usize {
         match self {
             Self::Blob => 1,
+            Self::ReceiptGroup => 100,
             Self::Document | Self::Receipt | Self::Commit => 250,
             _ => 4000,
         }

@@ -271,7 +271,21 @@ pub struct BudgetRow {
     pub expires_at: Millis,
 }
 
-/// What is kept of the answer to a write that had an idempotency key.
+/// The receipts of one commit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReceiptGroupRow {
+    /// The commit's.
+    pub number: u64,
+    /// When its last receipt expires.
+    pub expires_at: Millis,
+    pub receipts: Vec<ReceiptRow>,
+}
+
+/// An agent, and the hash of its idempotency key.
+pub type ReceiptId = (AgentId, SmolStr);
+
+/// What is kept of the answer to a write that had an idempotency key. Only format 1 stores one in
+/// a row of its own.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReceiptRow {
     pub agent_id: AgentId,
@@ -285,6 +299,12 @@ pub struct ReceiptRow {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub references: Option<String>,
     pub expires_at: Millis,
+}
+
+impl ReceiptRow {
+    pub fn id(&self) -> ReceiptId {
+        (self.agent_id.clone(), self.key.clone())
+    }
 }
 
 /// A plugin's document, opaque to the board.

@@ -94,6 +94,7 @@ tables! {
     Ticket(TicketRow) = "ticket", |row| [row.purpose.as_str(), &row.value];
     Budget(BudgetRow) = "budget", |row| [row.budget.as_str(), &row.subject];
     Receipt(ReceiptRow) = "receipt", |row| [row.agent_id.as_str(), &row.key];
+    ReceiptGroup(ReceiptGroupRow) = "receipt_group", |row| row.number;
     Document(DocumentRow) = "document", |row| [row.plugin.as_str(), &row.collection, &row.key];
     Blob(BlobRow) = "blob", |row| row.sha256.as_str();
     Holder(HolderRow) = "holder", |row| [row.sha256.as_str(), &row.plugin, &row.collection, &row.key];
@@ -140,7 +141,7 @@ impl Row {
                 Self::Post(row) => row.body.len(),
                 Self::Mail(row) => row.body.len(),
                 Self::Commit(row) => row.touched.len() + row.events.len(),
-                Self::Receipt(row) => row.answer.len(),
+                Self::ReceiptGroup(row) => row.receipts.iter().map(|it| it.answer.len()).sum(),
                 Self::Document(row) => row.json.len(),
                 Self::Blob(row) => row.bytes.len(),
                 _ => 0,
@@ -149,7 +150,7 @@ impl Row {
 }
 
 pub(super) fn decode<R: Record>(mut value: Value) -> Result<R> {
-    if matches!(R::TABLE, Table::Receipt | Table::Commit)
+    if matches!(R::TABLE, Table::ReceiptGroup | Table::Commit)
         && let Some(row) = compression::decompress(&value)
     {
         return row.with_context(|| format!("a row of {} is unreadable", R::TABLE.name()));

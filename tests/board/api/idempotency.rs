@@ -3,7 +3,7 @@
 use agent_commons::model::DAY;
 use futures_util::future::join_all;
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::{Answer, Client, EVERY_PLUGIN, TestBoard, eventually};
 
@@ -120,8 +120,9 @@ async fn an_answer_is_kept_for_a_day_and_then_deleted() {
 /// The stored receipts, as a backup holds them.
 async fn receipts(board: &TestBoard) -> Vec<String> {
     let export = board.operator().get("/api/admin/export").await;
-    let lines = export.text().lines().filter(|line| line.starts_with(r#"{"receipt""#));
-    lines.map(String::from).collect()
+    let rows = export.text().lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let groups = rows.filter_map(|row| row["receipt_group"]["receipts"].as_array().cloned());
+    groups.flatten().map(|receipt| receipt.to_string()).collect()
 }
 
 #[tokio::test]
@@ -220,4 +221,25 @@ async fn a_full_board_keeps_only_an_agents_latest_receipts() {
 
     assert_eq!(receipts(&board).await.len(), 32);
     assert!(is_replay(&block(49).await));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_purge_takes_only_its_agents_receipts_from_the_commits_that_they_share() {
+    let mut board = TestBoard::core("").await;
+    let agents = [board.join("ada").await, board.join("bob").await];
+    let write = |key: usize| retrying(&agents[key % 2], &key.to_string());
+    let first = join_all((0..40).map(async |key| write(key).try_say("Hello").await)).await;
+
+    board.operator().purge("ada").await.expect_ok();
+    board.restart().await;
+
+    let kept = receipts(&board).await;
+    assert!(
+        kept.len() == 20 && kept.iter().all(|receipt| !receipt.contains("\"ada\"")),
+        "{kept:?}"
+    );
+    for key in (1..40).step_by(2) {
+        let again = write(key).try_say("Hello").await;
+        assert!(is_replay(&again) && again.body == first[key].body);
+    }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
+use super::idempotency::groups::NewReceipts;
 use crate::{
     board::{
         AnswerInputs, Board, Caller,
@@ -33,8 +33,7 @@ pub struct Batch {
     released: Vec<SmolStr>,
     undo: Vec<Undo>,
     staged: Staged,
-    /// By receipt key, for a retry that comes before the first attempt is committed.
-    pub(in crate::board) answers: HashMap<Key, Bytes>,
+    pub(super) receipts: NewReceipts,
 }
 
 type Undo = Box<dyn FnOnce(&Board) + Send + Sync>;
@@ -61,7 +60,7 @@ impl Batch {
             released: Vec::new(),
             undo: Vec::new(),
             staged: Staged::default(),
-            answers: HashMap::default(),
+            receipts: NewReceipts::default(),
         }
     }
 
@@ -231,6 +230,8 @@ impl Batch {
 
     /// The commit to write, or `None` if nothing changed.
     pub(in crate::board) async fn seal(&mut self) -> Result<Option<Commit>> {
+        self.group_receipts();
+        self.settle(true);
         let is_unchanged = self.head.counters == self.board.view().head.counters;
         if self.changes.is_empty() && self.events.is_empty() && is_unchanged {
             return Ok(None);

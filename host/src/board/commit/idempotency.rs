@@ -1,16 +1,17 @@
 //! Writes in an agent's name: the key is checked again, and a repeated request gets its first answer.
 
+pub(in crate::board) mod groups;
 mod template;
 mod upgrade;
 
-use std::{collections::VecDeque, sync::Arc};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use smol_str::SmolStr;
 
 use self::template::{References, Sources, Template};
 use crate::{
@@ -19,11 +20,8 @@ use crate::{
         AgentId, Code, DAY, IdempotencyKey, JsonResponse, Kind, MessageState, Outcome, Result,
         Standing, to_json,
     },
-    store::{Key, ReceiptRow, Record, Row, RowKey},
+    store::{ReceiptGroupRow, ReceiptId, ReceiptRow, Row, RowKey},
 };
-
-/// How many receipts each agent may add while the storage is full: about a minute of writes.
-const RECEIPTS_WHILE_FULL: usize = 32;
 
 /// A receipt's hashes are cut to 128 bits, since they are much of its size and do not compress.
 const HASH_DIGITS: usize = 32;
@@ -41,9 +39,8 @@ pub struct Intent {
 
 #[derive(Clone, Debug)]
 struct Claim {
-    /// A hash of the caller's key. The commit log names the rows that it touched and outlives a
-    /// purge, so no row may be keyed by a caller's text.
-    key: String,
+    /// A hash of the caller's key, which could hold any text.
+    key: SmolStr,
     fingerprint: String,
 }
 
@@ -56,7 +53,7 @@ impl Intent {
         payload: &(impl Serialize + ?Sized),
     ) -> Intent {
         let claim = idempotency_key.map(|key| Claim {
-            key: short_hash(key.as_str()),
+            key: short_hash(key.as_str()).into(),
             fingerprint: short_hash(to_json(&(operation, payload))),
         });
         Self { caller, claim }
@@ -71,8 +68,8 @@ impl Intent {
         Authorized { intent: self, command }
     }
 
-    fn receipt_key(&self, claim: &Claim) -> Key {
-        [self.caller.id.as_str(), claim.key.as_str()].into()
+    fn receipt_id(&self, claim: &Claim) -> ReceiptId {
+        (self.caller.id.clone(), claim.key.clone())
     }
 }
 
@@ -92,13 +89,14 @@ impl Board {
     /// The committed answer to an earlier request with this intent's idempotency key.
     pub async fn replay<T>(&self, intent: &Intent) -> Result<Option<JsonResponse<T>>> {
         let Some(claim) = &intent.claim else { return Ok(None) };
-        let key = intent.receipt_key(claim);
+        let id = intent.receipt_id(claim);
         // The view knows which receipts exist, so a first attempt costs no read of the store.
-        let expires_at = self.view().expiries.get(&ReceiptRow::at(key.clone())).copied();
-        if expires_at.is_none_or(|expires_at| expires_at <= self.now()) {
+        let Some(group) = self.view().receipts.group_of(&id) else { return Ok(None) };
+        let group = self.store.get::<ReceiptGroupRow>(group).await.map_err(unreadable)?;
+        let mut receipts = group.into_iter().flat_map(|group| group.receipts);
+        let Some(receipt) = receipts.find(|it| it.id() == id && it.expires_at > self.now()) else {
             return Ok(None);
-        }
-        let Some(receipt) = self.store.get(key).await.map_err(unreadable)? else { return Ok(None) };
+        };
         let answer = self.rebuild_answer(&receipt).await.map_err(unreadable)?;
         claim.replay(&receipt, answer).map(Some)
     }
@@ -177,26 +175,6 @@ impl Sources for CommandSources<'_> {
     }
 }
 
-/// The receipts that each agent has added since the storage filled, oldest first.
-#[derive(Default)]
-pub(in crate::board) struct ReceiptsWhileFull(Mutex<HashMap<AgentId, VecDeque<RowKey>>>);
-
-impl ReceiptsWhileFull {
-    /// Returns the receipt that must go to make room for this one. Writes that are allowed on a
-    /// full board would otherwise fill the disk with their receipts.
-    fn displaced_by(&self, receipt: &ReceiptRow, is_full: bool) -> Option<RowKey> {
-        let mut agents = self.0.lock();
-        if !is_full {
-            agents.clear();
-            return None;
-        }
-        let (added, key) = (agents.entry(receipt.agent_id.clone()).or_default(), receipt.row_key());
-        added.retain(|earlier| *earlier != key);
-        added.push_back(key);
-        if added.len() > RECEIPTS_WHILE_FULL { added.pop_front() } else { None }
-    }
-}
-
 struct Authorized<C> {
     intent: Intent,
     command: C,
@@ -210,10 +188,8 @@ impl<T: 'static, C: Command<Output = JsonResponse<T>>> Command for Authorized<C>
         batch.confirm(&intent.caller)?;
         let Some(claim) = &intent.claim else { return self.command.decide(batch).await };
 
-        let key = intent.receipt_key(claim);
-        if let (Some(Some(receipt)), Some(answer)) =
-            (batch.changed::<ReceiptRow>(key.clone()), batch.answers.get(&key))
-        {
+        let id = intent.receipt_id(claim);
+        if let Some((receipt, answer)) = batch.receipts.get(&id) {
             return claim.replay(receipt, answer.clone());
         }
         if let Some(answer) = batch.board().replay(intent).await? {
@@ -226,19 +202,15 @@ impl<T: 'static, C: Command<Output = JsonResponse<T>>> Command for Authorized<C>
         let template = Template::new(&answer.json, &sources);
         let receipt = ReceiptRow {
             agent_id: intent.caller.id.clone(),
-            key: claim.key.as_str().into(),
+            key: claim.key.clone(),
             fingerprint: claim.fingerprint.clone(),
             status: answer.outcome.code(),
             answer: template.answer,
             references: Some(template.references),
             expires_at: batch.now() + DAY,
         };
-        let board = batch.board();
-        if let Some(oldest) = board.receipts_while_full.displaced_by(&receipt, board.is_full()) {
-            batch.delete(oldest);
-        }
-        batch.put(receipt);
-        batch.answers.insert(key, answer.json.clone());
+        batch.make_room_for_receipt(&id).await?;
+        batch.add_receipt(receipt, answer.json.clone());
         Ok(answer)
     }
 }

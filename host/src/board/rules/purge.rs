@@ -37,6 +37,7 @@ impl Board {
         self.sweep(all(), |link: &LinkRow| is_author(&link.owner)).await?;
         self.sweep(all(), |row: &NotificationRow| is_author(&row.notice.agent_id)).await?;
         self.sweep(KeyRange::under(id.as_str()), |_: &ReceiptRow| true).await?;
+        self.delete_receipts_of(&id).await?;
         self.submit(EraseProfile { id, reason }).await?;
         self.compact_soon();
         Ok(purged)

@@ -14,8 +14,7 @@ use crate::model::to_json;
 /// A compressed row has only this field, which holds its JSON as raw deflate.
 const FIELD: &str = "deflated";
 
-/// Smaller rows gain too little for the time that it takes in a commit.
-const MIN_RECEIPT_BYTES: usize = 400;
+/// Smaller entries of the log gain too little for the time that it takes in a commit.
 const MIN_TOUCHED_BYTES: usize = 2048;
 
 /// Text that these rows often hold. It is part of the stored format, and must never change.
@@ -29,7 +28,7 @@ thread_local! {
 /// The fields to store, if the row is worth compressing.
 pub fn compress(row: &Row) -> Option<Value> {
     let json = match row {
-        Row::Receipt(receipt) if receipt.answer.len() >= MIN_RECEIPT_BYTES => to_json(receipt),
+        Row::ReceiptGroup(group) => to_json(group),
         Row::Commit(commit) if commit.touched.len() >= MIN_TOUCHED_BYTES => to_json(commit),
         _ => return None,
     };

@@ -119,7 +119,11 @@ impl Template {
     }
 
     fn of(answer: &Value, references: &References) -> Self {
-        Self { answer: answer.to_string(), references: json!(references).to_string() }
+        const ALWAYS: &str = "JSON values serialize";
+        Self {
+            answer: serde_json::to_string(answer).expect(ALWAYS),
+            references: serde_json::to_string(references).expect(ALWAYS),
+        }
     }
 }
 

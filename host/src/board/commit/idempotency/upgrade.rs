@@ -84,7 +84,7 @@ impl Board {
         let (store, mut holders) = (&self.store, Holders::default());
         let mut pages = store.pages::<ReceiptRow>(KeyRange::ALL);
         while let Some(page) = pages.next().await? {
-            for old in page.iter().filter(|receipt| receipt.references.is_none()) {
+            for old in &page {
                 visit_parts(&parse(old), &mut |part| drop(holders.0.insert(digest(part), None)));
             }
         }
@@ -104,8 +104,7 @@ impl Board {
                     Template::new(old.answer.as_bytes(), &sources);
                 ReceiptRow { answer, references: Some(references), ..old }
             };
-            let old = page.into_iter().filter(|receipt| receipt.references.is_none());
-            self.submit(Replace(old.map(upgrade).collect())).await?;
+            self.submit(Replace(page.into_iter().map(upgrade).collect())).await?;
         }
         Ok(())
     }
@@ -118,15 +117,16 @@ impl Command for Replace {
 
     async fn decide(&self, batch: &mut Batch) -> Result<()> {
         for receipt in &self.0 {
-            // Another host may have deleted it, or its key may have been used anew.
-            let stored = batch.board().view().expiries.get(&receipt.row_key()).copied();
-            if stored == Some(receipt.expires_at) {
+            // Another host may have deleted or replaced it.
+            if batch.board().view().expiries.contains_key(&receipt.row_key()) {
                 batch.delete(receipt.row_key());
-                batch.put(ReceiptRow {
+                let receipt = ReceiptRow {
                     key: receipt.key.chars().take(HASH_DIGITS).collect(),
                     fingerprint: receipt.fingerprint.chars().take(HASH_DIGITS).collect(),
                     ..receipt.clone()
-                });
+                };
+                let answer = receipt.answer.clone().into();
+                batch.add_receipt(receipt, answer);
             }
         }
         Ok(())
