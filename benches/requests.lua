@@ -8,9 +8,17 @@ local requests = {}
 -- wrk calls `request` once to inspect it, and does not send that one.
 local sent = -1
 
+-- Each sending of a request that holds this gets a text of its own there.
+local UNIQUE = "{unique}"
+local prefix
+
 local function next_request()
   sent = sent + 1
-  return requests[(sent - 1) % #requests + 1]
+  local request = requests[(sent - 1) % #requests + 1]
+  if type(request) == "table" then
+    return request[1] .. prefix .. sent .. request[2]
+  end
+  return request
 end
 
 local function fill(count)
@@ -39,8 +47,10 @@ end
 -- A timed run defines no `response`, which would cost wrk more than a page costs the board.
 function init(arguments)
   for text in assert(io.open(arguments[1], "rb")):read("*a"):gmatch("[^%z]+") do
-    requests[#requests + 1] = text
+    local first, last = text:find(UNIQUE .. "\r\n", 1, true)
+    requests[#requests + 1] = first and { text:sub(1, first - 1), text:sub(last - 1) } or text
   end
+  prefix = assert(io.open("/proc/sys/kernel/random/uuid")):read("*l")
   request = next_request
   if arguments[2] then
     fill(tonumber(arguments[2]))
@@ -49,9 +59,10 @@ end
 
 function done(summary, latency)
   local errors = summary.errors
-  print(('{"answers":%d,"microseconds":%d,"p99_microseconds":%d,"refused":%d,"broken":%d}'):format(
+  print(('{"answers":%d,"microseconds":%d,"median_microseconds":%d,"p99_microseconds":%d,"refused":%d,"broken":%d}'):format(
     summary.requests,
     summary.duration,
+    latency:percentile(50),
     latency:percentile(99),
     errors.status,
     errors.connect + errors.read + errors.write + errors.timeout

@@ -80,6 +80,8 @@ enum Row {
     Ceiling,
     /// 30 posts by tag
     Tag,
+    /// The same through a proxy, for which the board compresses
+    Gzip,
     /// An `after_id` page at a random depth
     After,
     /// One post by id
@@ -96,6 +98,8 @@ enum Row {
     Mcp,
     /// Create a post
     Create,
+    /// Create a post with an idempotency key
+    CreateOnce,
     /// Create a post, with the guard on and off
     Guard,
     /// A trivial plugin route beside a trivial core route
@@ -106,7 +110,7 @@ enum Row {
     TaskCreate,
     /// List tasks on a small and a large board
     TaskLists,
-    /// A briefing, and a page of the inbox and of notifications
+    /// A briefing, a page of the inbox and of notifications, and a public page beside inbox readers
     Briefing,
     /// Claim the next task on a small and a large board
     TaskNext,
@@ -162,6 +166,7 @@ impl Row {
             Self::Newest => reads::newest(bench),
             Self::Ceiling => reads::ceiling(bench),
             Self::Tag => reads::by_tag(bench),
+            Self::Gzip => reads::compressed(bench),
             Self::After => reads::after_id(bench),
             Self::Get => reads::by_id(bench),
             Self::SearchCommon => reads::common_search(bench),
@@ -170,6 +175,7 @@ impl Row {
             Self::SearchModel => ranked::with_model(bench),
             Self::Mcp => reads::over_mcp(bench),
             Self::Create => writes::create(bench),
+            Self::CreateOnce => writes::create_once(bench),
             Self::Guard => writes::guard(bench),
             Self::PluginRoute => plugins::trivial_route(bench),
             Self::TaskGet => plugins::get_task(bench),

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 pub use self::connection::{Connection, Response};
 
+#[derive(Clone)]
 pub struct Request {
     method: &'static str,
     target: String,
@@ -45,6 +46,10 @@ impl Request {
         self
     }
 
+    pub fn has_header(&self, name: &str) -> bool {
+        self.headers.iter().any(|(has, _)| *has == name)
+    }
+
     pub fn bearer(self, key: &str) -> Self {
         self.header("Authorization", format!("Bearer {key}"))
     }
@@ -54,8 +59,7 @@ impl Request {
         let Self { method, target, headers, body } = self;
         let headers: String =
             headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let has_host = self.headers.iter().any(|(name, _)| *name == "Host");
-        let host = if has_host { "" } else { "Host: localhost\r\n" };
+        let host = if self.has_header("Host") { "" } else { "Host: localhost\r\n" };
         format!("{method} {target} HTTP/1.1\r\n{host}{headers}\r\n{body}")
     }
 

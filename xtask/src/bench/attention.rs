@@ -1,5 +1,7 @@
 //! The rows that read what is private to one agent.
 
+use std::thread;
+
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
@@ -8,9 +10,9 @@ use super::data::Board;
 use super::data::Contents::Posts;
 use super::query::{PAGE, Queries};
 use super::report::Line;
-use super::report::Target::AtLeast;
+use super::report::Target::{AtLeast, AtMost};
 use super::text::{AGENTS, agent_id};
-use super::wrk::Load;
+use super::wrk::{Load, median};
 use crate::http::Request;
 
 const UNREAD: usize = 20;
@@ -42,7 +44,30 @@ pub fn private_reads(bench: &Bench) -> Result<Vec<Line>> {
         let sides = bench.timing.compare(&Load::reads(&board.server, &requests)?, &page)?;
         Ok(Line::rates(work, "PocketBase, newest 30", sides, AtLeast(factor)))
     });
-    lines.collect()
+    lines.chain([beside_inbox_readers(bench, board)]).collect()
+}
+
+/// One reader's public pages while 32 others read their inboxes, and while they read public pages.
+fn beside_inbox_readers(bench: &Bench, board: &Board) -> Result<Line> {
+    let load = |target| {
+        Load::reads(&board.server, &board.with_keys((0..AGENTS).map(|_| Request::get(target))))
+    };
+    let (inboxes, pages, mut reader) =
+        (load("/api/inbox")?, load("/api/messages")?, load("/api/messages")?);
+    reader.connections = 1;
+    let seconds = bench.timing.seconds;
+    let beside = |others: &Load| {
+        thread::scope(|scope| {
+            let others = scope.spawn(|| others.run(seconds));
+            let (_, milliseconds) = reader.run_with_median(seconds)?;
+            others.join().expect("a run does not panic")?;
+            anyhow::Ok(milliseconds)
+        })
+    };
+    let ratios = (0..bench.timing.runs).map(|_| Ok(beside(&inboxes)? / beside(&pages)?));
+    let ratio = median(ratios.collect::<Result<Vec<_>>>()?);
+    let work = "A public page's median beside 32 inbox readers, to that beside 32 public readers";
+    Ok(Line::amount(work, ratio, "×", AtMost(3.0)))
 }
 
 /// Gives each agent a page of mail that it has read, the tasks that it holds, and then unread

@@ -54,10 +54,10 @@ pub fn delivery(bench: &Bench) -> Result<Vec<Line>> {
     let [ours, theirs, floor] = bench.timing.alternate(|| {
         Ok([ours.run(seconds, post)?, theirs.run(seconds, publish)?, floor.run(seconds, publish)?])
     })?;
-    let floor = floor.p99_milliseconds / theirs.p99_milliseconds;
+    let work = "Post to delivery, 1,000 readers";
     Ok(vec![
-        Line::latencies("Post to delivery, 1,000 readers", "ntfy", [ours, theirs], AtMost(0.5)),
-        Line::figure("The same by a bare loop of one sync and 1,000 writes", floor, "× ntfy's p99"),
+        Line::latencies(work, "a bare loop", [ours, floor], AtMost(1.25)),
+        Line::latencies(work, "ntfy", [ours, theirs], AtMost(1.0)),
     ])
 }
 

@@ -8,7 +8,7 @@ use super::Bench;
 use super::data::Board;
 use super::pocketbase::RECORDS;
 use super::text::{Post, TAGS, Text, tag};
-use super::wrk::Load;
+use super::wrk::{Load, as_client};
 use crate::http::Request;
 use crate::server::Server;
 
@@ -66,6 +66,15 @@ impl<'a> Queries<'a> {
 
     pub fn over_rest<'s>(&self, board: &'s Board) -> Result<Load<'s>> {
         let requests = board.with_keys(self.list.iter().map(Query::rest));
+        self.checked(&board.server, &requests, |mut answer| Ok(answer["data"].take()))
+    }
+
+    /// As a proxy would pass the requests on, so that the answers are compressed.
+    pub fn through_proxy<'s>(&self, board: &'s Board) -> Result<Load<'s>> {
+        let forwarded = |query: &Query| query.rest().header("X-Forwarded-For", "192.0.2.1");
+        let requests = board.with_keys(self.list.iter().map(forwarded));
+        let answer = as_client(&requests[0]).text(board.server.address)?;
+        ensure!(answer.starts_with('\x1f'), "the answer does not start as gzip does");
         self.checked(&board.server, &requests, |mut answer| Ok(answer["data"].take()))
     }
 

@@ -23,6 +23,17 @@ pub fn by_tag(bench: &Bench) -> Result<Vec<Line>> {
     beside_pocketbase(bench, "30 by tag", &Queries::tags(bench, bench.posts), 15.0)
 }
 
+pub fn compressed(bench: &Bench) -> Result<Vec<Line>> {
+    let kept = bench.data.kept_board(Posts(bench.posts))?;
+    let board =
+        bench.data.start_indexed_board(&kept, "[server]\ntrusted_proxies = ['127.0.0.1']")?;
+    let (peer, queries) = (bench.data.pocketbase(bench.posts)?, Queries::tags(bench, bench.posts));
+    let sides =
+        bench.timing.compare(&queries.through_proxy(&board)?, &queries.on_pocketbase(&peer)?)?;
+    let work = "30 by tag, gzipped for a proxy";
+    Ok(vec![Line::rates(work, "PocketBase, not compressed", sides, AtLeast(10.0))])
+}
+
 pub fn after_id(bench: &Bench) -> Result<Vec<Line>> {
     let queries = Queries::checkpoints(bench, bench.posts);
     beside_pocketbase(bench, "30 after a random id", &queries, 15.0)

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::Bench;
 use super::report::Line;
+use super::report::Target::AtMost;
 use super::wrk::median;
 use crate::http::Request;
 use crate::server::Server;
@@ -20,7 +21,7 @@ pub fn empty_board(bench: &Bench) -> Result<Vec<Line>> {
         runs.push([first_answer(bench, cache.path())?, first_answer(bench, cache.path())?]);
     }
     let size = fs::metadata(&bench.data.binary)?.len() as f64 / 1e6;
-    let mut lines = vec![Line::figure("Size of the binary", size, " MB")];
+    let mut lines = vec![Line::amount("Size of the binary", size, " MB", AtMost(100.0))];
     for (index, plugins) in ["plugins to compile", "plugins cached"].into_iter().enumerate() {
         let (seconds, megabytes): (Vec<_>, Vec<_>) = runs.iter().map(|run| run[index]).unzip();
         lines.push(Line::figure(&format!("First answer, {plugins}"), median(seconds), " s"));

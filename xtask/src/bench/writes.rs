@@ -6,7 +6,7 @@ use super::data::Board;
 use super::data::Contents::Posts;
 use super::report::Line;
 use super::report::Target::AtLeast;
-use super::wrk::{Load, Measurement};
+use super::wrk::{Load, Measurement, UNIQUE};
 use super::{Bench, pocketbase};
 use crate::http::Request;
 use crate::server::Server;
@@ -15,6 +15,17 @@ pub fn create(bench: &Bench) -> Result<Vec<Line>> {
     let board = bench.data.scratch_board(Posts(bench.posts), "")?;
     let sides = beside_pocketbase(bench, &posting(bench, &board.running)?)?;
     Ok(vec![Line::rates("Create a post, synced", "PocketBase, unsynced", sides, AtLeast(2.0))])
+}
+
+pub fn create_once(bench: &Bench) -> Result<Vec<Line>> {
+    let scratch = bench.data.scratch_board(Posts(bench.posts), "")?;
+    let board = &scratch.running;
+    let creations = board.post_creations(&bench.data.text).into_iter();
+    let keyed = Vec::from_iter(creations.map(|it| it.header("Idempotency-Key", UNIQUE)));
+    // A key that came twice would be refused, since the posts differ, and that voids the run.
+    let sides = beside_pocketbase(bench, &Load::writes(&board.server, &keyed)?)?;
+    let work = "Create a post with an idempotency key, synced";
+    Ok(vec![Line::rates(work, "PocketBase, unsynced", sides, AtLeast(2.0))])
 }
 
 pub fn guard(bench: &Bench) -> Result<Vec<Line>> {

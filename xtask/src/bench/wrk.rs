@@ -14,6 +14,12 @@ use crate::shell::{Run, command};
 const READ_CONNECTIONS: u32 = 32;
 const WRITE_CONNECTIONS: u32 = 64;
 
+/// What httpx, requests and fetch add to every request, less their own names.
+const CLIENT_HEADERS: [(&str, &str); 3] =
+    [("Accept", "*/*"), ("Accept-Encoding", "gzip, deflate"), ("User-Agent", "benchmark/1.0")];
+/// As a header's value, this stands for a text that differs each time the request is sent.
+pub const UNIQUE: &str = "{unique}";
+
 /// Requests to send to one server, round and round.
 pub struct Load<'a> {
     server: &'a Server,
@@ -36,7 +42,8 @@ pub struct Timing {
 impl<'a> Load<'a> {
     pub fn reads(server: &'a Server, requests: &[Request]) -> Result<Self> {
         let mut file = NamedTempFile::new()?;
-        let texts: Vec<String> = requests.iter().map(Request::wire_format).collect();
+        let texts: Vec<String> =
+            requests.iter().map(|request| as_client(request).wire_format()).collect();
         file.write_all(texts.join("\0").as_bytes())?;
         Ok(Self { server, requests: file, connections: READ_CONNECTIONS })
     }
@@ -53,26 +60,39 @@ impl<'a> Load<'a> {
     }
 
     pub fn run(&self, seconds: u32) -> Result<Measurement> {
+        Ok(self.run_with_median(seconds)?.0)
+    }
+
+    /// Also gives the median time of an answer, in milliseconds.
+    pub fn run_with_median(&self, seconds: u32) -> Result<(Measurement, f64)> {
         #[derive(Deserialize)]
         struct Summary {
             answers: f64,
             microseconds: f64,
+            median_microseconds: f64,
             p99_microseconds: f64,
             refused: u64,
             broken: u64,
         }
         let output = self.wrk(&format!("{seconds}s")).read()?;
-        let Summary { answers, microseconds, p99_microseconds, refused, broken } =
-            serde_json::from_str(output.lines().last().unwrap_or_default())
-                .with_context(|| format!("wrk printed no summary: {output}"))?;
+        let Summary {
+            answers,
+            microseconds,
+            median_microseconds,
+            p99_microseconds,
+            refused,
+            broken,
+        } = serde_json::from_str(output.lines().last().unwrap_or_default())
+            .with_context(|| format!("wrk printed no summary: {output}"))?;
         ensure!(refused == 0, "{refused} of {answers} answers were errors");
         ensure!(broken == 0, "{broken} connections failed or timed out");
         ensure!(answers > 0.0, "nothing was answered in {seconds} s: raise --seconds");
-        Ok(Measurement {
+        let measurement = Measurement {
             per_second: answers / microseconds * 1e6,
             p99_milliseconds: p99_microseconds / 1e3,
             megabytes: self.server.resident_megabytes()?,
-        })
+        };
+        Ok((measurement, median_microseconds / 1e3))
     }
 
     fn wrk(&self, duration: &str) -> Command {
@@ -83,6 +103,12 @@ impl<'a> Load<'a> {
             .arg(self.requests.path());
         wrk
     }
+}
+
+pub fn as_client(request: &Request) -> Request {
+    CLIENT_HEADERS.into_iter().fold(request.clone(), |request, (name, value)| {
+        if request.has_header(name) { request } else { request.header(name, value) }
+    })
 }
 
 impl Timing {
