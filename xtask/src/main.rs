@@ -54,7 +54,7 @@ enum Task {
     Overload(overload::Options),
     /// Build a SurrealDB server, and check and measure several hosts on it
     Cluster(cluster::Options),
-    /// Make a stripped binary to copy, and try it
+    /// Make an archive and a wheel, and try them
     Dist(dist::Options),
     /// Check the board with outside validators and clients. Needs python3, and Node 22 or micromamba
     Interop(interop::Options),

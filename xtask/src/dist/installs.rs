@@ -4,13 +4,12 @@ use std::fs::{self, File};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use flate2::read::GzDecoder;
 
-use super::smoke_test;
+use super::{PACKAGE, ask_rustc, smoke_test, versioned_name};
 use crate::shell::{Run, cargo, command, root, target_dir};
 
-const PACKAGE: &str = "agent-commons";
 /// The most that crates.io takes.
 const MAX_PACKAGE_BYTES: u64 = 10_000_000;
 
@@ -46,10 +45,7 @@ fn forget_build(debug: bool) -> Result<()> {
 /// A script that runs rustc with a sysroot that holds one standard library. Unlike another `RUSTC`,
 /// a wrapper lets Cargo keep the dependencies that are already built.
 fn wrapper_without_wasm(scratch: &Path) -> Result<PathBuf> {
-    let ask = |what| {
-        Ok::<_, anyhow::Error>(command("rustc").args(["--print", what]).read()?.trim().to_owned())
-    };
-    let (toolchain, host) = (PathBuf::from(ask("sysroot")?), ask("host-tuple")?);
+    let (toolchain, host) = (PathBuf::from(ask_rustc("sysroot")?), ask_rustc("host-tuple")?);
     let libraries = scratch.join("lib/rustlib");
     fs::create_dir_all(&libraries)?;
     symlink(toolchain.join("lib/rustlib").join(&host), libraries.join(&host))?;
@@ -79,9 +75,7 @@ fn unpacked_package(scratch: &Path) -> Result<PathBuf> {
     cargo()
         .args(["package", "--locked", "--no-verify", "--allow-dirty", "--package", PACKAGE])
         .run()?;
-    let id = cargo().args(["pkgid", PACKAGE]).read()?;
-    let version = id.trim().rsplit(['@', '#']).next().context("the package has no version")?;
-    let name = format!("{PACKAGE}-{version}");
+    let name = versioned_name()?;
     let archive = File::open(target_dir().join(format!("package/{name}.crate")))?;
 
     let size = archive.metadata()?.len();

@@ -34,7 +34,7 @@ pub fn run(title: &str, binary: &Path) -> Result<()> {
 
     let url = format!("http://{}", server.address);
     let client = |arguments: &[&str]| commons().env("COMMONS_URL", &url).args(arguments).read();
-    let ((), peak) = server.within_memory(CAP_MEGABYTES, || {
+    let work = || {
         client(&["join", "ada"])?;
         for number in 1..=POSTS {
             client(&["post", &format!("Trial post {number}")])?;
@@ -45,11 +45,19 @@ pub fn run(title: &str, binary: &Path) -> Result<()> {
         plugins.iter().try_for_each(|plugin| {
             call(plugin, &server, &key).with_context(|| format!("the plugin {plugin} failed"))
         })
-    })?;
+    };
+    // Only Linux records a process's peak where it can be read.
+    let memory = if cfg!(target_os = "linux") {
+        let ((), peak) = server.within_memory(CAP_MEGABYTES, work)?;
+        format!(" in {peak:.0} MB. The cap is {CAP_MEGABYTES} MB: {MEMORY_CAP}")
+    } else {
+        work()?;
+        String::new()
+    };
 
     println!(
         "{title} ({:.0} MB) started in {seconds:.1} s, and served a join, {POSTS} posts and {} \
-         plugins in {peak:.0} MB. The cap is {CAP_MEGABYTES} MB: {MEMORY_CAP}.",
+         plugins{memory}.",
         fs::metadata(binary)?.len() as f64 / 1e6,
         plugins.len(),
     );
