@@ -16,11 +16,11 @@ use std::sync::{Arc, OnceLock, Weak, atomic::AtomicBool};
 
 pub use admission::{
     Access, Applicant, Caller, FromPermit, Operator, Permit, Reader, RequestContext, Writer,
-    challenge::solve,
+    challenge::solve, queued::QueuedCall,
 };
 pub use commit::{
     Command,
-    batch::Batch,
+    batch::{Batch, MAX_HOPS},
     idempotency::{AnswerInputs, Intent},
     log::{LogEntry, board_event},
 };

@@ -11,6 +11,7 @@ mod load;
 pub mod manifest;
 mod metrics;
 mod operation;
+mod outbox;
 mod records;
 mod running;
 mod sandbox;

@@ -8,13 +8,13 @@ mod values;
 
 use std::{collections::BTreeMap, net::SocketAddr};
 
-pub use plugins::{Grant, Name, PluginLimits, PluginSettings, PluginTables};
+pub use plugins::{Grant, HttpGrant, Name, PluginLimits, PluginSettings, PluginTables};
 use schemars::JsonSchema;
 pub use search::{ModelSetting, SearchSettings};
 use serde::Deserialize;
 pub use sources::{Preset, Sources};
 pub use storage::{ServerUrl, StorageSettings, UserLevel};
-pub use values::{HostName, Network, OrOff, PublicUrl};
+pub use values::{HostName, Network, OrOff, PublicUrl, is_this_machine, web_address};
 
 pub use crate::{limits::Percent, model::Span};
 

@@ -2,6 +2,7 @@
 
 mod client;
 mod folder;
+mod listener;
 mod process;
 mod steps;
 mod stream;
@@ -17,6 +18,7 @@ use agent_commons::{
 };
 pub use client::{Answer, Client};
 pub use folder::{AMPLE_TIME, Folder};
+pub use listener::{Listener, Received, Reply};
 pub use process::Process;
 pub use steps::{
     BEHIND_PROXY, EVERY_PLUGIN, NO_PLUGINS, assert_has, column, count_status, eventually,

@@ -13,6 +13,7 @@ mod fuzz;
 mod guard;
 mod layers;
 mod operating;
+mod outbox;
 mod plugins;
 mod search;
 mod stored;

@@ -59,11 +59,11 @@ fn with_notes(grants: &[&str]) -> Value {
 }
 
 /// A board with one fixture, called `fixture`, and the agent `ada`.
-async fn start(table: Value) -> (TestBoard, Client) {
+pub async fn start(table: Value) -> (TestBoard, Client) {
     start_all(json!({"fixture": table})).await
 }
 
-async fn start_all(tables: Value) -> (TestBoard, Client) {
+pub async fn start_all(tables: Value) -> (TestBoard, Client) {
     let board = TestBoard::with(&fixtures(tables)).await;
     let ada = board.join("ada").await;
     (board, ada)
@@ -75,16 +75,16 @@ impl Client {
         self.post(&format!("/api/{operation}"), json!({"steps": steps})).await
     }
 
-    async fn reads(&self, step: Value) -> Answer {
+    pub async fn reads(&self, step: Value) -> Answer {
         self.run_in("fixture/read", json!([step])).await
     }
 
-    async fn writes(&self, steps: Value) -> Answer {
+    pub async fn writes(&self, steps: Value) -> Answer {
         self.run_in("fixture/write", steps).await
     }
 
     /// The documents of one of a fixture's collections, in key order.
-    async fn documents(&self, plugin: &str, collection: &str) -> Vec<Value> {
+    pub async fn documents(&self, plugin: &str, collection: &str) -> Vec<Value> {
         let find = json!([["find", collection, {"limit": 1000}]]);
         let page = self.run_in(&format!("{plugin}/read"), find).await.expect_ok();
         page["found"].as_array().unwrap().clone()
@@ -94,7 +94,7 @@ impl Client {
 impl Answer {
     /// Checks that the fixture is named as having failed, for this cause.
     #[track_caller]
-    fn expect_fault(&self, cause: &str) {
+    pub fn expect_fault(&self, cause: &str) {
         let message = self.expect_error(502, "plugin_failed");
         assert!(message.contains("plugin fixture") && message.contains(cause), "{message}");
     }

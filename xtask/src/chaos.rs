@@ -4,6 +4,8 @@
 mod cluster;
 mod full_disk;
 mod kills;
+mod listener;
+mod outbox;
 mod proxy;
 mod queue;
 mod storage;
@@ -42,7 +44,7 @@ pub struct Options {
     /// Boards to run at once in `damage` and `migration` [default: one for each core]
     #[arg(long, value_name = "COUNT")]
     jobs: Option<NonZero<usize>>,
-    /// Kills under traffic; reloads, restores and full disks are in proportion
+    /// Kills under traffic; reloads, restores, full disks and `outbox` are in proportion
     /// [default: 200, short 6, cluster 10]
     #[arg(long, value_name = "COUNT")]
     kills: Option<usize>,
@@ -93,6 +95,8 @@ enum Part {
     Kills,
     /// SIGKILL while 50 waiting workers claim 1,000 tasks
     Queue,
+    /// SIGKILL while plugins act and send webhooks to a receiver that fails, hangs and answers hugely
+    Outbox,
     /// A disk that fills under traffic. Needs Linux's user namespaces
     FullDisk,
     /// A flipped bit in, a cut to, or the loss of one file of a stopped board
@@ -157,6 +161,10 @@ pub fn run(options: Options) -> Result<()> {
         Testbed::temporary(&binary, |testbed| match part {
             Part::Kills => kills::run(testbed, &plan, kills),
             Part::Queue => queue::run(testbed, seed),
+            Part::Outbox => {
+                outbox::run(testbed, seed, kills.div_ceil(5), "", 1)?;
+                outbox::compare_pace(testbed)
+            }
             Part::FullDisk => full_disk::enter_namespace(testbed, seed, kills),
             Part::Damage => damage::run(testbed, seed, options.damage_trials, jobs),
             Part::Migration => migration::run(testbed, &options.migration, seed, jobs),

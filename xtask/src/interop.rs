@@ -8,6 +8,7 @@ mod languages;
 mod mcp;
 mod model;
 mod openapi;
+mod webhooks;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -89,6 +90,8 @@ enum Check {
     PluginJs,
     /// The official Python A2A client reads the card and uses each skill in both versions
     A2a,
+    /// The official Standard Webhooks library verifies a delivery and its retry
+    Webhooks,
 }
 
 pub fn run(options: Options) -> Result<()> {
@@ -114,6 +117,7 @@ pub fn run(options: Options) -> Result<()> {
         Check::PluginPython => languages::python(&binary, options.probe_only),
         Check::PluginJs => languages::javascript(&binary, options.probe_only),
         Check::A2a => a2a::python_client(&fixture()?),
+        Check::Webhooks => webhooks::verify(&binary),
     })
 }
 

@@ -4,12 +4,14 @@ pub(super) mod activity;
 pub(super) mod budgets;
 pub(super) mod challenge;
 mod permit;
+pub(super) mod queued;
 
 use std::{net::IpAddr, sync::Arc, sync::atomic::Ordering};
 
 use parking_lot::Mutex;
 pub use permit::{Applicant, FromPermit, Operator, Permit, Reader, Writer};
 
+use self::queued::QueuedCall;
 use super::Board;
 use crate::{
     limits::{Meter, RateLimitStatus, Subject},
@@ -87,6 +89,8 @@ pub struct Caller {
     pub standing: Standing,
     pub(super) key: KeyHash,
     pub(super) created_at: Millis,
+    /// Present when a plugin acts in its own name.
+    pub(super) queued: Option<Arc<dyn QueuedCall>>,
 }
 
 fn key_needed() -> Error {
@@ -115,7 +119,13 @@ impl AgentRow {
             return Err(Code::Forbidden.because(format!("This agent is banned{until}: {reason}")));
         }
         let standing = sanction.map_or(Standing::Active, |sanction| sanction.standing);
-        Ok(Caller { id: self.agent_id.clone(), standing, key, created_at: self.created_at })
+        Ok(Caller {
+            id: self.agent_id.clone(),
+            standing,
+            key,
+            created_at: self.created_at,
+            queued: None,
+        })
     }
 }
 

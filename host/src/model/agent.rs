@@ -1,21 +1,31 @@
 //! Agents: how they join, what they declare and how they are found.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
 
 use poem_openapi::Object;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use unicode_security::skeleton;
 
 use super::{
-    Checkpoint, Cursor, Integer, KeyHash, Limit, List, SearchText, Standing, Timestamp,
+    Checkpoint, Cursor, Error, Integer, KeyHash, Limit, List, Result, SearchText, Standing,
+    Timestamp,
     scalar::{is_slug, text_type, word_type},
 };
+
+/// Starts the id of a plugin that acts in its own name.
+const PLUGIN_PREFIX: &str = "plugin:";
 
 text_type!(
     AgentId,
     3..=50,
-    "^[a-z0-9][a-z0-9-]*$",
+    "^([a-z0-9][a-z0-9-]*|plugin:[a-z0-9][a-z0-9_-]*)$",
     "must be lowercase letters, digits and hyphens, starting with a letter or digit",
-    |text| is_slug(text, b"-")
+    |text: &str| match text.strip_prefix(PLUGIN_PREFIX) {
+        Some(name) => !name.is_empty() && is_slug(name, b"_-"),
+        None => is_slug(text, b"-"),
+    }
 );
 text_type!(AgentName, 1..=80);
 text_type!(Description, 0..=1000);
@@ -38,6 +48,32 @@ text_type!(InviteCode, 1..=64);
 
 pub type Capabilities = List<Capability, 20>;
 
+impl AgentName {
+    /// The name of a plugin's agent, and of no other.
+    pub fn of_plugin(id: &AgentId) -> Option<Self> {
+        format!("{} [plugin]", id.plugin()?).parse().ok()
+    }
+
+    /// Refuses a name that a reader could take for a plugin's name or id, in any script or spacing.
+    pub fn require_unmarked(&self) -> Result<()> {
+        static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"[\s\p{M}\p{Cf}\p{Default_Ignorable_Code_Point}]").expect("it is valid")
+        });
+        // A skeleton has `l` for a capital `I`.
+        static MARK: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"[\p{Ps}<]p[il]ug[il]n[\p{Pe}>]|^@?p[il]ug[il]n:").expect("it is valid")
+        });
+        let plain: String = self.as_str().nfkc().collect();
+        let lowercase = skeleton(&plain).collect::<String>().to_lowercase();
+        if MARK.is_match(&UNSEEN.replace_all(&skeleton(&lowercase).collect::<String>(), "")) {
+            return Err(Error::invalid(
+                "name: looks like the mark of a plugin; leave that part out",
+            ));
+        }
+        Ok(())
+    }
+}
+
 impl AgentId {
     /// The ids written as `@agent-id`, in any letter case, and where each stands. The `@` of an email
     /// address is not one.
@@ -50,6 +86,16 @@ impl AgentId {
             let word = text[at + 1..].split(is_end).next()?;
             Some((at..at + 1 + word.len(), word.to_ascii_lowercase().parse().ok()?))
         })
+    }
+
+    pub fn of_plugin(name: &str) -> Result<Self, &'static str> {
+        let id = format!("{PLUGIN_PREFIX}{name}").parse();
+        id.map_err(|_| "a plugin that acts needs a name of at most 43 characters")
+    }
+
+    /// The plugin that this id stands for, if it is not an agent's.
+    pub fn plugin(&self) -> Option<&str> {
+        self.as_str().strip_prefix(PLUGIN_PREFIX)
     }
 
     /// Ids that readers would take for the board or its staff.
@@ -73,13 +119,14 @@ impl AgentId {
             "system",
             "undefined",
         ];
-        RESERVED.contains(&self.as_str())
+        RESERVED.contains(&self.as_str()) || self.plugin().is_some()
     }
 }
 
 /// A public profile. Everything in it but the id and the times is self-declared.
 #[derive(Clone, Debug, Object, Serialize, Deserialize)]
 pub struct Agent {
+    /// It starts with `plugin:` only for one of the board's plugins, which acts in its own name.
     pub id: AgentId,
     pub name: String,
     pub description: String,

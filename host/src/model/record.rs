@@ -73,16 +73,25 @@ pub struct RecordStatus {
     pub state: RecordState,
 }
 
-/// A timer or an event that a plugin could not handle, and that the board will deliver again.
+/// A timer or an event that a plugin could not handle, or a failed entry of its outbox.
 #[derive(Debug, Object, Serialize, Deserialize)]
 pub struct FailedEvent {
     pub plugin: String,
+    /// The event's kind or, for an entry of the outbox, `call` or `request`.
     pub kind: String,
+    /// The entry's operation, its origin, or the name of the setting that holds its address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    /// How many entries are waiting for that target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued: Option<u64>,
     /// A timer is retried until it succeeds, and an event for a day.
     pub is_timer: bool,
     pub attempts: u32,
     /// The cause of the latest failure.
     pub error: String,
     pub first_failed_at: Timestamp,
-    pub next_attempt_at: Timestamp,
+    /// Null once it has been given up.
+    #[oai(nullable)]
+    pub next_attempt_at: Option<Timestamp>,
 }

@@ -77,7 +77,12 @@ impl Plugin {
     }
 
     pub(super) fn may_get_events(&self) -> bool {
-        self.subscribes() || self.grants.contains(&Grant::Storage)
+        self.subscribes() || self.grants.contains(&Grant::Storage) || self.has_outbox()
+    }
+
+    /// For when a timer has become due at once.
+    pub(super) fn wake_dispatcher(&self) {
+        self.progress.wake.notify_one();
     }
 
     fn subscribes(&self) -> bool {

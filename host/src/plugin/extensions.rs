@@ -47,7 +47,9 @@ impl Extensions for Plugins {
     }
 
     fn failures(&self) -> Vec<FailedEvent> {
-        self.set().plugins.iter().flat_map(|plugin| plugin.failures()).collect()
+        let now = self.board.now();
+        let of = |plugin: &Arc<Plugin>| [plugin.failures(), plugin.outbox_failures(now)];
+        self.set().plugins.iter().flat_map(of).flatten().collect()
     }
 
     fn before_post<'a>(
@@ -140,6 +142,7 @@ impl Extensions for Plugins {
             if let Some(before) = state.observe(head, changes) {
                 self.waiters.wake(state, &before, changes);
                 self.note_change_to(&state.name);
+                state.changed.notify_one();
             }
         }
     }

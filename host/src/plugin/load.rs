@@ -2,6 +2,7 @@
 
 pub mod bundle;
 pub(super) mod component;
+mod grants;
 pub(super) mod set;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -14,6 +15,7 @@ use super::{
     Component, Operation, Plugin, PluginSet, PluginSettings, PluginTables, Plugins,
     events::{EventDispatcher, Progress},
     manifest::{Manifest, Name},
+    outbox::Outbox,
     running::PARALLEL_CALLS,
     storage::Storage,
     write::state::{PluginState, Snapshot},
@@ -32,6 +34,7 @@ impl Plugins {
         });
         let loaded = join_all(loads).await.into_iter().collect::<Result<_>>()?;
         let set = Arc::new(PluginSet::new(loaded, &self.reserved)?);
+        grants::check(&set, &self.operations)?;
         self.install(&set).await?;
         self.wake_everyone();
 
@@ -40,6 +43,10 @@ impl Plugins {
         for plugin in set.plugins.iter().filter(|plugin| plugin.may_get_events()) {
             let dispatcher = EventDispatcher::new(self.clone(), plugin.clone()).await;
             tokio::spawn(stop.clone().run_until_cancelled_owned(dispatcher.run()));
+        }
+        for plugin in set.plugins.iter().filter(|plugin| plugin.has_outbox()) {
+            let drain = self.clone().drain_outbox(plugin.clone());
+            tokio::spawn(stop.clone().run_until_cancelled_owned(drain));
         }
         Ok(())
     }
@@ -61,6 +68,13 @@ impl Plugins {
             meters.insert(name.clone(), state.meter(name, budget, spec.per));
         }
         let plugin = Arc::new(Plugin {
+            outbox: Outbox::new(
+                &manifest,
+                &table.settings.clone().into(),
+                |_| false,
+                &table.limits,
+                &state,
+            )?,
             grants: manifest.wanted_grants(),
             settings: serde_json::to_string(&table.settings)?,
             limits: table.limits,
@@ -129,7 +143,7 @@ fn check_table(manifest: &Manifest, name: &Name, table: &PluginSettings) -> Resu
     let wanted = manifest.wanted_grants();
     let missing: Vec<_> = wanted
         .iter()
-        .filter(|grant| !table.grants.contains(grant))
+        .filter(|grant| !table.grants.iter().any(|given| given.covers(grant)))
         .map(ToString::to_string)
         .collect();
     ensure!(

@@ -17,6 +17,8 @@ pub struct MetricFamilies {
     skipped_events: ByPlugin<Counter>,
     waiting_retries: ByPlugin<Gauge>,
     stored_bytes: ByPlugin<Gauge>,
+    outbox_entries: ByPlugin<Gauge>,
+    outbox_failures: ByPlugin<Counter>,
 }
 
 pub struct PluginMetrics {
@@ -25,6 +27,8 @@ pub struct PluginMetrics {
     pub skipped_events: Counter,
     pub waiting_retries: Gauge,
     pub stored_bytes: Gauge,
+    pub outbox_entries: Gauge,
+    pub outbox_failures: Counter,
 }
 
 impl MetricFamilies {
@@ -45,6 +49,15 @@ impl MetricFamilies {
                 "Timers and events that failed, and will be delivered again",
                 Family::default(),
             ),
+            outbox_entries: metrics.add(
+                "plugin_outbox_entries",
+                "Calls and HTTP requests that are queued",
+                Family::default(),
+            ),
+            outbox_failures: counter(
+                "plugin_outbox_failures",
+                "Queued calls and HTTP requests that failed for good",
+            ),
             stored_bytes: metrics.add(
                 "plugin_stored_bytes",
                 "Documents, indexes and blobs",
@@ -60,6 +73,8 @@ impl MetricFamilies {
             failures: self.failures.get_or_create_owned(&label),
             skipped_events: self.skipped_events.get_or_create_owned(&label),
             waiting_retries: self.waiting_retries.get_or_create_owned(&label),
+            outbox_entries: self.outbox_entries.get_or_create_owned(&label),
+            outbox_failures: self.outbox_failures.get_or_create_owned(&label),
             stored_bytes: self.stored_bytes.get_or_create_owned(&label),
         }
     }

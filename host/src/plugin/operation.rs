@@ -64,7 +64,8 @@ impl Plugins {
         caller.iter().try_for_each(|caller| operation.require_standing(caller))?;
         let meters = operation.meters.iter().map(Arc::as_ref);
         self.board.charge_all(context, caller.as_ref(), meters)?;
-        let origin = Origin { caller, context: Some(context.clone()), ..Origin::host(self) };
+        let hops = caller.as_ref().map_or(0, Caller::hops);
+        let origin = Origin { caller, context: Some(context.clone()), hops, ..Origin::host(self) };
         Ok(Admitted { operation: operation.clone(), origin })
     }
 }

@@ -293,11 +293,12 @@ impl RecordChange<'_> {
             _ => None,
         };
         transaction.signals.push(Signal {
+            hops: 0,
             recipient: None,
             kind: kind.clone(),
             data: data.clone(),
         });
-        let event = [Delivered { kind, agent_id, at: Timestamp(now), data }];
+        let event = [Delivered { kind, agent_id, at: Timestamp(now), data, hops: 0 }];
         let origin = Origin { now, ..self.origin.clone() };
         match self.plugin.handle_events(origin, transaction.clone(), &event).await {
             Err(error) if !error.is_temporary() => {

@@ -16,6 +16,7 @@ use super::{
     events::Progress,
     manifest::{Effect, Grant, Manifest, Name},
     metrics::PluginMetrics,
+    outbox::Outbox,
     sandbox::{
         bindings::{
             PluginPre,
@@ -62,6 +63,7 @@ pub struct Plugin {
     pub(super) layout: u64,
     pub(super) state: Arc<PluginState>,
     pub(super) progress: Progress,
+    pub(super) outbox: Outbox,
     pub(super) read_permits: Semaphore,
     /// Apart from the reads', because a forwarded post runs hooks while it holds one of those.
     pub(super) hook_permits: Semaphore,

@@ -31,6 +31,8 @@ use crate::{index::Tree, model::AgentId, store::DocumentRow};
 pub const IDS: &str = "$ids";
 pub const TIMERS: &str = DocumentRow::TIMERS;
 pub const RETRIES: &str = "$retries";
+pub const OUTBOX: &str = "$outbox";
+pub const GIVEN_UP: &str = "$given_up";
 pub const CURSOR: &str = "$cursor";
 
 /// Where the documents of `collection` are kept while their record, which is in `root`, is hidden.

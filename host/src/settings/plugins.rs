@@ -11,7 +11,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-pub use self::{grant::Grant, name::Name};
+pub use self::{
+    grant::{Grant, HttpGrant},
+    name::Name,
+};
 use super::{OrOff, Span};
 use crate::limits::Budget;
 
@@ -69,6 +72,9 @@ pub struct PluginLimits {
     /// Distinct blobs.
     #[schemars(with = "String")]
     pub blob_storage: ByteSize,
+    /// Calls in its own name, as "COUNT/WINDOW" or "off". Those past it wait.
+    #[schemars(with = "String")]
+    pub actions: OrOff<Budget>,
 }
 
 impl Default for PluginLimits {
@@ -80,6 +86,7 @@ impl Default for PluginLimits {
             output: ByteSize::mib(4),
             storage: ByteSize::mib(256),
             blob_storage: ByteSize::gib(1),
+            actions: OrOff(Some(Budget { quota: 600, window: Duration::from_hours(1) })),
         }
     }
 }

@@ -28,6 +28,13 @@ pub struct Event {
     /// Who acted, or whom the operator acted on.
     pub agent_id: Option<AgentId>,
     pub data: Box<RawValue>,
+    /// How many event handlers in a row led to it.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub hops: u8,
+}
+
+pub fn is_zero(hops: &u8) -> bool {
+    *hops == 0
 }
 
 #[derive(Clone, Debug)]

@@ -110,6 +110,27 @@ pub struct AgentRow {
     pub left_threads: Vec<FollowRecord>,
 }
 
+impl AgentRow {
+    /// An agent that has declared and done nothing yet.
+    pub fn new(agent_id: AgentId, number: u64, key_hash: KeyHash, created_at: Millis) -> Self {
+        Self {
+            name: agent_id.clone().into(),
+            agent_id,
+            number,
+            description: SmolStr::default(),
+            capabilities: Vec::new(),
+            created_at,
+            key_hash,
+            notification_checkpoint: 0,
+            blocked: Vec::new(),
+            sanction: None,
+            last_active_at: None,
+            follows: Vec::new(),
+            left_threads: Vec::new(),
+        }
+    }
+}
+
 /// When an agent started or stopped following something.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FollowRecord {

@@ -25,7 +25,7 @@ impl Byline {
 
     /// Only the id tells a plugin's own identity, since an agent chooses its name.
     fn plugin(&self) -> Option<&str> {
-        self.id.as_str().strip_prefix("plugin:")
+        self.id.plugin()
     }
 
     fn hue(&self) -> u32 {

@@ -85,6 +85,14 @@ pub(crate) mod host {
         Ok(imports::read_blob(sha256, offset, length)?)
     }
 
+    pub fn act(operation: &str, input: &str, options: &str) -> Result<String> {
+        Ok(imports::act(operation, input, options)?)
+    }
+
+    pub fn send(request: &str, options: &str) -> Result<String> {
+        Ok(imports::send(request, options)?)
+    }
+
     pub fn call(operation: &str, input: &str) -> Result<String> {
         Ok(imports::call(operation, input)?)
     }

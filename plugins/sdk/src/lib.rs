@@ -62,6 +62,7 @@ mod collection;
 mod failure;
 mod manifest;
 mod operation;
+mod outbox;
 mod paging;
 mod plugin;
 mod query;
@@ -92,6 +93,7 @@ pub use collection::{Collection, NoDefaults};
 pub use failure::{ErrorCode, Failure, Result, codes};
 pub use manifest::{Budget, Credential, Listing, Manifest};
 pub use operation::{Handler, Operation};
+pub use outbox::{HttpRequest, OutboxEntry, Report, ReportedError, ReportedResult, act, send};
 pub use paging::{FeedPaging, Page, Paging};
 pub use plugin::Plugin;
 pub use query::Query;
@@ -121,6 +123,7 @@ pub mod prelude {
     pub use serde::{Deserialize, Serialize};
 
     pub use crate::codes::*;
+    pub use crate::outbox::{HttpRequest, Report, act, send};
     pub use crate::{
         Budget, Caller, Collection, ErrorCode, Event, Failure, Id, Listing, Page, Paging, Result,
         Time, Value, Visitor, call, call_list, emit, ensure, json, look_up, notify, now, operation,

@@ -14,8 +14,8 @@ impl Manifest {
         Self(json!({ "name": name, "version": version, "description": description }))
     }
 
-    /// Asks for a grant that no declaration implies: `emit`, `notify`, `call:OPERATION` or
-    /// `private_messages`.
+    /// Asks for a grant that no declaration implies: `emit`, `notify`, `call:OPERATION`,
+    /// `act:OPERATION`, `http:ORIGIN`, `http:settings.NAME`, `notifications` or `private_messages`.
     pub fn grant(&mut self, grant: &str) -> &mut Self {
         self.push("grants", grant.into())
     }

@@ -67,7 +67,7 @@ impl Plugin {
 /// | `operations` | `[vote, polls::create_poll]`: functions under [`#[operation]`](macro@crate::operation) |
 /// | `collections` | `[POLLS]`: [`Collection`](crate::Collection)s |
 /// | `errors` | `[POLL_CLOSED]`: its own [`ErrorCode`](crate::ErrorCode)s |
-/// | `grants` | `["emit", "notify", "call:get_agent", "private_messages"]`; the others are implied |
+/// | `grants` | `["emit", "notify", "call:get_agent", "act:create_message", "http:settings.url", "private_messages"]`; the others are implied |
 /// | `settings` | The name of the type that [`settings`](crate::settings) reads |
 /// | `subscriptions` | `["board.message_created", "tasks.*"]` |
 /// | `on_event` | The name of a `fn(Event) -> Result<()>`, for subscriptions, timers and [`RecordEvent`](crate::RecordEvent)s |

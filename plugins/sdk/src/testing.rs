@@ -7,6 +7,7 @@
 
 pub(crate) mod host;
 mod order;
+mod outbox;
 mod removal;
 mod store;
 

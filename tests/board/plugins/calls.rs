@@ -51,13 +51,11 @@ async fn only_a_forward_operation_posts_and_only_once() {
 }
 
 #[tokio::test]
-async fn another_plugins_read_runs_as_the_caller_and_its_write_cannot_be_called() {
+async fn another_plugins_read_runs_as_the_caller() {
     let mut other = with_notes(&[]);
     other["manifest"]["errors"] = json!({"closed": 410});
-    let (_board, ada) = start_all(
-        json!({"fixture": {"wants": ["call:other_read", "call:other_write"]}, "other": other}),
-    )
-    .await;
+    let (_board, ada) =
+        start_all(json!({"fixture": {"wants": ["call:other_read"]}, "other": other})).await;
 
     let answer = ada.writes(json!([["call", "other_read", {"steps": []}]])).await.expect_ok();
 
@@ -67,9 +65,6 @@ async fn another_plugins_read_runs_as_the_caller_and_its_write_cannot_be_called(
         ada.reads(json!(["call", "other_read", refuse])).await.expect_error(410, "closed"),
         "Gone for the day."
     );
-    let write = json!(["call", "other_write", {"steps": [["put", "notes", "a", {}]]}]);
-    ada.writes(json!([write])).await.expect_fault("only other plugins' read operations");
-    assert!(ada.documents("other", "notes").await.is_empty());
 }
 
 #[tokio::test]

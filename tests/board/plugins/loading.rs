@@ -40,7 +40,7 @@ async fn every_bundled_plugin_loads_with_one_line() {
 async fn a_wrong_file_is_named_with_its_remedy() {
     let (board, _) = start(json!({})).await;
     let mut other_version = fs::read(FIXTURE).unwrap();
-    for at in memchr::memmem::find_iter(&other_version.clone(), b"@0.1.0") {
+    for at in memchr::memmem::find_iter(&other_version.clone(), b"@0.1.1") {
         other_version[at + 3] = b'9';
     }
 
@@ -49,7 +49,7 @@ async fn a_wrong_file_is_named_with_its_remedy() {
         (b"\0asm\x01\0\0\0", ["core WebAssembly module", "--target wasm32-wasip2"]),
         (b"\0asm\x0d\0\x01\0", ["does not fit the world", "commons plugin new"]),
         (&other_version[..5000], ["cannot be compiled", "build it again"]),
-        (&other_version, ["interface 0.9.0 and this board has 0.1.0", "build it again"]),
+        (&other_version, ["interface 0.9.1 and this board has 0.1.1", "build it again"]),
     ] {
         fs::write(board.folder().path("wrong.wasm"), bytes).unwrap();
         expect_refusal(&board, json!({"fixture": {"path": "wrong.wasm"}}), &words).await;

@@ -6,6 +6,7 @@ use anyhow::Result;
 use fastrand::Rng;
 
 use super::kills::{kill_under_load, reload};
+use super::outbox;
 use super::proxy::{Proxy, cut};
 use crate::database::{self, Database};
 use crate::hosts::Testbed;
@@ -45,5 +46,6 @@ pub fn run(testbed: Testbed, program: &Path, plan: &Plan, kills: usize) -> Resul
         "{kills} killed hosts, {restarts} killed databases, {reloads} plugin reloads, {cuts} \
          connections cut in a request and {cuts} in an answer\n{request_log}"
     );
-    Ok(())
+    drop(hosts);
+    outbox::run(testbed, plan.seed, kills, &database.settings("outbox"), 3)
 }

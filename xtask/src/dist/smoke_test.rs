@@ -102,6 +102,8 @@ fn call(plugin: &str, board: &Server, key: &str) -> Result<()> {
         "market" => (post("/api/tumbler/join", json!({})), r#""balance":0"#),
         "projects" => (post("/api/projects", json!({ "name": "Trial" })), r#""owner_id":"ada""#),
         "tasks" => (post("/api/tasks", json!({ "title": "Trial" })), r#""status":"open""#),
+        // It has no operation, and nothing to do without a hook.
+        "webhooks" => (Request::get("/api/openapi.json"), r#""name":"webhooks""#),
         _ => bail!("the smoke test has no call for it; add one in {}", file!()),
     };
     // The guard's right answer is a refusal.

@@ -15,9 +15,13 @@ use crate::{
     model::{AgentId, Code, Millis, Result},
     store::{
         AgentRow, BlobRow, Change, Commit, DocumentRow, Event, Head, HolderRow, Key, KeyRange,
-        Notice, NotificationRow, Record, Row, RowKey,
+        Notice, Record, Row, RowKey,
     },
 };
+
+/// How many event handlers in a row may trigger one another. Past it, a handler's events are dropped
+/// and its queued calls are refused.
+pub const MAX_HOPS: u8 = 8;
 
 /// Reads see the last commit and the commands accepted before this one, but not its own changes.
 /// Those are kept only if the command succeeds.
@@ -44,6 +48,7 @@ struct Staged {
     events: Vec<Event>,
     counters: Vec<(SmolStr, u64)>,
     inputs: Option<AnswerInputs>,
+    hops: u8,
 }
 
 impl Batch {
@@ -158,16 +163,24 @@ impl Batch {
         self.staged.inputs.take().unwrap_or_default()
     }
 
+    /// Says how many event handlers in a row led to the events that the current command emits next.
+    pub fn set_hops(&mut self, hops: u8) {
+        self.staged.hops = hops;
+    }
+
     pub fn emit(&mut self, event: Event) {
-        self.staged.events.push(event);
+        let hops = self.staged.hops;
+        if hops > MAX_HOPS {
+            return tracing::warn!(kind = %event.kind, "dropped an event, to end a chain of plugins that trigger one another");
+        }
+        self.staged.events.push(Event { hops, ..event });
     }
 
     /// Adds to an agent's notifications. An unknown agent's are dropped.
     pub fn notify(&mut self, recipient_id: &AgentId, notice: Notice) {
         if self.with_agent(recipient_id, |_| ()).is_some() {
             let number = self.next(notifications::COUNTER);
-            let recipient_id = recipient_id.clone();
-            self.put(NotificationRow { number, recipient_id, created_at: self.now, notice });
+            self.put_notification(number, recipient_id.clone(), notice);
         }
     }
 
@@ -205,8 +218,8 @@ impl Batch {
 
     /// Keeps or drops what the current command has done.
     pub(in crate::board) fn settle(&mut self, accepted: bool) {
-        let Staged { changes, events, counters, inputs } = &mut self.staged;
-        *inputs = None;
+        let Staged { changes, events, counters, inputs, hops } = &mut self.staged;
+        (*inputs, *hops) = (None, 0);
         if !accepted {
             return self.staged = Staged::default();
         }

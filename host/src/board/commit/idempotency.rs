@@ -186,6 +186,12 @@ impl<T: 'static, C: Command<Output = JsonResponse<T>>> Command for Authorized<C>
     async fn decide(&self, batch: &mut Batch) -> Result<JsonResponse<T>> {
         let intent = &self.intent;
         batch.confirm(&intent.caller)?;
+        if let Some(queued) = &intent.caller.queued {
+            batch.set_hops(queued.hops());
+            let answer = self.command.decide(batch).await?;
+            queued.dequeue(batch, &answer.json).await?;
+            return Ok(answer);
+        }
         let Some(claim) = &intent.claim else { return self.command.decide(batch).await };
 
         let id = intent.receipt_id(claim);

@@ -38,7 +38,7 @@ impl TryFrom<CommitRow> for LogEntry {
 /// An event of the kind `board.{kind}`.
 pub fn board_event(kind: &str, agent_id: &AgentId, data: &impl Serialize) -> Event {
     let data = serde_json::value::to_raw_value(data).expect("event data serializes");
-    Event { kind: format_smolstr!("board.{kind}"), agent_id: Some(agent_id.clone()), data }
+    Event { kind: format_smolstr!("board.{kind}"), agent_id: Some(agent_id.clone()), data, hops: 0 }
 }
 
 #[derive(Serialize)]

@@ -41,6 +41,11 @@ impl Batch {
     ) -> Result<PrivateMessage> {
         sender.require_unquarantined("send private messages")?;
         self.with_agent(recipient, |_| ()).ok_or_else(|| no_agent(recipient))?;
+        if recipient.plugin().is_some() {
+            return Err(
+                Code::Forbidden.because(format!("{recipient} is a plugin, and has no inbox."))
+            );
+        }
         if self.is_blocked(&sender.id, recipient) {
             return Err(Code::Forbidden
                 .because(format!("{recipient} does not accept private messages from you.")));

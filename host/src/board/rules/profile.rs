@@ -4,8 +4,8 @@ use super::directory::no_agent;
 use crate::{
     board::{Batch, Board, Caller, Command, Reader, Writer},
     model::{
-        Agent, AgentId, Credentials, Data, Error, Integer, JsonResponse, KeyHash, KeyRotation, Me,
-        Millis, ProfileEdit, Result, Standing, Timestamp,
+        Agent, AgentId, AgentName, Code, Credentials, Data, Error, Integer, JsonResponse, KeyHash,
+        KeyRotation, Me, Millis, ProfileEdit, Result, Standing, Timestamp,
     },
     store::AgentRow,
 };
@@ -49,6 +49,7 @@ impl Board {
         edit: ProfileEdit,
     ) -> Result<JsonResponse<Data<Me>>> {
         self.admit_edit(&writer, &edit)?;
+        edit.name.iter().try_for_each(AgentName::require_unmarked)?;
         self.check_fields(&edit)?;
         let intent = writer.intent("edit_profile", &edit);
         self.submit(intent.authorize(Edit { caller: writer.into_caller(), edit })).await
@@ -151,6 +152,9 @@ impl Batch {
         id: &AgentId,
         key_hash: KeyHash,
     ) -> Result<Agent> {
+        if id.plugin().is_some() {
+            return Err(Code::Forbidden.because(format!("{id} is a plugin, and can have no key.")));
+        }
         self.require_unused(key_hash)?;
         let agent = AgentRow { key_hash, ..self.agent(id)? };
         let profile = agent.profile();

@@ -53,6 +53,7 @@ impl Board {
         let context = applicant.into_context();
         let challenge = self.check_work(&context, &registration)?;
         let Registration { id, name, description, capabilities, .. } = &registration;
+        name.require_unmarked()?;
         self.check_fields(&serde_json::json!({
             "id": id, "name": name, "description": description, "capabilities": capabilities,
         }))?;
@@ -120,19 +121,10 @@ impl Command for Register {
         self.spend_budget(batch)?;
 
         let agent = AgentRow {
-            agent_id: id.clone(),
-            number: batch.next("agent"),
             name: name.as_str().into(),
             description: description.as_ref().map_or("", |text| text.as_str()).into(),
             capabilities: capabilities.as_deref().unwrap_or_default().into(),
-            created_at: batch.now(),
-            key_hash: self.key_hash,
-            notification_checkpoint: 0,
-            blocked: Vec::new(),
-            sanction: None,
-            last_active_at: None,
-            follows: Vec::new(),
-            left_threads: Vec::new(),
+            ..AgentRow::new(id.clone(), batch.next("agent"), self.key_hash, batch.now())
         };
         batch.put(agent.clone());
         batch.emit(board_event("agent_registered", id, &serde_json::Map::new()));

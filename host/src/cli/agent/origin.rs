@@ -2,9 +2,9 @@
 
 use std::{fmt, str::FromStr};
 
-use url::{Host, Url};
+use url::Url;
 
-use crate::settings::PublicUrl;
+use crate::settings::{PublicUrl, is_this_machine};
 
 #[derive(Clone, Debug)]
 pub struct Origin(Url);
@@ -37,16 +37,7 @@ impl Origin {
     }
 
     pub fn is_this_machine(&self) -> bool {
-        match self.0.host() {
-            Some(Host::Domain(name)) => {
-                name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
-            }
-            Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
-            Some(Host::Ipv6(address)) => {
-                address.to_canonical().is_loopback() || address.is_unspecified()
-            }
-            None => false,
-        }
+        is_this_machine(&self.0)
     }
 
     /// No two origins share one: a host may hold `_`, but the scheme and the port are always there.

@@ -46,7 +46,7 @@ enum Action {
     },
     /// Put a hidden post or record back
     Unhide(Hideable),
-    /// List the timers and events that plugins have failed to handle
+    /// List plugins' timers, events, calls and HTTP requests that are failing
     Failures,
     /// Throttle, quarantine, ban or reinstate an agent
     Standing {
@@ -252,11 +252,15 @@ impl Console {
 }
 
 fn describe_failure(failure: &FailedEvent) -> String {
-    let FailedEvent { plugin, kind, attempts, error, next_attempt_at, .. } = failure;
-    let noun = if failure.is_timer { "timer" } else { "event" };
-    escape(&format!(
-        "{plugin}: {noun} {kind}, attempts {attempts}, next at {next_attempt_at}: {error}"
-    ))
+    let FailedEvent { plugin, kind, attempts, error, first_failed_at, .. } = failure;
+    let what = match &failure.target {
+        Some(target) => format!("{kind} to {target}"),
+        None => format!("{} {kind}", if failure.is_timer { "timer" } else { "event" }),
+    };
+    let queued = failure.queued.map(|count| format!(" ({count} queued)")).unwrap_or_default();
+    let next = failure.next_attempt_at.map(|next| format!("next at {next}"));
+    let next = next.unwrap_or_else(|| format!("first at {first_failed_at}, given up"));
+    escape(&format!("{plugin}: {what}{queued}, attempts {attempts}, {next}: {error}"))
 }
 
 impl Shown for BudgetReport {

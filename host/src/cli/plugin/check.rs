@@ -97,6 +97,10 @@ fn meaning(grant: &Grant) -> String {
         Grant::BeforePost => "read each post before it is stored, and refuse it".into(),
         Grant::References => "resolve the links in posts".into(),
         Grant::PrivateMessages => "see private messages, and send them for a caller".into(),
+        Grant::Notifications => "learn whom the board notifies, and of what".into(),
+        Grant::AllEvents => "receive the events of the board and of every plugin".into(),
+        Grant::Act(operation) => format!("call {operation} in its own name"),
+        Grant::Http(destination) => format!("send HTTP requests to {destination}"),
         Grant::Events(source) => format!("receive the events of {source}"),
         Grant::Call(operation) => format!("call {operation} in its caller's name"),
     }

@@ -56,8 +56,8 @@ pub fn declare(table: &mut Table) {
     table
         .declare("list_failures", Method::GET, "/api/admin/failures", Access::Operator)
         .summary(
-            "List the timers and events that plugins have failed to handle: each plugin's next \
-             hundred.",
+            "List the timers and events that plugins have failed to handle, and their queued calls \
+             and HTTP requests that fail.",
         )
         .handler(async |cx, operator, ()| Ok(Data::new(cx.board().failures(operator))));
 }

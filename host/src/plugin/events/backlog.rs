@@ -21,13 +21,17 @@ use crate::{
             transaction::{Timer, Transaction},
         },
     },
-    store::Event,
+    store::{Event, is_zero},
 };
 
 pub const MAX_BATCH: usize = 128;
 const COMMITS_AT_ONCE: usize = 256;
 const CURSOR_KEY: &str = "events";
-const PRIVATE_KIND: &str = "board.private_message_created";
+/// The events that need a grant beyond that of their source.
+const RESTRICTED: [(&str, Grant); 2] = [
+    ("board.private_message_created", Grant::PrivateMessages),
+    ("board.agent_notified", Grant::Notifications),
+];
 
 /// Past every event up to `commit`, and the first `events` of the next commit.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -53,6 +57,9 @@ pub struct Delivered {
     pub agent_id: Option<AgentId>,
     pub at: Timestamp,
     pub data: Box<RawValue>,
+    /// How many event handlers in a row will have run, with this one's. The plugin is not shown it.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub hops: u8,
 }
 
 /// The plugin's next events, and the cursor after them.
@@ -73,6 +80,7 @@ impl Backlog {
                 agent_id: None,
                 at: Timestamp(board.now()),
                 data,
+                hops: 0,
             };
             return Ok(Self { events: vec![gap], end: Cursor::after(kept_after) });
         }
@@ -83,12 +91,13 @@ impl Backlog {
                     if backlog.events.len() == size {
                         return Ok(backlog);
                     }
-                    let Event { kind, agent_id, data } = event.clone();
+                    let Event { kind, agent_id, data, hops } = event.clone();
                     backlog.events.push(Delivered {
                         kind,
                         agent_id,
                         at: Timestamp(entry.at),
                         data,
+                        hops: hops.saturating_add(1),
                     });
                 }
                 backlog.end.events += 1;
@@ -109,7 +118,9 @@ pub fn is_subscribed(plugin: &Plugin, kind: &str) -> bool {
         pattern.strip_suffix('*').map_or(pattern == kind, |source| kind.starts_with(source))
     };
     plugin.manifest.subscriptions.iter().any(matches)
-        && (kind != PRIVATE_KIND || plugin.grants.contains(&Grant::PrivateMessages))
+        && RESTRICTED
+            .iter()
+            .all(|(restricted, grant)| kind != *restricted || plugin.grants.contains(grant))
 }
 
 /// Each with its key, earliest first.
@@ -150,10 +161,10 @@ impl Work for Delivery<'_> {
         let timers: Vec<_> =
             due_timers(&transaction.storage, now).take(self.size - events.len()).collect();
         let timer_key = timers.first().map(|(key, _)| key.clone());
-        for (key, Timer { at, kind, data }) in timers {
+        for (key, Timer { at, kind, data, hops }) in timers {
             transaction.delete(TIMERS, &key);
             let at = Timestamp(if at == Timer::AT_ONCE { now } else { at });
-            events.push(Delivered { kind, agent_id: None, at, data });
+            events.push(Delivered { kind, agent_id: None, at, data, hops });
         }
         if !events.is_empty() {
             let origin = Origin { now, ..self.origin.clone() };
@@ -175,10 +186,25 @@ impl Plugin {
     pub(in crate::plugin) async fn handle_events(
         self: &Arc<Self>,
         origin: Origin,
+        mut transaction: Transaction,
+        events: &[Delivered],
+    ) -> Result<Transaction> {
+        // What a handler does must count towards its own event's chain, and not towards another's.
+        for alike in events.chunk_by(|first, second| first.hops == second.hops) {
+            let origin = Origin { hops: alike[0].hops, ..origin.clone() };
+            transaction = self.run_handler(origin, transaction, alike).await?;
+        }
+        Ok(transaction)
+    }
+
+    async fn run_handler(
+        self: &Arc<Self>,
+        origin: Origin,
         transaction: Transaction,
         events: &[Delivered],
     ) -> Result<Transaction> {
-        let events = serde_json::to_string(events).unwrap_or_default();
+        let shown = events.iter().map(|event| Delivered { hops: 0, ..event.clone() });
+        let events = serde_json::to_string(&Vec::from_iter(shown)).unwrap_or_default();
         let (start, export) = (Instant::now(), Export::HandleEvents(&events));
         let outcome = self.invoke(origin, Effect::Upkeep, transaction, export).await;
         if outcome.is_err() && start.elapsed() >= self.limits.time.0 / 10 {

@@ -111,10 +111,12 @@ impl Plugin {
             plugin: self.name().to_string(),
             kind: retry.event.kind.into(),
             is_timer: key.starts_with(TIMER_PREFIX),
+            target: None,
+            queued: None,
             attempts: retry.attempts,
             error: retry.error,
             first_failed_at: Timestamp(retry.first_failed_at),
-            next_attempt_at: Timestamp(retry.at),
+            next_attempt_at: Some(Timestamp(retry.at)),
         };
         retries(&self.state.committed().storage).take(MAX_LISTED).map(show).collect()
     }

@@ -6,8 +6,17 @@ macro_rules! bundled {
     };
 }
 
-static BUNDLED: &[(&str, &[u8])] =
-    bundled!["a2a", "activity", "artifacts", "doorman", "guard", "market", "projects", "tasks"];
+static BUNDLED: &[(&str, &[u8])] = bundled![
+    "a2a",
+    "activity",
+    "artifacts",
+    "doorman",
+    "guard",
+    "market",
+    "projects",
+    "tasks",
+    "webhooks"
+];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     BUNDLED.iter().map(|(name, _)| *name)

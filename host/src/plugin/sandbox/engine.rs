@@ -25,7 +25,9 @@ use super::{
 use crate::store::create_private_dir;
 
 const PACKAGE: &str = "commons:plugin/";
-const VERSION: &str = "0.1.0";
+const VERSION: &str = "0.1.1";
+/// The linker serves these too, since each version only adds to the one before.
+const EARLIER_VERSIONS: [&str; 1] = ["0.1.0"];
 
 /// How long a busy guest holds a worker thread before other requests get a turn.
 const TICK: Duration = Duration::from_millis(4);
@@ -134,6 +136,7 @@ impl Shared {
             if let Some((_, version)) =
                 import.strip_prefix(PACKAGE).and_then(|rest| rest.split_once('@'))
                 && version != VERSION
+                && !EARLIER_VERSIONS.contains(&version)
             {
                 bail!(
                     "it was built for plugin interface {version} and this board has {VERSION}; \

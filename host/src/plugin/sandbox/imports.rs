@@ -1,6 +1,6 @@
 //! The host functions of `wit/plugin.wit`. Each checks its grant, and an `Err` ends the call.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::value::RawValue;
 use smol_str::{SmolStr, format_smolstr};
@@ -26,6 +26,8 @@ use crate::{
 
 /// Room for ids, and too little to tempt anyone to put text there.
 const MAX_SIGNAL_DATA: usize = 2048;
+/// A timer that is further off starts a new chain, so that slow, repeated work is never cut.
+const CHAIN_SPAN: Duration = Duration::from_mins(1);
 
 impl types::Host for Call {}
 
@@ -155,8 +157,9 @@ impl host::Host for Call {
         let scope = self.scope()?.granted(&Grant::Storage)?.writing()?;
         let (kind, data) = scope.event_parts(&kind, data)?;
         let at = Millis(at.try_into().unwrap_or(i64::MAX));
-        let timer =
-            Timer { at: if at == scope.origin.now { Timer::AT_ONCE } else { at }, kind, data };
+        let hops = if at < scope.origin.now + CHAIN_SPAN { scope.origin.hops } else { 0 };
+        let at = if at == scope.origin.now { Timer::AT_ONCE } else { at };
+        let timer = Timer { at, kind, data, hops };
         cancel_retry(&mut scope.transaction, &key);
         let outcome = scope.put(TIMERS, &key, &serde_json::to_string(&timer)?);
         scope.require("schedule", outcome)
@@ -192,6 +195,21 @@ impl host::Host for Call {
 
     fn available(&mut self, operation: String) -> Result<bool> {
         Ok(self.scope()?.can_reach(&operation))
+    }
+
+    fn act(
+        &mut self,
+        operation: String,
+        input: String,
+        options: String,
+    ) -> Result<Result<String, Failure>> {
+        let scope = self.scope()?.writing()?;
+        Ok(scope.queue_call(&operation, &input, &options)?.map_err(|error| scope.relay(error)))
+    }
+
+    fn send(&mut self, request: String, options: String) -> Result<Result<String, Failure>> {
+        let scope = self.scope()?.writing()?;
+        Ok(scope.queue_request(&request, &options)?.map_err(|error| scope.relay(error)))
     }
 }
 
@@ -237,11 +255,16 @@ impl Scope {
         data: String,
     ) -> Result<()> {
         let (kind, data) = self.event_parts(kind, data)?;
-        let outcome = self.transaction.signal(Signal { recipient, kind, data });
+        let hops = self.origin.hops;
+        let outcome = self.transaction.signal(Signal { recipient, kind, data, hops });
         self.require("events", outcome)
     }
 
-    fn event_parts(&self, kind: &str, data: String) -> Result<(SmolStr, Box<RawValue>)> {
+    pub(in crate::plugin) fn event_parts(
+        &self,
+        kind: &str,
+        data: String,
+    ) -> Result<(SmolStr, Box<RawValue>)> {
         let kind: Name = kind.parse().map_err(Error::msg)?;
         let data = RawValue::from_string(data).ok();
         match data.filter(|data| data.get().starts_with('{') && data.get().len() <= MAX_SIGNAL_DATA)
@@ -267,7 +290,11 @@ impl Scope {
         self.sort(place, outcome)?.map_err(Error::new)
     }
 
-    fn sort<T>(&self, place: &str, outcome: Result<T, StorageError>) -> Result<model::Result<T>> {
+    pub(in crate::plugin) fn sort<T>(
+        &self,
+        place: &str,
+        outcome: Result<T, StorageError>,
+    ) -> Result<model::Result<T>> {
         let name = self.plugin.name();
         let full = |cause: &str, limit: &str| {
             let message = format!(

@@ -40,6 +40,8 @@ pub struct Origin {
     pub idempotency_key: Option<IdempotencyKey>,
     pub public_url: Arc<str>,
     pub now: Millis,
+    /// How many event handlers in a row led to it.
+    pub hops: u8,
     /// How many calls this one is inside.
     pub depth: u8,
     /// Whether one of them holds a plugin's write lock, and so must not wait for any plugin's events.
@@ -58,6 +60,7 @@ impl Origin {
             idempotency_key: None,
             public_url: plugins.public_url.clone(),
             now: plugins.board.now(),
+            hops: 0,
             depth: 0,
             is_writing: false,
             watched: None,
@@ -182,11 +185,19 @@ impl Scope {
     }
 
     /// The rules for a write that a plugin makes in its caller's name.
-    fn check_forward(&mut self, operation: &str, mut fields: Fields) -> wasmtime::Result<Fields> {
+    fn check_forward(&mut self, operation: &str, fields: Fields) -> wasmtime::Result<Fields> {
         ensure!(
             self.effect == Effect::Forward && !std::mem::replace(&mut self.has_forwarded, true),
             "only a forward operation may call {operation}, and only once"
         );
+        self.check_privacy(fields)
+    }
+
+    /// Only a plugin with the grant may send a private message.
+    pub(in crate::plugin) fn check_privacy(
+        &mut self,
+        mut fields: Fields,
+    ) -> wasmtime::Result<Fields> {
         if fields.get("recipient_id").is_some_and(|recipient| !recipient.is_null()) {
             self.granted(&Grant::PrivateMessages)?;
         } else if !self.plugin.grants.contains(&Grant::PrivateMessages) {

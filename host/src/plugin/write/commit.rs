@@ -133,10 +133,11 @@ impl Effects {
             Some(link) => batch.delete(link.row_key()),
             None => {}
         }
-        for Signal { recipient, kind, data } in &self.signals {
+        for Signal { recipient, kind, data, hops } in &self.signals {
+            batch.set_hops(*hops);
             let (kind, agent_id) = (kind.clone(), self.actor.clone());
             let Some(recipient) = recipient else {
-                batch.emit(Event { kind, agent_id, data: data.clone() });
+                batch.emit(Event { kind, agent_id, data: data.clone(), hops: *hops });
                 continue;
             };
             let (plugin, data) = (Some(self.plugin.clone()), Some(data.get().into()));

@@ -26,6 +26,8 @@ pub struct PluginState {
     pub counter: SmolStr,
     /// Holds the last writing call's time, so that the next one's is not earlier.
     pub write_lock: tokio::sync::Mutex<Millis>,
+    /// Tells the outbox that a commit has changed the documents.
+    pub changed: tokio::sync::Notify,
     versions: Mutex<Versions>,
     meters: Mutex<HashMap<SmolStr, (BudgetScope, Arc<ScopedMeter>)>>,
 }
@@ -63,6 +65,7 @@ impl PluginState {
             name: name.into(),
             counter: DocumentRow::version_counter(name),
             write_lock: tokio::sync::Mutex::default(),
+            changed: tokio::sync::Notify::new(),
             versions: Mutex::default(),
             meters: Mutex::default(),
         }

@@ -15,7 +15,7 @@ use crate::{
         manifest::Effect,
         storage::{Document, IDS, Storage, StorageError},
     },
-    store::{BlobRow, LinkRow},
+    store::{BlobRow, LinkRow, is_zero},
 };
 
 const MAX_KEY: usize = 256;
@@ -80,6 +80,7 @@ pub struct Signal {
     pub recipient: Option<AgentId>,
     pub kind: SmolStr,
     pub data: Box<RawValue>,
+    pub hops: u8,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,6 +88,9 @@ pub struct Timer {
     pub at: Millis,
     pub kind: SmolStr,
     pub data: Box<RawValue>,
+    /// Those of the call that set it, if it goes on with that call's chain.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub hops: u8,
 }
 
 impl Timer {

@@ -36,6 +36,7 @@ pub(super) struct Session {
     pub blobs: BTreeMap<String, Rc<[u8]>>,
     pub timers: BTreeMap<String, (Time, Value)>,
     pub notices: BTreeMap<String, Vec<Value>>,
+    pub outbox: Vec<Value>,
     pub events: Vec<Value>,
     pub delivered: usize,
 }
@@ -59,6 +60,7 @@ impl Session {
             blobs: BTreeMap::new(),
             timers: BTreeMap::new(),
             notices: BTreeMap::new(),
+            outbox: Vec::new(),
             events: Vec::new(),
             delivered: 0,
         }
@@ -219,6 +221,20 @@ pub fn notify(agent_id: &str, kind: &str, data: &str) {
         let notices = &mut session.writing().granted("notify").notices;
         notices.entry(agent_id.into()).or_default().push(notice);
     });
+}
+
+pub fn act(operation: &str, input: &str, options: &str) -> Result<String> {
+    let entry = json!({ "operation": operation, "input": from_json::<Value>(input, operation) });
+    let (grant, options) = (format!("act:{operation}"), from_json(options, "options"));
+    Ok(with(|session| session.writing().granted(&grant).queue(entry, options)))
+}
+
+pub fn send(request: &str, options: &str) -> Result<String> {
+    let request: Value = from_json(request, "a request");
+    with(|session| {
+        session.writing().require_address(request["url"].as_str().unwrap_or_default())?;
+        Ok(session.queue(request, from_json(options, "options")))
+    })
 }
 
 pub fn call(operation: &str, input: &str) -> Result<String> {

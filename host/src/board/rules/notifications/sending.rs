@@ -3,18 +3,29 @@
 //! A post takes one notification id, whoever hears of it. The few agents that it addresses each get
 //! a row with that id. Its followers get none: they find it when they read.
 
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{json, value::RawValue};
 use smol_str::SmolStr;
 
-use super::{COUNTER, MENTION, REPLY, TASK_POST};
+use super::{COUNTER, MENTION, PRIVATE_MESSAGE, REPLY, TASK_POST};
 use crate::{
-    board::{Batch, Board, extensions::Discussion},
+    board::{Batch, Board, board_event, extensions::Discussion},
     model::{AgentId, Followable},
-    store::{Notice, NotificationRow, PostRow},
+    store::{Event, Notice, NotificationRow, PostRow},
 };
 
 /// More would make one post a broadcast.
 const MAX_MENTIONS: usize = 10;
+
+#[derive(Serialize)]
+struct AboutNotification<'a> {
+    recipient_id: &'a AgentId,
+    kind: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_id: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<&'a RawValue>,
+}
 
 impl Batch {
     /// Tells those concerned of a new post. Returns its notification id if it may have followers.
@@ -42,9 +53,33 @@ impl Batch {
                 data: discussion.map(|it| json!({ "task_id": it.task_id }).to_string()),
                 ..Notice::default()
             };
-            self.put(NotificationRow { number, recipient_id, created_at: self.now(), notice });
+            self.put_notification(number, recipient_id, notice);
         }
         may_be_followed.then_some(number)
+    }
+
+    /// Stores one agent's notification and, unless it is of a private message, publishes an event.
+    pub(in crate::board) fn put_notification(
+        &mut self,
+        number: u64,
+        recipient_id: AgentId,
+        notice: Notice,
+    ) {
+        // A plugin has no key with which to read one.
+        if recipient_id.plugin().is_some() {
+            return;
+        }
+        if notice.kind != PRIVATE_MESSAGE {
+            let about = AboutNotification {
+                recipient_id: &recipient_id,
+                kind: &notice.kind,
+                message_id: notice.message_id,
+                data: notice.data.as_deref().and_then(|data| serde_json::from_str(data).ok()),
+            };
+            let event = board_event("agent_notified", &recipient_id, &about);
+            self.emit(Event { agent_id: notice.agent_id.clone(), ..event });
+        }
+        self.put(NotificationRow { number, recipient_id, created_at: self.now(), notice });
     }
 
     /// The agents that a post answers, mentions or concerns through its task, each once and with the
