@@ -10,6 +10,7 @@ mod extensions;
 mod load;
 pub mod manifest;
 mod metrics;
+mod migration;
 mod operation;
 mod outbox;
 mod records;
@@ -27,6 +28,7 @@ use bytes::Bytes;
 pub use load::{
     bundle,
     component::Component,
+    secrets::Secrets,
     set::{PluginSet, Reserved},
 };
 pub use operation::{
@@ -64,6 +66,8 @@ pub struct Plugins {
     states: RwLock<BTreeMap<Name, Arc<PluginState>>>,
     /// Stops the running set's event delivery. Held while another set loads.
     deliveries: tokio::sync::Mutex<CancellationToken>,
+    /// Held for writing from when the documents are indexed for a new set until that set runs.
+    installing: tokio::sync::RwLock<()>,
     blobs: Blobs,
     searchable: Mutex<Searchable>,
     /// Held while a collection is being prepared for searches.
@@ -92,6 +96,7 @@ impl Plugins {
             set: ArcSwap::default(),
             states: RwLock::default(),
             deliveries: tokio::sync::Mutex::default(),
+            installing: tokio::sync::RwLock::default(),
             blobs: Blobs::default(),
             searchable: Mutex::default(),
             preparing: Arc::default(),
@@ -119,9 +124,10 @@ impl Plugins {
         self.briefings.changed.send_replace(());
     }
 
-    /// A reload changes a plugin's indexes an instant before it changes the set.
+    /// A reload changes a plugin's indexes, and migrates its documents, before it changes the set.
     async fn set_after_reload(&self) -> Arc<PluginSet> {
         tokio::task::yield_now().await;
+        drop(self.installing.read().await);
         self.set()
     }
 }

@@ -7,6 +7,7 @@ mod documents;
 mod events;
 mod grants;
 mod hooks;
+mod lifecycle;
 mod loading;
 mod polls;
 mod records;
@@ -22,7 +23,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{AMPLE_TIME, Answer, Client, TestBoard};
 
-const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/components/fixture.wasm");
+pub const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/components/fixture.wasm");
 
 /// Settings with the bundled plugins off and these fixtures on. Each is a plugin's table, in which
 /// `manifest` and `scripts` are the fixture's settings and `wants` is both wanted and granted.

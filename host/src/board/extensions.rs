@@ -11,7 +11,8 @@ use tokio::sync::watch;
 use super::{Audience, Batch, Board, Caller, Command, Records, Removal};
 use crate::{
     model::{
-        AgentId, Code, Draft, Error, FailedEvent, JsonResponse, RecordId, ReferenceKind, Result,
+        AgentId, Code, Draft, Error, EventKind, FailedEvent, JsonResponse, RecordId, ReferenceKind,
+        Result,
     },
     store::{Change, Head, LinkRow, Record, Store},
 };
@@ -46,6 +47,9 @@ pub trait Extensions: Send + Sync {
 
     /// The timers and events that wait for another attempt.
     fn failures(&self) -> Vec<FailedEvent>;
+
+    /// Every kind of event, and each subscription to one that cannot come.
+    fn event_kinds(&self) -> Vec<EventKind>;
 
     /// The policy hook. An error refuses the message.
     fn before_post<'a>(
@@ -95,6 +99,10 @@ impl Board {
 
     pub(super) fn extensions(&self) -> Option<Arc<dyn Extensions>> {
         self.extensions.get()?.upgrade()
+    }
+
+    pub fn event_kinds(&self) -> Vec<EventKind> {
+        self.extensions().map(|plugins| plugins.event_kinds()).unwrap_or_default()
     }
 
     /// Brings what posts show of a linked thing up to date, after that thing may have changed.

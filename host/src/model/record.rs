@@ -73,6 +73,32 @@ pub struct RecordStatus {
     pub state: RecordState,
 }
 
+/// A kind of event that plugins can subscribe to, or a subscription that no kind fits.
+#[derive(Debug, Object, Serialize, Deserialize)]
+pub struct EventKind {
+    /// `SOURCE.KIND`, or `SOURCE.*` for all of a source's.
+    pub kind: String,
+    /// What has happened when it comes, or why it cannot come.
+    pub description: String,
+    /// The JSON Schema of the event's `data`.
+    pub data: serde_json::Value,
+    /// The plugins that subscribe to it.
+    pub subscribers: Vec<String>,
+    pub can_come: bool,
+}
+
+impl EventKind {
+    pub fn source(&self) -> &str {
+        self.kind.split('.').next().unwrap_or_default()
+    }
+
+    /// What to say of one that cannot come.
+    pub fn warning(&self) -> String {
+        let (Self { kind, description, .. }, plugin) = (self, self.subscribers.join(", "));
+        format!("The plugin {plugin} subscribes to {kind}, which cannot come. {description}")
+    }
+}
+
 /// A timer or an event that a plugin could not handle, or a failed entry of its outbox.
 #[derive(Debug, Object, Serialize, Deserialize)]
 pub struct FailedEvent {

@@ -5,18 +5,25 @@
 //! that task and waits for it.
 
 mod backlog;
+mod kinds;
 mod retry;
+mod schedule;
+mod start;
 
 use std::{sync::Arc, time::Duration};
 
 use tokio::sync::{Notify, watch};
 
 use self::backlog::{Backlog, Cursor, Delivery, MAX_BATCH, due_timers, is_subscribed};
-pub(super) use self::{
-    backlog::Delivered,
-    retry::{cancel_retry, retry_later},
+pub(super) use self::{backlog::Delivered, retry::cancel_retry};
+use super::{
+    Plugin, Plugins,
+    manifest::{Grant, INSTALLED, UPDATED},
+    migration::{self, Goal, Step},
+    running::CallError,
+    sandbox::scope::Origin,
+    storage::Storage,
 };
-use super::{Plugin, Plugins, manifest::Grant, running::CallError, sandbox::scope::Origin};
 use crate::{
     board::Board,
     model::{Millis, Result},
@@ -39,6 +46,8 @@ pub struct Progress {
 struct State {
     /// Every event up to this commit is dealt with.
     through: u64,
+    /// The plugin has been told of this load, if it is to be.
+    has_started: bool,
     /// The store is refusing writes, or the plugin was unloaded, so waiting is no use.
     is_stalled: bool,
     /// A handler took long to fail, and has yet to succeed. Calls would wait that long for each try.
@@ -55,8 +64,9 @@ impl Plugin {
         let has_reached = |commit: u64| {
             move |state: &State| {
                 state.is_stalled
-                    || ((state.through >= commit || state.fails_slowly)
-                        && due_timers(&self.state.committed().storage, now).next().is_none())
+                    || (state.has_started
+                        && (state.through >= commit || state.fails_slowly)
+                        && !self.is_anything_due(&self.state.committed().storage, now))
             }
         };
         let last_event = || board.last_commit_with(|kind| is_subscribed(self, kind));
@@ -77,7 +87,7 @@ impl Plugin {
     }
 
     pub(super) fn may_get_events(&self) -> bool {
-        self.subscribes() || self.grants.contains(&Grant::Storage) || self.has_outbox()
+        !self.manifest.subscriptions.is_empty() || self.grants.contains(&Grant::Storage) || self.has_outbox()
     }
 
     /// For when a timer has become due at once.
@@ -85,8 +95,13 @@ impl Plugin {
         self.progress.wake.notify_one();
     }
 
+    /// Whether it needs the log.
     fn subscribes(&self) -> bool {
-        !self.manifest.subscriptions.is_empty()
+        self.manifest.subscriptions.iter().any(|kind| kind != INSTALLED && kind != UPDATED)
+    }
+
+    fn is_anything_due(&self, storage: &Storage, now: Millis) -> bool {
+        due_timers(storage, now).next().is_some() || schedule::is_any_due(self, storage, now)
     }
 }
 
@@ -106,8 +121,23 @@ impl EventDispatcher {
         let mut dispatcher = Self { plugins, plugin, seen, batch_size: MAX_BATCH };
         if stored.is_none() {
             dispatcher.step().await;
+        } else {
+            // The first step tries again.
+            dispatcher.start().await.ok();
         }
         dispatcher
+    }
+
+    async fn start(&self) -> Result<(), CallError> {
+        let plugin = &self.plugin;
+        if !plugin.progress.state.borrow().has_started {
+            let start = start::Start { plugin, origin: Origin::host(&self.plugins) };
+            if start.is_needed() {
+                plugin.write(&self.plugins.board, None, start.origin.now, &start).await?;
+            }
+            plugin.progress.state.send_modify(|state| state.has_started = true);
+        }
+        Ok(())
     }
 
     pub async fn run(mut self) {
@@ -144,6 +174,13 @@ impl EventDispatcher {
     async fn deliver(&mut self) -> Result<bool, CallError> {
         let (plugin, origin) = (&self.plugin, Origin::host(&self.plugins));
         let board = &self.plugins.board;
+        if migration::is_abandoned(&plugin.state.committed().storage, origin.now) {
+            plugin
+                .write(board, None, origin.now, &Step::new(plugin, origin, Goal::Settled))
+                .await?;
+            return Ok(true);
+        }
+        self.start().await?;
         let storage = plugin.state.committed().storage;
         let usage = storage.usage();
         plugin.metrics.stored_bytes.set((usage.documents + usage.blobs).cast_signed());
@@ -161,7 +198,7 @@ impl EventDispatcher {
                 || stored.is_none_or(|stored| stored.commit + IDLE_SAVE <= reached.commit)
         };
         if !backlog.as_ref().is_some_and(must_store)
-            && due_timers(&storage, origin.now).next().is_none()
+            && !plugin.is_anything_due(&storage, origin.now)
         {
             self.batch_size = MAX_BATCH;
             if std::mem::replace(&mut self.seen, reached) != reached

@@ -17,7 +17,8 @@ use super::{
 use crate::{
     board::{Audience, Caller, Extensions, Records, Removal, Section},
     model::{
-        AgentId, Code, Draft, FailedEvent, JsonResponse, Kind, RecordId, ReferenceKind, Result,
+        AgentId, Code, Draft, EventKind, FailedEvent, JsonResponse, Kind, RecordId, ReferenceKind,
+        Result,
     },
     store::{Change, Head, LinkRow, Store},
 };
@@ -50,6 +51,10 @@ impl Extensions for Plugins {
         let now = self.board.now();
         let of = |plugin: &Arc<Plugin>| [plugin.failures(), plugin.outbox_failures(now)];
         self.set().plugins.iter().flat_map(of).flatten().collect()
+    }
+
+    fn event_kinds(&self) -> Vec<EventKind> {
+        self.set().event_kinds()
     }
 
     fn before_post<'a>(

@@ -3,7 +3,10 @@
 pub mod bundle;
 pub(super) mod component;
 mod grants;
+pub(super) mod schemas;
+pub(super) mod secrets;
 pub(super) mod set;
+mod settings;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -35,13 +38,17 @@ impl Plugins {
         let loaded = join_all(loads).await.into_iter().collect::<Result<_>>()?;
         let set = Arc::new(PluginSet::new(loaded, &self.reserved)?);
         grants::check(&set, &self.operations)?;
+        self.rehearse_migrations(&set).await?;
         self.install(&set).await?;
         self.wake_everyone();
+        warn_of_unmet_subscriptions(&set, tables);
 
         let stop = self.board.closing().child_token();
         std::mem::replace(&mut *deliveries, stop.clone()).cancel();
-        for plugin in set.plugins.iter().filter(|plugin| plugin.may_get_events()) {
-            let dispatcher = EventDispatcher::new(self.clone(), plugin.clone()).await;
+        let listeners = set.plugins.iter().filter(|plugin| plugin.may_get_events());
+        let dispatchers =
+            listeners.map(|plugin| EventDispatcher::new(self.clone(), plugin.clone()));
+        for dispatcher in join_all(dispatchers).await {
             tokio::spawn(stop.clone().run_until_cancelled_owned(dispatcher.run()));
         }
         for plugin in set.plugins.iter().filter(|plugin| plugin.has_outbox()) {
@@ -56,8 +63,16 @@ impl Plugins {
         name: &Name,
         table: &PluginSettings,
     ) -> Result<(Arc<Plugin>, Vec<Operation>)> {
-        let Component { manifest, code, shapes, hook_filter, credentials } =
-            Component::load(&self.engine, name, table).await?;
+        let Component {
+            manifest,
+            settings,
+            secrets,
+            schemas,
+            code,
+            shapes,
+            hook_filter,
+            credentials,
+        } = Component::load(&self.engine, name, table).await?;
         check_table(&manifest, name, table)?;
         let state = self.state(name).await?;
         let mut meters = BTreeMap::new();
@@ -70,13 +85,15 @@ impl Plugins {
         let plugin = Arc::new(Plugin {
             outbox: Outbox::new(
                 &manifest,
-                &table.settings.clone().into(),
-                |_| false,
+                &settings,
+                |text| secrets.contains(text),
                 &table.limits,
                 &state,
             )?,
             grants: manifest.wanted_grants(),
-            settings: serde_json::to_string(&table.settings)?,
+            settings: settings.to_string(),
+            secrets,
+            schemas,
             limits: table.limits,
             layout: Storage::layout_of(&manifest.collections),
             progress: Progress::default(),
@@ -113,9 +130,9 @@ impl Plugins {
         Ok(state)
     }
 
-    /// Builds the indexes that changed while their plugins' writes wait, then swaps everything.
-    async fn install(&self, set: &Arc<PluginSet>) -> Result<()> {
-        let stale = set.plugins.iter().filter(|plugin| plugin.snapshot().is_err());
+    /// Builds the indexes that changed while their plugins' writes wait, migrates, and swaps the set.
+    async fn install(self: &Arc<Self>, set: &Arc<PluginSet>) -> Result<()> {
+        let stale = set.plugins.iter().filter(|plugin| !plugin.has_its_indexes());
         let rebuilds = stale.map(|plugin| async move {
             let turn = plugin.state.write_lock.lock().await;
             plugin.flush(&self.board).await?;
@@ -126,14 +143,43 @@ impl Plugins {
             anyhow::Ok((plugin, snapshot, turn))
         });
         let rebuilt = join_all(rebuilds).await.into_iter().collect::<Result<Vec<_>>>()?;
-        for (plugin, snapshot, _) in &rebuilt {
+        let _installing = self.installing.write().await;
+        for (plugin, snapshot, _turn) in rebuilt {
             plugin.state.rebuild(|committed| match committed.version == snapshot.version {
                 true => snapshot.storage.clone(),
                 false => committed.storage.reindexed(&plugin.manifest.collections),
             });
         }
+        if let Err(error) = self.migrate(set).await {
+            self.restore_indexes().await;
+            return Err(error);
+        }
         self.set.store(set.clone());
         Ok(())
+    }
+
+    /// Gives the running plugins back the indexes that a failed load took from them.
+    async fn restore_indexes(&self) {
+        for plugin in self.set().plugins.iter().filter(|plugin| !plugin.has_its_indexes()) {
+            let _turn = plugin.state.write_lock.lock().await;
+            plugin.flush(&self.board).await.ok();
+            let plugin = plugin.clone();
+            let restore = move || {
+                plugin
+                    .state
+                    .rebuild(|committed| committed.storage.reindexed(&plugin.manifest.collections));
+            };
+            tokio::task::spawn_blocking(restore).await.ok();
+        }
+    }
+}
+
+/// A plugin that the operator has turned off is no surprise.
+fn warn_of_unmet_subscriptions(set: &PluginSet, tables: &PluginTables) {
+    for unmet in set.event_kinds().iter().filter(|kind| !kind.can_come) {
+        if tables.get(unmet.source()).is_none_or(|table| table.enabled) {
+            tracing::warn!("{}", unmet.warning());
+        }
     }
 }
 
@@ -164,17 +210,27 @@ fn check_table(manifest: &Manifest, name: &Name, table: &PluginSettings) -> Resu
 fn reindex(plugin: &Plugin) -> Result<Snapshot> {
     let Snapshot { version, storage } = plugin.state.committed();
     let storage = storage.reindexed(&plugin.manifest.collections);
-    for name in plugin.manifest.collections.keys() {
-        let Some(collection) = storage.collection(name) else { continue };
-        for document in collection.documents() {
-            if let Some((fields, duplicate)) = collection.duplicate(document) {
-                bail!(
-                    "its unique index on {fields} does not hold for the stored {name} {:?} and {duplicate:?}; \
-                     change one of them with the earlier version first",
-                    document.key
-                );
-            }
-        }
+    // Otherwise a migration comes first, and checks what it has made.
+    if plugin.can_read(&storage) {
+        plugin.check_unique(&storage)?;
     }
     Ok(Snapshot { version, storage })
+}
+
+impl Plugin {
+    pub(super) fn check_unique(&self, storage: &Storage) -> Result<()> {
+        for name in self.manifest.collections.keys() {
+            let Some(collection) = storage.collection(name) else { continue };
+            for document in collection.documents() {
+                if let Some((fields, duplicate)) = collection.duplicate(document) {
+                    bail!(
+                        "its unique index on {fields} does not hold for the stored {name} {:?} and {duplicate:?}; \
+                         change one of them with the earlier version first",
+                        document.key
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
 }

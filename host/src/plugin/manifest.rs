@@ -1,10 +1,14 @@
 //! What a plugin declares. `schemas/manifest.schema.json` is generated from these types.
 
+mod cron;
 mod operation;
 mod route;
 mod rules;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroU32,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,6 +16,7 @@ use serde_json::{Map, Value};
 
 use crate::model::ReferenceKind;
 pub use crate::settings::{Grant, Name};
+pub use cron::Cron;
 pub use operation::{Auth, Effect, OperationSpec, RequestBody, ResponseBody};
 pub(super) use route::parameter;
 pub use route::{Method, Route};
@@ -19,8 +24,13 @@ pub use route::{Method, Route};
 /// The event source that stands for the board itself.
 pub(super) const BOARD: &str = "board";
 
+/// Events about the subscriber itself. They are in no log, and `board.*` does not include them.
+pub(super) const INSTALLED: &str = "board.plugin_installed";
+pub(super) const UPDATED: &str = "board.plugin_updated";
+
 /// Any plugin that holds something for an agent must learn that the agent can no longer act.
-const UNGRANTED_EVENTS: [&str; 2] = ["board.agent_banned", "board.agent_purged"];
+const UNGRANTED_EVENTS: [&str; 4] =
+    ["board.agent_banned", "board.agent_purged", INSTALLED, UPDATED];
 
 /// The document that an Agent Commons plugin's `describe` returns.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -32,7 +42,7 @@ pub struct Manifest {
     /// Wanted grants, beyond those that the declarations imply.
     #[serde(default)]
     pub grants: Vec<Grant>,
-    /// The JSON Schema of the operator's settings.
+    /// The JSON Schema of the operator's settings. Those marked `writeOnly` are secret.
     pub settings: Option<Value>,
     /// The plugin's own error codes, each with a status from 400 to 499.
     #[serde(default)]
@@ -46,6 +56,12 @@ pub struct Manifest {
     /// Event kinds, as `SOURCE.KIND` or `SOURCE.*`.
     #[serde(default)]
     pub subscriptions: Vec<String>,
+    /// What it emits. If it declares any kind, it may emit no other.
+    #[serde(default)]
+    pub events: BTreeMap<Name, EventSpec>,
+    /// At each occurrence of one, the plugin gets the event `PLUGIN.NAME`.
+    #[serde(default)]
+    pub schedules: BTreeMap<Name, Cron>,
     pub before_post: Option<HookSpec>,
     /// Shapes of text that the board refuses to store, wherever an agent writes it.
     #[serde(default)]
@@ -58,6 +74,14 @@ pub struct Manifest {
     pub listings: Vec<Listing>,
     /// The read operation that gives its caller this plugin's section of the briefing, or null.
     pub briefing: Option<Name>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EventSpec {
+    pub description: String,
+    /// The JSON Schema of the event's `data`.
+    pub data: Option<Value>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -97,6 +121,16 @@ pub struct CollectionSpec {
     pub record: Option<RecordSpec>,
     /// Puts the documents in the board's ranked search, where every reader can find them.
     pub searchable: Option<SearchableSpec>,
+    /// The JSON Schema that a document must fit when it is written.
+    pub schema: Option<Value>,
+    /// The version of its documents, by default 1. Those of an earlier one are migrated at load.
+    pub version: Option<NonZeroU32>,
+}
+
+impl CollectionSpec {
+    pub fn version(&self) -> u32 {
+        self.version.map_or(1, NonZeroU32::get)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -192,7 +226,8 @@ impl Manifest {
                 operation.request == RequestBody::Blob || operation.response == ResponseBody::Blob
             });
         let implied = [
-            (Grant::Storage, !self.collections.is_empty()),
+            (Grant::Storage, !self.collections.is_empty() || !self.schedules.is_empty()),
+            (Grant::Emit, !self.events.is_empty()),
             (Grant::Blobs, uses_blobs),
             (Grant::BeforePost, self.before_post.is_some() || !self.credentials.is_empty()),
             (Grant::References, !self.references.is_empty()),
@@ -209,6 +244,10 @@ impl Manifest {
             .chain(sources.map(Grant::Events))
             .chain(self.grants.iter().cloned())
             .collect()
+    }
+
+    pub fn settings_schema(&self) -> &Value {
+        self.settings.as_ref().unwrap_or(&Value::Bool(true))
     }
 
     pub fn searchable_types(&self) -> impl Iterator<Item = &str> {

@@ -24,7 +24,7 @@ use super::{
     waiting,
     write::{
         Work,
-        transaction::{Reads, Transaction},
+        transaction::{AuditNote, Reads, Transaction},
     },
 };
 use crate::{
@@ -99,6 +99,7 @@ impl Operation {
 
     pub fn access(&self) -> Access {
         match (self.spec.effect, self.spec.auth()) {
+            (_, Auth::Operator) => Access::Operator,
             // It spends the shared budget only once it has an answer.
             (Effect::Write, _) if self.spec.waits => Access::Upkeep,
             (Effect::Write, _) => Access::Write,
@@ -194,33 +195,35 @@ impl Handling<'_> {
         if !origin.is_writing {
             plugin.await_events(board, origin.now).await?;
         }
-        match origin.caller.clone().filter(|_| spec.effect.writes_documents()) {
-            Some(caller) => {
-                let key = origin.idempotency_key.as_ref();
-                let intent = Intent::new(caller, key, &spec.id, &self.input.sorted());
-                let answer = match board.replay(&intent).await? {
-                    Some(answer) => answer,
-                    None => {
-                        self.input.check_credentials(board).await?;
-                        plugin.write(board, Some(&intent), origin.now, self).await?
-                    }
-                };
-                if let Some(id) = self.input.fields.get("id").and_then(Value::as_u64) {
-                    for &kind in plugin.manifest.references.keys() {
-                        board.refresh_link(kind, id).await;
-                    }
-                }
-                Ok(answer)
-            }
+        if !spec.effect.writes_documents() {
+            // A nested call uses its caller's permit. Waiting for another could deadlock.
+            let _permit = match origin.depth {
+                0 => Some(plugin.wait_for(plugin.read_permits.acquire()).await?),
+                _ => None,
+            };
+            return Ok(self.perform(plugin.snapshot()?, origin.now).await?.0);
+        }
+        // Only the operator's writes have no caller.
+        let intent = origin.caller.clone().map(|caller| {
+            Intent::new(caller, origin.idempotency_key.as_ref(), &spec.id, &self.input.sorted())
+        });
+        let replay = match &intent {
+            Some(intent) => board.replay(intent).await?,
+            None => None,
+        };
+        let answer = match replay {
+            Some(answer) => answer,
             None => {
-                // A nested call uses its caller's permit. Waiting for another could deadlock.
-                let _permit = match origin.depth {
-                    0 => Some(plugin.wait_for(plugin.read_permits.acquire()).await?),
-                    _ => None,
-                };
-                Ok(self.perform(plugin.snapshot()?, origin.now).await?.0)
+                self.input.check_credentials(board).await?;
+                plugin.write(board, intent.as_ref(), origin.now, self).await?
+            }
+        };
+        if let Some(id) = self.input.fields.get("id").and_then(Value::as_u64) {
+            for &kind in plugin.manifest.references.keys() {
+                board.refresh_link(kind, id).await;
             }
         }
+        Ok(answer)
     }
 }
 
@@ -232,18 +235,25 @@ impl Work for Handling<'_> {
     ) -> Result<(JsonResponse<Value>, Transaction), CallError> {
         let Operation { plugin, spec, output, .. } = self.operation;
         transaction.blobs.extend(self.input.upload.clone());
-        if spec.effect.writes_documents() && self.origin.idempotency_key.is_some() {
-            transaction.reads = Some(Reads::new(output.constants.clone()));
-        }
+        transaction.reads = Some(Reads::new(output.constants.clone()));
         let origin = Origin { now, ..self.origin.clone() };
         let export = Export::Handle(self.request);
-        let (response, transaction) =
+        let (response, mut transaction) =
             plugin.invoke(origin, spec.effect, transaction, export).await?;
         let Origin { plugins, context, caller, .. } = self.origin;
         let is_empty = spec.waits && response.body.trim() == "null";
-        let answer =
-            output.finish(response, &transaction.storage, &plugins.board, self.search_hint());
-        let answer = JsonResponse::new(answer.map_err(|fault| plugin.failed(&fault))?);
+        let answer = output.finish(response, &transaction, &plugins.board, self.search_hint());
+        let mut answer = answer.map_err(|fault| plugin.failed(&format!("{export}, {fault}")))?;
+        if self.origin.idempotency_key.is_none() {
+            transaction.reads = None;
+        }
+        if spec.auth() == Auth::Operator {
+            answer = plugin.secrets.mask_answer(answer);
+            let target = spec.id.to_string();
+            transaction.audit =
+                Some(AuditNote { action: "plugin_operation", target, reason: None });
+        }
+        let answer = JsonResponse::new(answer);
         if is_empty {
             return Err(Error::custom(NOTHING_YET, "", "").into());
         }

@@ -10,7 +10,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::{
     Plugin, Plugins,
-    events::{Delivered, retry_later},
+    events::Delivered,
     manifest::{Name, RecordSpec},
     running::CallError,
     sandbox::scope::Origin,
@@ -30,7 +30,7 @@ use crate::{
 };
 
 /// Set on a document while the fields that make its record are gone.
-const REMOVED: &str = "removed";
+pub(super) const REMOVED: &str = "removed";
 
 /// A collection whose documents can be removed one at a time.
 #[derive(Clone)]
@@ -173,7 +173,7 @@ impl RecordChange<'_> {
     fn shown(&self, transaction: &Transaction) -> Option<Arc<Document>> {
         let document = transaction.storage.get(self.collection, self.key())?;
         let has_fields = || {
-            let stored = fields_of(document);
+            let stored = fields_of(&document.json);
             self.fields().iter().any(|field| stored.get(field).is_some_and(|it| !it.is_null()))
         };
         (self.fields().is_empty() || has_fields()).then(|| document.clone())
@@ -198,16 +198,13 @@ impl RecordChange<'_> {
         for collection in self.collections() {
             for document in self.documents(transaction, collection, collection) {
                 let (key, owner) = (&document.key, &document.owner);
-                let mut taken = document.json.clone();
-                let mut rest = None;
-                if !self.fields().is_empty() {
-                    let (removed, mut others): (Map<_, _>, Map<_, _>) = (fields_of(&document)
-                        .into_iter())
-                    .partition(|(name, _)| self.fields().contains(name));
-                    others.insert(REMOVED.into(), true.into());
-                    taken = json!(removed).to_string().into();
-                    rest = Some(json!(others).to_string().into());
-                }
+                let (taken, rest) = match self.fields() {
+                    [] => (document.json.clone(), None),
+                    fields => {
+                        let (taken, rest) = split_fields(&document.json, fields);
+                        (taken, Some(rest))
+                    }
+                };
                 if is_kept {
                     let hidden = hidden_collection(self.collection, collection);
                     transaction.store(&hidden, key, taken, owner.clone());
@@ -234,10 +231,8 @@ impl RecordChange<'_> {
                 let (key, owner) = (&document.key, document.owner.clone());
                 match transaction.storage.get(collection, key) {
                     Some(rest) if !self.fields().is_empty() => {
-                        let mut whole = fields_of(rest);
-                        whole.shift_remove(REMOVED);
-                        whole.extend(fields_of(&document));
-                        transaction.store(collection, key, json!(whole).to_string().into(), owner);
+                        let whole = join_fields(&rest.json, &document.json);
+                        transaction.store(collection, key, whole, owner);
                     }
                     None if self.fields().is_empty() => {
                         transaction.store(collection, key, document.json.clone(), owner);
@@ -298,16 +293,8 @@ impl RecordChange<'_> {
             kind: kind.clone(),
             data: data.clone(),
         });
-        let event = [Delivered { kind, agent_id, at: Timestamp(now), data, hops: 0 }];
-        let origin = Origin { now, ..self.origin.clone() };
-        match self.plugin.handle_events(origin, transaction.clone(), &event).await {
-            Err(error) if !error.is_temporary() => {
-                let [event] = event;
-                retry_later(self.plugin, &mut transaction, None, event, &error, now);
-                Ok(transaction)
-            }
-            outcome => outcome,
-        }
+        let event = Delivered { kind, agent_id, at: Timestamp(now), data, hops: 0 };
+        self.plugin.handle_or_retry(Origin { now, ..self.origin.clone() }, transaction, event).await
     }
 
     fn audit(&self, action: &'static str, reason: Option<String>) -> AuditNote {
@@ -325,6 +312,21 @@ impl RecordChange<'_> {
     }
 }
 
-fn fields_of(document: &Document) -> Map<String, Value> {
-    serde_json::from_str(&document.json).unwrap_or_default()
+fn fields_of(json: &str) -> Map<String, Value> {
+    serde_json::from_str(json).unwrap_or_default()
+}
+
+/// These fields of a document, and the rest of it, marked as lacking them.
+pub(super) fn split_fields(json: &str, fields: &[String]) -> (Arc<str>, Arc<str>) {
+    let (taken, mut rest): (Map<_, _>, Map<_, _>) =
+        fields_of(json).into_iter().partition(|(name, _)| fields.contains(name));
+    rest.insert(REMOVED.into(), true.into());
+    (json!(taken).to_string().into(), json!(rest).to_string().into())
+}
+
+pub(super) fn join_fields(rest: &str, taken: &str) -> Arc<str> {
+    let mut whole = fields_of(rest);
+    whole.shift_remove(REMOVED);
+    whole.extend(fields_of(taken));
+    json!(whole).to_string().into()
 }

@@ -14,6 +14,7 @@ use super::{
     PluginLimits,
     credentials::CredentialMatcher,
     events::Progress,
+    load::{schemas::DataSchemas, secrets::Secrets},
     manifest::{Effect, Grant, Manifest, Name},
     metrics::PluginMetrics,
     outbox::Outbox,
@@ -56,6 +57,8 @@ pub struct Plugin {
     pub(super) grants: BTreeSet<Grant>,
     /// As JSON.
     pub(super) settings: String,
+    pub(super) secrets: Secrets,
+    pub(super) schemas: DataSchemas,
     pub(super) limits: PluginLimits,
     pub(super) hook_filter: Option<RegexSet>,
     pub(super) credentials: Option<CredentialMatcher>,
@@ -98,12 +101,20 @@ impl Plugin {
 
     /// The committed documents, indexed as this version declares.
     pub(super) fn snapshot(&self) -> Result<Transaction, CallError> {
-        self.begin(self.state.committed().storage)
+        self.begin(self.state.committed().storage, false)
     }
 
-    pub(super) fn begin(&self, storage: Storage) -> Result<Transaction, CallError> {
+    pub(super) fn has_its_indexes(&self) -> bool {
+        self.state.committed().storage.layout() == self.layout
+    }
+
+    /// Only a call that `migrates` may see documents of another version than the declared one.
+    pub(super) fn begin(&self, storage: Storage, migrates: bool) -> Result<Transaction, CallError> {
         if storage.layout() != self.layout {
             return Err(CallError::Replaced);
+        }
+        if !migrates && !self.can_read(&storage) {
+            return Err(self.cannot_read(&storage).into());
         }
         Ok(Transaction::new(storage))
     }
@@ -117,7 +128,7 @@ impl Plugin {
         export: Export<'a>,
     ) -> BoxFuture<'a, Result<(Response, Transaction)>> {
         let scope = Scope::new(self.clone(), origin, effect, transaction);
-        let call = Call::new(self.name().clone(), self.limits, Some(scope));
+        let call = Call::new(self.name().clone(), self.limits, self.secrets.clone(), Some(scope));
         async move {
             let start = Instant::now();
             let outcome = call.run(&self.code, export).await;
@@ -126,7 +137,7 @@ impl Plugin {
                 Ok((Ok(response), Some(scope))) => Ok((response, scope.transaction)),
                 Ok((Err(failure), Some(scope))) => Err(self.refusal(failure, &scope.relayed)),
                 Err(Crash::Refused(error)) => Err(error),
-                Err(Crash::Fault(fault)) => Err(self.failed(&fault)),
+                Err(Crash::Fault(fault)) => Err(self.failed(&format!("{export}, {fault}"))),
                 Ok((_, None)) | Err(Crash::PoolExhausted) => Err(self.busy()),
             }
         }
@@ -144,7 +155,7 @@ impl Plugin {
         self.metrics.failures.inc();
         let error = Code::PluginFailed.because(format!(
             "The plugin {name} {version} failed: {}. Tell the operator if it goes on.",
-            one_line(fault)
+            one_line(&self.secrets.mask(fault))
         ));
         tracing::warn!(plugin = %name, "{}", error.message);
         error
@@ -163,7 +174,7 @@ impl Plugin {
         let Some(status) = own.or_else(shared).or_else(passed_on) else {
             return self.failed(&format!("it refused with the undeclared code {code:?}"));
         };
-        let error = Error::custom(status, &code, one_line(&message));
+        let error = Error::custom(status, &code, one_line(&self.secrets.mask(&message)));
         Error { retry_after: retry_after.map(u64::from).or(error.retry_after), ..error }
     }
 }

@@ -34,6 +34,12 @@ pub const RETRIES: &str = "$retries";
 pub const OUTBOX: &str = "$outbox";
 pub const GIVEN_UP: &str = "$given_up";
 pub const CURSOR: &str = "$cursor";
+pub const SCHEDULES: &str = "$schedules";
+/// The plugin's version as last loaded.
+pub const LOADED: &str = "$loaded";
+/// The version of each collection's documents, where it is not 1.
+pub const VERSIONS: &str = "$versions";
+pub const MIGRATION: &str = "$migration";
 
 /// Where the documents of `collection` are kept while their record, which is in `root`, is hidden.
 pub fn hidden_collection(root: &str, collection: &str) -> SmolStr {

@@ -23,6 +23,9 @@ const MAX_ATTEMPTS: u32 = 200;
 
 /// What a writing call does while it holds the write lock. It may be asked to do it again.
 pub(super) trait Work: Sync {
+    /// Whether it is a step of a migration, which no other work may run beside.
+    const MIGRATES: bool = false;
+
     fn perform(
         &self,
         transaction: Transaction,
@@ -76,15 +79,16 @@ impl Plugin {
 
     /// Runs the work on the latest documents, and lets the next call build on its result. The caller
     /// holds the write lock.
-    async fn propose(
+    async fn propose<W: Work>(
         &self,
         board: &Board,
         intent: Option<&Intent>,
         now: Millis,
-        work: &impl Work,
+        work: &W,
     ) -> Result<IfCurrent<Proposal>, CallError> {
         let base = self.state.latest();
-        let proposal = match work.perform(self.begin(base.storage.clone())?, now).await {
+        let proposal = match work.perform(self.begin(base.storage.clone(), W::MIGRATES)?, now).await
+        {
             Ok((answer, mut transaction)) => {
                 let reads = transaction.reads.take();
                 let effects = (!transaction.is_empty()).then(|| {

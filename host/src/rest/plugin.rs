@@ -20,7 +20,7 @@ use crate::{
     model::{Code, Error, Result, input},
     plugin::{
         Fields, Input, Operation,
-        manifest::{Effect, RequestBody, ResponseBody, Route},
+        manifest::{Auth, Effect, RequestBody, ResponseBody, Route},
     },
 };
 
@@ -59,6 +59,7 @@ async fn call(
     let admitted = rest.plugins.admit(operation, context, caller)?.through(&origin(board, request));
     let idempotency_key = match spec.effect {
         Effect::Read => None,
+        _ if spec.auth() == Auth::Operator => None,
         _ => header(request, "Idempotency-Key")?,
     };
     let limit =
@@ -117,7 +118,12 @@ async fn read_input(
                 "{name}: is given by the path; leave it out elsewhere"
             )));
         }
-        shape.add_text(&mut fields, name, &percent_decode_str(text).decode_utf8_lossy())?;
+        let text = percent_decode_str(text).decode_utf8_lossy();
+        // A proxy resolves `..` before it applies its rule for `/api/admin`, and the router does not.
+        if spec.auth() == Auth::Operator && text.split(['/', '\\']).any(|segment| segment == "..") {
+            return Err(Error::invalid(format!("{name}: must not have `..` as a segment")));
+        }
+        shape.add_text(&mut fields, name, &text)?;
     }
 
     let mut input = shape.check(fields).map_err(|mut error| {

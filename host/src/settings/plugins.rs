@@ -33,6 +33,10 @@ pub struct PluginSettings {
     pub grants: Vec<Grant>,
     /// Checked against the plugin's own schema.
     pub settings: Map<String, Value>,
+    /// Settings given as text, as in a variable, each under its dotted path. Only the plugin's schema
+    /// can say how to read them.
+    #[serde(skip)]
+    pub texts: Vec<(String, String)>,
     /// Replaces declared budgets, each with "COUNT/WINDOW" or "off".
     #[schemars(with = "BTreeMap<Name, String>")]
     pub budgets: BTreeMap<Name, OrOff<Budget>>,
@@ -47,6 +51,7 @@ impl Default for PluginSettings {
             sha256: None,
             grants: Vec::new(),
             settings: Map::new(),
+            texts: Vec::new(),
             budgets: BTreeMap::new(),
             limits: PluginLimits::default(),
         }

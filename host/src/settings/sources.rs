@@ -9,7 +9,7 @@ use figment::{
     value::{Dict, Map},
 };
 
-use super::Settings;
+use super::{PluginTables, Settings};
 
 const DEFAULTS: &str = include_str!("../../../commons.toml");
 const USUAL_FILE: &str = "commons.toml";
@@ -51,9 +51,26 @@ pub struct Sources {
 
 impl Sources {
     pub fn load(&self) -> Result<Settings> {
-        let settings: Settings = self.merge()?.extract().map_err(explain)?;
+        let mut settings: Settings = self.merge()?.extract().map_err(explain)?;
         settings.storage.check()?;
+        let mut given: Vec<_> =
+            variables().iter().map(|(key, text)| (key.to_string(), text)).collect();
+        // A table comes before its fields, and a list's items come in order.
+        given.sort_by_cached_key(|(key, _)| {
+            key.split('.').map(|step| (step.len(), step.to_owned())).collect::<Vec<_>>()
+        });
+        for (key, text) in given {
+            if let Some((plugin, path)) = plugin_setting(&key) {
+                let name = plugin.parse().map_err(|rule| anyhow!("bad setting `{key}`: {rule}"))?;
+                settings.plugins.entry(name).or_default().texts.push((path.into(), text));
+            }
+        }
         Ok(settings)
+    }
+
+    /// The bundled plugins' tables, with no file or variable applied.
+    pub fn default_plugins() -> Result<PluginTables> {
+        Ok(Figment::from(Toml::string(DEFAULTS)).extract_inner("plugins")?)
     }
 
     /// Names the file that is in use now, so that a later load fails if it has gone, rather than
@@ -63,7 +80,7 @@ impl Sources {
         Self { config: self.config.clone().or(usual), preset: self.preset }
     }
 
-    /// Every layer in one, unchecked.
+    /// Every layer in one, unchecked, but for the variables that hold a plugin's own settings.
     pub fn merge(&self) -> Result<Figment> {
         let mut figment = Figment::from(Embedded { name: "the defaults", toml: DEFAULTS });
         if let Some(file) = self.pinned().config {
@@ -73,13 +90,23 @@ impl Sources {
         if let Some(Preset::Team) = self.preset {
             figment = figment.merge(Embedded { name: "the team preset", toml: TEAM });
         }
-        // Variables without `__`, such as COMMONS_AGENT, belong to the client.
-        let variables = Env::prefixed("COMMONS_").filter(|name| name.as_str().contains("__"));
-        let variables = variables.split("__");
+        let variables =
+            variables().filter(|key| plugin_setting(&key.as_str().to_ascii_lowercase()).is_none());
         figment = figment.merge(variables.clone());
         let texts = variables.iter().filter(|(key, _)| ALWAYS_TEXT.contains(&key.as_str()));
         Ok(texts.fold(figment, |figment, (key, text)| figment.merge((key.as_str(), text))))
     }
+}
+
+fn variables() -> Env {
+    // Variables without `__`, such as COMMONS_AGENT, belong to the client.
+    Env::prefixed("COMMONS_").filter(|name| name.as_str().contains("__")).split("__")
+}
+
+/// The plugin and the path, in a key such as `plugins.polls.settings.max_options`.
+fn plugin_setting(key: &str) -> Option<(&str, &str)> {
+    let (plugin, rest) = key.strip_prefix("plugins.")?.split_once('.')?;
+    Some((plugin, rest.strip_prefix("settings.")?))
 }
 
 fn explain(error: figment::Error) -> anyhow::Error {
@@ -93,9 +120,12 @@ fn explain(error: figment::Error) -> anyhow::Error {
     };
     match error.path.join(".").as_str() {
         "" => {
-            // A syntax error quotes the line that it is on.
+            // A syntax error quotes the line that it is on, as `7 | …`, and that may hold a secret.
+            let is_quote = |line: &str| {
+                line.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').starts_with('|')
+            };
             let cause = error.kind.to_string();
-            let cause: Vec<_> = cause.lines().filter(|line| !line.contains("password")).collect();
+            let cause: Vec<_> = cause.lines().filter(|line| !is_quote(line)).collect();
             anyhow!("cannot read {origin}: {}", cause.join("\n"))
         }
         key => anyhow!("bad setting `{key}` in {origin}: {}", error.kind),

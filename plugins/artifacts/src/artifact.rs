@@ -8,6 +8,14 @@ use crate::{Settings, quota};
 /// The projects plugin's refusal, which is passed on.
 pub const PROJECT_ARCHIVED: ErrorCode = ErrorCode::new("project_archived", 409);
 
+pub const CREATED: EventKind<Created> = EventKind::new("created", "A file was stored.");
+
+#[derive(Serialize, JsonSchema)]
+pub struct Created {
+    artifact_id: u64,
+    project_id: Option<u64>,
+}
+
 pub const ARTIFACTS: Collection<Stored> = Collection::new("artifacts")
     .index(&["project_id"])
     .index(&["agent_id"])
@@ -78,7 +86,7 @@ pub fn store(caller: Caller, label: Label, upload: Upload) -> Result<Artifact> {
     };
     let stored = Stored { artifact, content };
     ARTIFACTS.put(id, &stored)?;
-    emit("created", &json!({ "artifact_id": id, "project_id": project_id }));
+    CREATED.emit(&Created { artifact_id: id, project_id });
     Ok(stored.artifact)
 }
 

@@ -1,5 +1,6 @@
 //! Projects: a name, an owner and members, around which tasks, artifacts and posts gather.
 
+mod events;
 mod members;
 mod project;
 mod workspace;
@@ -28,7 +29,19 @@ plugin! {
         members::NOT_A_MEMBER,
         members::OWNER_MUST_STAY,
     ],
-    grants: ["emit", "notify", "call:list_messages", "call:list_tasks", "call:list_artifacts"],
+    events: [
+        events::CREATED,
+        events::UPDATED,
+        events::ARCHIVED,
+        events::RESTORED,
+        events::JOINED,
+        events::JOIN_REQUESTED,
+        events::MEMBER_APPROVED,
+        events::MEMBER_REMOVED,
+        events::LEFT,
+        events::HANDED_OVER,
+    ],
+    grants: ["notify", "call:list_messages", "call:list_tasks", "call:list_artifacts"],
     on_event: follow_removal,
     references: [project => project::get_project],
     listings: [TABLE],

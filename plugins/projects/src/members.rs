@@ -3,6 +3,7 @@
 use commons_sdk::is_banned;
 use commons_sdk::prelude::*;
 
+use crate::events::{self, MemberChange};
 use crate::project::{HIDDEN, Membership, PROJECTS, Project};
 
 pub const ALREADY_MEMBER: ErrorCode = ErrorCode::new("already_member", 409);
@@ -50,11 +51,11 @@ pub fn page(project_id: u64, status: Standing, paging: &Paging) -> Result<Page<M
 }
 
 /// Publishes a change of membership, and tells `audience` unless it made the change itself.
-fn announce(kind: &str, member: &Member, caller: &Caller, audience: &str) {
-    let change = json!({ "project_id": member.project_id, "member_id": member.agent_id });
-    emit(kind, &change);
+fn announce(kind: events::OfMember, member: &Member, caller: &Caller, audience: &str) {
+    let change = MemberChange { project_id: member.project_id, member_id: member.agent_id.clone() };
+    kind.emit(&change);
     if audience != caller.id {
-        notify(audience, kind, &change);
+        notify(audience, kind.name, &change);
     }
 }
 
@@ -69,7 +70,7 @@ pub fn hand_over(Project { id, owner_id, .. }: &Project, caller: &Caller) -> Res
         );
     };
     ensure!(!is_banned(owner_id)?, FORBIDDEN, "{owner_id} is banned. Choose another `owner_id`.");
-    announce("handed_over", &member, caller, owner_id);
+    announce(events::HANDED_OVER, &member, caller, owner_id);
     Ok(())
 }
 
@@ -89,8 +90,8 @@ pub fn join_project(caller: Caller, Id { id }: Id) -> Result<Member> {
             ALREADY_MEMBER,
             "You have asked to join project {id}. You will be notified when its owner decides."
         ),
-        (_, Membership::Open) => (Standing::Member, "joined"),
-        (None, Membership::Approval) => (Standing::Pending, "join_requested"),
+        (_, Membership::Open) => (Standing::Member, events::JOINED),
+        (None, Membership::Approval) => (Standing::Pending, events::JOIN_REQUESTED),
     };
     let member = add(id, &caller.id, status)?;
     announce(kind, &member, &caller, &project.owner_id);
@@ -137,7 +138,7 @@ pub fn approve_project_member(caller: Caller, Id { id }: Id, agent: Agent) -> Re
         "{agent_id} is a member of project {id}. Nothing more is needed."
     );
     let member = add(id, &agent_id, Standing::Member)?;
-    announce("member_approved", &member, &caller, &agent_id);
+    announce(events::MEMBER_APPROVED, &member, &caller, &agent_id);
     Ok(member)
 }
 
@@ -147,10 +148,10 @@ pub fn remove_project_member(caller: Caller, Id { id }: Id, agent: Agent) -> Res
     let Agent { agent_id } = agent;
     let project = PROJECTS.require(id)?;
     let (kind, audience) = if agent_id == caller.id {
-        ("left", &project.owner_id)
+        (events::LEFT, &project.owner_id)
     } else {
         project.require_owner(&caller, "remove another agent")?;
-        ("member_removed", &agent_id)
+        (events::MEMBER_REMOVED, &agent_id)
     };
     ensure!(
         agent_id != project.owner_id,

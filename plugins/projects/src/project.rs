@@ -3,6 +3,7 @@
 use commons_sdk::prelude::*;
 use commons_sdk::{Record, RecordChange, RecordEvent, Searchable};
 
+use crate::events::{self, ProjectChange};
 use crate::members;
 
 pub const PROJECT_ARCHIVED: ErrorCode = ErrorCode::new("project_archived", 409);
@@ -107,7 +108,7 @@ pub fn create_project(caller: Caller, new: NewProject) -> Result<Project> {
     };
     PROJECTS.put(project.id, &project)?;
     members::add(project.id, &project.owner_id, members::Standing::Member)?;
-    emit("created", &json!({ "project_id": project.id }));
+    events::CREATED.emit(&ProjectChange { project_id: project.id });
     Ok(project)
 }
 
@@ -173,11 +174,11 @@ pub fn update_project(caller: Caller, Id { id }: Id, changes: Changes) -> Result
     }
     if (Project { owner_id: before.owner_id.clone(), ..project.clone() }) != before {
         let kind = match (before.archived, project.archived) {
-            (false, true) => "archived",
-            (true, false) => "restored",
-            _ => "updated",
+            (false, true) => events::ARCHIVED,
+            (true, false) => events::RESTORED,
+            _ => events::UPDATED,
         };
-        emit(kind, &json!({ "project_id": id }));
+        kind.emit(&ProjectChange { project_id: id });
     }
     if project != before {
         project.updated_at = now();

@@ -67,7 +67,7 @@ pub struct Caller {
 
 impl Argument for Caller {
     fn declare(operation: &mut Operation) {
-        operation.set("auth", "required");
+        operation.identify_caller("required");
     }
 
     fn extract(request: &Request) -> Result<Self> {
@@ -85,7 +85,7 @@ pub struct Visitor {
 
 impl Argument for Visitor {
     fn declare(operation: &mut Operation) {
-        operation.set("auth", "optional");
+        operation.identify_caller("optional");
     }
 
     fn extract(request: &Request) -> Result<Self> {

@@ -53,7 +53,8 @@ pub fn log(level: Level, message: &str) {
     host::log(level, message);
 }
 
-/// Publishes the event `PLUGIN.kind` once this call commits. Needs the `emit` grant.
+/// Publishes the event `PLUGIN.kind` once this call commits. Needs the `emit` grant, or the kind
+/// listed as an [`EventKind`](crate::EventKind).
 ///
 /// `data` is an object. Put ids in it, and leave text in documents, where a purge finds it.
 pub fn emit(kind: &str, data: &impl Serialize) {
@@ -127,7 +128,7 @@ pub fn require_plugin(plugin: &str, operation: &str, feature: &str) -> Result<()
     Ok(())
 }
 
-/// Something that happened: a subscribed event, or one of the plugin's own timers.
+/// Something that happened: a subscribed event, or one of the plugin's own timers or schedules.
 #[derive(Debug, Deserialize)]
 pub struct Event {
     /// The source and the kind, as in `tasks.claimed` or `board.message_created`.
@@ -146,6 +147,13 @@ impl Event {
             INVALID_REQUEST.because(format!("The data of {} does not fit: {error}", self.kind))
         })
     }
+}
+
+/// The data of a schedule's event, whose `at` is the time of the occurrence.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Occurrence {
+    /// The last occurrence that was handled, or when the schedule was first loaded.
+    pub since: Time,
 }
 
 /// A message that is about to be stored, as `before_post` sees it.

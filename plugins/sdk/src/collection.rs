@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::codes::NOT_FOUND;
-use crate::{Query, Record, Result, Searchable, from_json, host, schema, to_json};
+use crate::{Migration, Query, Record, Result, Searchable, from_json, host, schema, to_json};
 
 const MAX_INDEXES: usize = 16;
 
@@ -19,7 +19,8 @@ type Fields = &'static [&'static str];
 ///
 /// A key is anything that displays as 1 to 256 bytes. Integer keys sort by value. A later version
 /// may add indexes freely; give its new fields `#[serde(default)]`, so that old documents still
-/// read. If `T` derives `JsonSchema`, queries find old documents under those defaults too.
+/// read. If `T` derives `JsonSchema`, queries find old documents under those defaults too, and the
+/// board refuses a document that is off its schema. Any other change needs [`Self::migrations`].
 pub struct Collection<T> {
     pub(crate) name: &'static str,
     indexes: [(Fields, bool); MAX_INDEXES],
@@ -30,6 +31,7 @@ pub struct Collection<T> {
     retained: bool,
     record: Option<Record>,
     searchable: Option<Searchable>,
+    migrations: &'static [Migration],
     document: PhantomData<fn() -> T>,
 }
 
@@ -46,6 +48,7 @@ impl<T> Collection<T> {
             retained: false,
             record: None,
             searchable: None,
+            migrations: &[],
             document: PhantomData,
         }
     }
@@ -98,6 +101,20 @@ impl<T> Collection<T> {
         Self { searchable: Some(searchable), ..self }
     }
 
+    /// The functions that lead from each earlier shape of the documents to the next, oldest first.
+    /// Only ever add to the list: its length is how the board knows which documents need which.
+    ///
+    /// The board runs them when it loads the plugin, and keeps the old documents if one fails. They
+    /// may run more than once, and cannot write.
+    pub const fn migrations(self, migrations: &'static [Migration]) -> Self {
+        Self { migrations, ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn named_migrations(&self) -> (&'static str, &'static [Migration]) {
+        (self.name, self.migrations)
+    }
+
     /// Whether there is a document under this key.
     pub fn contains(&self, key: impl Display) -> bool {
         host::get(self.name, &key.to_string()).is_some()
@@ -132,6 +149,9 @@ impl<T> Collection<T> {
         if let Some(searchable) = &self.searchable {
             entry["searchable"] = searchable.declaration();
         }
+        if !self.migrations.is_empty() {
+            entry["version"] = (self.migrations.len() + 1).into();
+        }
         entry
     }
 }
@@ -146,23 +166,38 @@ impl<T: JsonSchema> Collection<T> {
             .filter_map(|(name, field)| Some((name.clone(), field.get("default")?.clone())))
             .collect()
     }
+
+    /// A type that contains itself has none, since the board takes no `$ref`.
+    #[doc(hidden)]
+    pub fn schema(&self) -> Option<Value> {
+        Some(schema::output::<T>()).filter(|schema| !schema.to_string().contains(r#""$ref":"#))
+    }
 }
 
-/// Stands in for [`Collection::defaults`] where the document has no schema. Rust prefers the
-/// inherent method wherever its bound holds.
+/// Stands in for [`Collection::defaults`] and [`Collection::schema`] where the document has no
+/// schema. Rust prefers an inherent method wherever its bound holds.
 #[doc(hidden)]
-pub trait NoDefaults {
+pub trait NoSchema {
+    fn schema(&self) -> Option<Value> {
+        None
+    }
+
     fn defaults(&self) -> Map<String, Value> {
         Map::new()
     }
 }
 
-impl<T> NoDefaults for Collection<T> {}
+impl<T> NoSchema for Collection<T> {}
+
+pub(crate) fn read_document<T: DeserializeOwned>(collection: &str, key: &str, json: &str) -> T {
+    from_json(json, format_args!("the stored {collection} {key:?}"))
+}
 
 impl<T: Serialize + DeserializeOwned> Collection<T> {
     /// The document under this key, if there is one.
     pub fn get(&self, key: impl Display) -> Option<T> {
-        host::get(self.name, &key.to_string()).map(|document| from_json(&document, self.name))
+        let key = key.to_string();
+        host::get(self.name, &key).map(|json| read_document(self.name, &key, &json))
     }
 
     /// The document under this key, or a `not_found` refusal.

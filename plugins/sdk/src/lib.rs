@@ -59,8 +59,10 @@ mod argument;
 mod blob;
 mod board;
 mod collection;
+mod event_kind;
 mod failure;
 mod manifest;
+mod migration;
 mod operation;
 mod outbox;
 mod paging;
@@ -69,6 +71,7 @@ mod query;
 mod record;
 mod schema;
 mod searchable;
+mod secret;
 mod time;
 
 #[cfg(target_arch = "wasm32")]
@@ -86,12 +89,14 @@ pub use answer::{Answer, Bare, Download, Outcome, Response, Text, WithMeta};
 pub use argument::{Argument, Caller, Headers, Id, Request, TextBody, Upload, Visitor};
 pub use blob::Blob;
 pub use board::{
-    Event, Level, Post, available, call, call_list, emit, is_banned, log, look_up, notify, now,
-    public_url, require_plugin, schedule, settings, unschedule,
+    Event, Level, Occurrence, Post, available, call, call_list, emit, is_banned, log, look_up,
+    notify, now, public_url, require_plugin, schedule, settings, unschedule,
 };
-pub use collection::{Collection, NoDefaults};
+pub use collection::{Collection, NoSchema};
+pub use event_kind::EventKind;
 pub use failure::{ErrorCode, Failure, Result, codes};
 pub use manifest::{Budget, Credential, Listing, Manifest};
+pub use migration::Migration;
 pub use operation::{Handler, Operation};
 pub use outbox::{HttpRequest, OutboxEntry, Report, ReportedError, ReportedResult, act, send};
 pub use paging::{FeedPaging, Page, Paging};
@@ -99,6 +104,7 @@ pub use plugin::Plugin;
 pub use query::Query;
 pub use record::{Record, RecordChange, RecordEvent};
 pub use searchable::Searchable;
+pub use secret::Secret;
 pub use serde_json::{self, Value, json};
 pub use time::Time;
 
@@ -125,9 +131,9 @@ pub mod prelude {
     pub use crate::codes::*;
     pub use crate::outbox::{HttpRequest, Report, act, send};
     pub use crate::{
-        Budget, Caller, Collection, ErrorCode, Event, Failure, Id, Listing, Page, Paging, Result,
-        Time, Value, Visitor, call, call_list, emit, ensure, json, look_up, notify, now, operation,
-        plugin, refuse, schedule, settings, unschedule,
+        Budget, Caller, Collection, ErrorCode, Event, EventKind, Failure, Id, Listing, Page,
+        Paging, Result, Secret, Time, Value, Visitor, call, call_list, emit, ensure, json, look_up,
+        notify, now, operation, plugin, refuse, schedule, settings, unschedule,
     };
 }
 
@@ -137,7 +143,7 @@ fn to_json(value: &(impl serde::Serialize + ?Sized)) -> String {
 }
 
 /// For JSON that the board vouches for. A mismatch is the plugin's fault, so it ends the call.
-fn from_json<T: serde::de::DeserializeOwned>(text: &str, source: &str) -> T {
+fn from_json<T: serde::de::DeserializeOwned>(text: &str, source: impl std::fmt::Display) -> T {
     serde_json::from_str(text).unwrap_or_else(|error| {
         panic!("{source}: the JSON does not fit {}: {error}", std::any::type_name::<T>())
     })

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde_json::{Map, Value, json};
 
-use crate::{Collection, ErrorCode, Handler, schema};
+use crate::{Collection, ErrorCode, EventKind, Handler, schema};
 
 /// A manifest under construction. [`plugin!`](crate::plugin!) fills it in, and its `customize`
 /// function may add what depends on the settings.
@@ -23,6 +23,20 @@ impl Manifest {
     /// Subscribes `on_event` to a kind, or with `SOURCE.*` to all of a source's kinds.
     pub fn subscribe(&mut self, kind: &str) -> &mut Self {
         self.push("subscriptions", kind.into())
+    }
+
+    /// Declares a kind of event that the plugin emits.
+    pub fn event<T: JsonSchema>(&mut self, kind: &EventKind<T>) -> &mut Self {
+        let data = schema::output::<T>();
+        self.0["events"][kind.name] = json!({ "description": kind.description, "data": data });
+        self
+    }
+
+    /// Has `on_event` get `PLUGIN.name`, with an [`Occurrence`](crate::Occurrence), at the times of
+    /// a cron expression in UTC, such as `0 9 * * *`.
+    pub fn schedule(&mut self, name: &str, cron: impl AsRef<str>) -> &mut Self {
+        self.0["schedules"][name] = cron.as_ref().into();
+        self
     }
 
     /// Declares a collection.
@@ -84,7 +98,15 @@ impl Manifest {
     }
 
     #[doc(hidden)]
-    pub fn defaults<T>(&mut self, collection: &Collection<T>, defaults: Map<String, Value>) {
+    pub fn document_type<T>(
+        &mut self,
+        collection: &Collection<T>,
+        defaults: Map<String, Value>,
+        schema: Option<Value>,
+    ) {
+        if let Some(schema) = schema {
+            self.0["collections"][collection.name]["schema"] = schema;
+        }
         if !defaults.is_empty() {
             self.0["collections"][collection.name]["defaults"] = defaults.into();
         }

@@ -53,6 +53,12 @@ impl Operation {
         self.set("tool", true)
     }
 
+    /// Serves only the operator, and never over MCP. The route must be `/api/admin/plugins/NAME` or
+    /// below it, and the function takes no [`Caller`](crate::Caller).
+    pub fn operator(&mut self) -> &mut Self {
+        self.set("auth", "operator")
+    }
+
     /// Answers 201 rather than 200.
     pub fn created(&mut self) -> &mut Self {
         self.set("status", 201)
@@ -110,6 +116,12 @@ impl Operation {
     pub(crate) fn set(&mut self, field: &str, value: impl Into<Value>) -> &mut Self {
         self.entry.insert(field.into(), value.into());
         self
+    }
+
+    pub(crate) fn identify_caller(&mut self, auth: &str) {
+        let is_operators = self.entry.get("auth").is_some_and(|auth| auth == "operator");
+        assert!(!is_operators, "{} is the operator's, so it has no caller", self.entry["id"]);
+        self.set("auth", auth);
     }
 
     /// Adds a struct's fields to the input.

@@ -7,7 +7,10 @@ use serde_json::json;
 
 use crate::board::SETTINGS_TO_DESCRIBE;
 use crate::codes::NOT_FOUND;
-use crate::{Event, Handler, Manifest, Post, Request, Response, Result, from_json, refuse};
+use crate::{
+    Event, Handler, Manifest, Migration, Post, Request, Response, Result, from_json, migration,
+    refuse,
+};
 
 /// A declared plugin. [`plugin!`](crate::plugin!) makes one, as the constant `PLUGIN`.
 pub struct Plugin {
@@ -19,6 +22,8 @@ pub struct Plugin {
     pub description: &'static str,
     #[doc(hidden)]
     pub operations: &'static [Handler],
+    #[doc(hidden)]
+    pub migrations: &'static [(&'static str, &'static [Migration])],
     #[doc(hidden)]
     pub before_post: Option<fn(Post) -> Result<()>>,
     #[doc(hidden)]
@@ -46,6 +51,9 @@ impl Plugin {
     pub fn handle(&self, request: &Request) -> Result<Response> {
         match self.operations.iter().find(|handler| handler.id == request.operation) {
             Some(handler) => (handler.run)(request),
+            None if request.operation == migration::OPERATION => {
+                migration::run(self.migrations, &request.input)
+            }
             None => refuse!(NOT_FOUND, "{} has no operation {}.", self.name, request.operation),
         }
     }
@@ -69,8 +77,10 @@ impl Plugin {
 /// | `errors` | `[POLL_CLOSED]`: its own [`ErrorCode`](crate::ErrorCode)s |
 /// | `grants` | `["emit", "notify", "call:get_agent", "act:create_message", "http:settings.url", "private_messages"]`; the others are implied |
 /// | `settings` | The name of the type that [`settings`](crate::settings) reads |
-/// | `subscriptions` | `["board.message_created", "tasks.*"]` |
-/// | `on_event` | The name of a `fn(Event) -> Result<()>`, for subscriptions, timers and [`RecordEvent`](crate::RecordEvent)s |
+/// | `events` | `[CLOSED]`: the [`EventKind`](crate::EventKind)s that it emits |
+/// | `subscriptions` | `["board.message_created", "tasks.*", "board.plugin_installed"]` |
+/// | `schedules` | `["digest" => "0 9 * * *"]`: cron expressions in UTC, which may read [`settings`](crate::settings) |
+/// | `on_event` | The name of a `fn(Event) -> Result<()>`, for subscriptions, timers, schedules and [`RecordEvent`](crate::RecordEvent)s |
 /// | `before_post` | The name of a `fn(Post) -> Result<()>`, which may refuse a message |
 /// | `credentials` | `[API_KEY]`: [`Credential`](crate::Credential)s, which the board refuses in any text |
 /// | `references` | `[project => get_project]`: the operation that resolves a post's links |
@@ -89,6 +99,7 @@ macro_rules! plugin {
                 version: env!("CARGO_PKG_VERSION"),
                 description: env!("CARGO_PKG_DESCRIPTION"),
                 operations: &[],
+                migrations: &[],
                 before_post: None,
                 on_event: None,
                 declare: |_manifest| { $($crate::__declare!(_manifest, $entry: $value);)* },
@@ -117,6 +128,9 @@ macro_rules! __connect {
     ($plugin:ident, operations: [$($operation:ty),* $(,)?]) => {
         $plugin.operations = &[$(<$operation>::HANDLER),*]
     };
+    ($plugin:ident, collections: [$($collection:expr),* $(,)?]) => {
+        $plugin.migrations = const { &[$($collection.named_migrations()),*] }
+    };
     ($plugin:ident, before_post: $function:expr) => { $plugin.before_post = Some($function) };
     ($plugin:ident, on_event: $function:expr) => { $plugin.on_event = Some($function) };
     ($plugin:ident, name: $name:expr) => { $plugin.name = $name };
@@ -130,9 +144,13 @@ macro_rules! __connect {
 macro_rules! __declare {
     ($manifest:ident, collections: [$($item:expr),* $(,)?]) => {{
         #[allow(unused_imports)]
-        use $crate::NoDefaults as _;
-        $($manifest.collection(&$item).defaults(&$item, $item.defaults());)*
+        use $crate::NoSchema as _;
+        $($manifest.collection(&$item).document_type(&$item, $item.defaults(), $item.schema());)*
     }};
+    ($manifest:ident, events: [$($item:expr),* $(,)?]) => { $($manifest.event(&$item);)* };
+    ($manifest:ident, schedules: [$($name:literal => $cron:expr),* $(,)?]) => {
+        $($manifest.schedule($name, $cron);)*
+    };
     ($manifest:ident, errors: [$($item:expr),* $(,)?]) => { $($manifest.error($item);)* };
     ($manifest:ident, grants: [$($item:expr),* $(,)?]) => { $($manifest.grant($item);)* };
     ($manifest:ident, subscriptions: [$($item:expr),* $(,)?]) => { $($manifest.subscribe($item);)* };

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::codes::INVALID_REQUEST;
+use crate::collection::read_document;
 use crate::paging::Meta;
 use crate::{FeedPaging, Page, Paging, Result, ensure, from_json, host, to_json};
 
@@ -161,6 +162,6 @@ impl<T: DeserializeOwned> Query<T> {
     }
 
     fn read(&self, documents: &[(String, String)]) -> Vec<T> {
-        documents.iter().map(|(_, document)| from_json(document, self.collection)).collect()
+        documents.iter().map(|(key, json)| read_document(self.collection, key, json)).collect()
     }
 }

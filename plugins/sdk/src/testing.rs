@@ -1,11 +1,12 @@
 //! A board in memory, for running a plugin under `cargo test` with no wasm build.
 //!
 //! It keeps the real board's rules for grants, indexes, read-only calls, error codes, rollback,
-//! events and timers, and panics where the real one answers `plugin_failed`. It does not check
+//! events, timers and schedules, and panics where the real one answers `plugin_failed`. It does not check
 //! values against their schemas, look for credentials, cap storage, spend budgets or wait:
 //! `commons plugin dev` does.
 
 pub(crate) mod host;
+mod lifecycle;
 mod order;
 mod outbox;
 mod removal;
@@ -20,6 +21,9 @@ use serde_json::{Value, json};
 use self::host::{Session, items};
 use crate::codes::*;
 use crate::{Blob, Plugin, Request, Response, Result, Time, ensure, from_json};
+
+/// No agent can have this id.
+const OPERATOR: &str = "(operator)";
 
 const BOARD_CODES: [crate::ErrorCode; 11] = [
     INVALID_REQUEST,
@@ -51,7 +55,9 @@ impl TestBoard {
     pub fn with_settings(plugin: &'static Plugin, settings: Value) -> Self {
         plugin.describe(None);
         let manifest = from_json(&plugin.describe(Some(settings.to_string())), "the manifest");
-        Self { plugin, session: RefCell::new(Session::new(manifest, settings)) }
+        let board = Self { plugin, session: RefCell::new(Session::new(manifest, settings)) };
+        board.tell_of_load("board.plugin_installed", json!({ "version": plugin.version }));
+        board
     }
 
     /// The manifest, as the real board would read it.
@@ -67,6 +73,11 @@ impl TestBoard {
     /// Calls an operation without a key, and returns the answer's `data`.
     pub fn read(&self, operation: &str, input: Value) -> Result<Value> {
         Ok(self.request(None, operation, input, &[])?["data"].take())
+    }
+
+    /// Calls one of the operator's operations, and returns the answer's `data`.
+    pub fn call_as_operator(&self, operation: &str, input: Value) -> Result<Value> {
+        Ok(self.request(Some(OPERATOR), operation, input, &[])?["data"].take())
     }
 
     /// Calls an operation that must refuse, and returns the error code.
@@ -89,7 +100,10 @@ impl TestBoard {
         let effect = declared["effect"].as_str().unwrap_or("read");
         let default_auth = if effect == "read" { "none" } else { "required" };
         let auth = declared["auth"].as_str().unwrap_or(default_auth);
-        ensure!(caller.is_some() || auth != "required", UNAUTHORIZED, "{operation} needs a key.");
+        let needs_key = matches!(auth, "required" | "operator");
+        ensure!(caller.is_some() || !needs_key, UNAUTHORIZED, "{operation} needs a key.");
+        let is_operator = caller == Some(OPERATOR);
+        ensure!(is_operator == (auth == "operator"), FORBIDDEN, "{operation} takes another key.");
 
         let fields = input.as_object_mut().expect("the input should be an object");
         fields.retain(|_, value| !value.is_null());
@@ -102,7 +116,7 @@ impl TestBoard {
         }
         let request = Request {
             operation: operation.into(),
-            caller: caller.filter(|_| auth != "none").map(Into::into),
+            caller: caller.filter(|_| auth != "none" && !is_operator).map(Into::into),
             input: input.to_string(),
             headers: headers.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
         };
@@ -161,7 +175,7 @@ impl TestBoard {
         self.session.borrow().now
     }
 
-    /// Moves the clock, and fires the timers that fall due.
+    /// Moves the clock, and fires the timers and schedules that fall due.
     pub fn advance(&self, duration: Duration) {
         self.session.borrow_mut().now = self.now() + duration;
         self.settle();

@@ -19,6 +19,7 @@ mod briefing;
 mod claims;
 mod dependencies;
 mod discussion;
+mod events;
 mod evidence;
 mod history;
 mod listing;
@@ -33,6 +34,7 @@ mod task;
 use commons_sdk::prelude::*;
 
 use crate::briefing::get_tasks_briefing;
+use crate::events::declare_events;
 use crate::task::TASKS;
 
 plugin! {
@@ -68,7 +70,6 @@ plugin! {
         project::PROJECT_ARCHIVED,
     ],
     grants: [
-        "emit",
         "notify",
         "call:check_project_access",
         "call:get_project",
@@ -82,6 +83,7 @@ plugin! {
     briefing: get_tasks_briefing,
     settings: Settings,
     subscriptions: ["board.agent_banned", "board.agent_purged"],
+    customize: declare_events,
     on_event: on_event,
     listings: [TABLE],
 }

@@ -149,9 +149,10 @@ impl Task {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Mention<'a> {
     pub task_id: u64,
     pub project_id: Option<u64>,
+    /// Who holds the task, or held it until this step.
     pub claimant_id: Option<&'a str>,
 }

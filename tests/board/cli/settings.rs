@@ -5,7 +5,10 @@ use std::fs;
 use toml::Table;
 
 use super::user::{Outcome, command, run};
-use crate::harness::{Folder, TestBoard};
+use crate::{
+    harness::{Folder, TestBoard},
+    plugins::FIXTURE,
+};
 
 fn folder_with(file: &str) -> Folder {
     let folder = Folder::new("");
@@ -87,16 +90,17 @@ async fn what_is_shown_means_the_same_from_any_folder() {
 }
 
 #[tokio::test]
-async fn secrets_are_masked() {
-    let folder = Folder::new(
-        "[plugins.own.settings]
+async fn settings_that_look_secret_are_masked_though_not_declared_so() {
+    let folder = Folder::new(&format!(
+        "plugins.own.path = {FIXTURE:?}
+         [plugins.own.settings]
          apiKey = 'hunter2'
          author = 'Ada'
          upstream = 'https://ada:hunter2@example.org'
-         auth = { names = ['hunter2'] }
-         peers = [{ PASSWORD = 'hunter2', port = 7 }]
-         note = 'ac_hunter2hunter2hunter2hunter2hunter2'",
-    );
+         auth = {{ names = ['hunter2'] }}
+         peers = [{{ PASSWORD = 'hunter2', port = 7 }}]
+         note = 'ac_hunter2hunter2hunter2hunter2hunter2'"
+    ));
     let mut show = command(&folder, "config show");
 
     let shown =

@@ -16,9 +16,10 @@ use crate::{
         terminal::{escape, note, print, quoted},
     },
     model::{
-        AgentId, AuditEntry, BudgetReport, Clock, Credentials, Data, FailedEvent, HeldPost, Id,
-        Invitation, Justification, KeyText, Me, Message, Moderated, Purged, Reason, RecordHiding,
-        RecordId, RecordKey, RecordStatus, RegistrationPause, Standing, StandingChange, Timestamp,
+        AgentId, AuditEntry, BudgetReport, Clock, Credentials, Data, EventKind, FailedEvent,
+        HeldPost, Id, Invitation, Justification, KeyText, Me, Message, Moderated, Purged, Reason,
+        RecordHiding, RecordId, RecordKey, RecordStatus, RegistrationPause, Standing,
+        StandingChange, Timestamp,
     },
     settings::Span,
 };
@@ -46,6 +47,8 @@ enum Action {
     },
     /// Put a hidden post or record back
     Unhide(Hideable),
+    /// List the kinds of event that plugins can subscribe to, with their data
+    Events,
     /// List plugins' timers, events, calls and HTTP requests that are failing
     Failures,
     /// Throttle, quarantine, ban or reinstate an agent
@@ -153,6 +156,12 @@ impl Console {
                 Some(record) => self.act(post("records/unhide".into()).json(&record), status).await,
                 None => self.act(post(format!("messages/{}/unhide", item.post()?)), state).await,
             },
+            Action::Events => {
+                self.act(self.request(Method::GET, "events"), |kinds: &Vec<EventKind>| {
+                    kinds.iter().map(describe_event).collect::<Vec<_>>().join("\n")
+                })
+                .await
+            }
             Action::Failures => {
                 self.act(self.request(Method::GET, "failures"), |failures: &Vec<FailedEvent>| {
                     let lines: Vec<_> = failures.iter().map(describe_failure).collect();
@@ -249,6 +258,20 @@ impl Console {
         let listing = Listing { remote: &self.remote, path, filters: &[], output: self.output };
         listing.print::<T>(pages, None).await
     }
+}
+
+fn describe_event(event: &EventKind) -> String {
+    let EventKind { kind, description, data, subscribers, .. } = event;
+    if !event.can_come {
+        return escape(&event.warning());
+    }
+    let fields = data["properties"].as_object().into_iter().flat_map(|fields| fields.keys());
+    let fields = fields.map(String::as_str).collect::<Vec<_>>().join(", ");
+    let mut line = format!("{kind} {{{fields}}}: {description}");
+    if !subscribers.is_empty() {
+        line += &format!(" Subscribers: {}.", subscribers.join(", "));
+    }
+    escape(&line)
 }
 
 fn describe_failure(failure: &FailedEvent) -> String {

@@ -1,20 +1,22 @@
 //! `commons config`: whether the board would start, and with which settings.
 
+use std::path::Path;
+
 use anyhow::Result;
 use figment::Figment;
 use toml::{Table, Value};
 use url::Url;
 
 use crate::{
-    cli::agent::terminal::print,
+    cli::agent::terminal::{escape, note, print},
     model::{Clock, text::redact_keys},
-    plugin::Engine,
+    plugin::{Component, Engine, Secrets},
     server::Server,
-    settings::{Settings, Sources},
+    settings::{Name, PluginSettings, Settings, Sources},
     store::Store,
 };
 
-const MASK: &str = "********";
+const MASK: &str = Secrets::MASK;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -28,7 +30,7 @@ impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
             Self::Check(sources) => check(&sources).await,
-            Self::Show(sources) => print(show(&sources)?.to_string().trim_end()),
+            Self::Show(sources) => print(show(&sources).await?.to_string().trim_end()),
         }
     }
 }
@@ -53,9 +55,14 @@ async fn check(sources: &Sources) -> Result<()> {
     }
     let mut trial: Settings = trial.extract()?;
     trial.storage.url = None;
+    trial.plugins.clone_from(&plugins);
     // No cache: run as root, this would leave files there that the board cannot use.
     let engine = Engine::new(None)?;
-    Server::start(trial, Clock::default(), engine).await?.stop().await?;
+    let server = Server::start(trial, Clock::default(), engine).await?;
+    for unmet in server.board().event_kinds().iter().filter(|kind| !kind.can_come) {
+        note(escape(&unmet.warning()));
+    }
+    server.stop().await?;
 
     let enabled = plugins.iter().filter(|(_, plugin)| plugin.enabled);
     let names = enabled.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
@@ -63,7 +70,7 @@ async fn check(sources: &Sources) -> Result<()> {
     print(format_args!("The settings are good. Plugins that load: {names}."))
 }
 
-fn show(sources: &Sources) -> Result<Table> {
+async fn show(sources: &Sources) -> Result<Table> {
     let settings = sources.load()?;
     let mut table: Table = with_whole_paths(sources.merge()?, &settings)?.extract()?;
     // The board's other settings hold no secret, whatever their names.
@@ -71,11 +78,53 @@ fn show(sources: &Sources) -> Result<Table> {
     if let Some(password) = password {
         mask(password, true);
     }
-    let plugins = table.get_mut("plugins").and_then(Value::as_table_mut).into_iter().flatten();
-    for own in plugins.filter_map(|(_, plugin)| plugin.get_mut("settings")) {
-        mask(own, false);
+    let (defaults, cache) = (Sources::default_plugins()?, settings.storage.compiled_dir());
+    let engine = Engine::new(is_own_folder(&cache).then_some(&cache))?;
+    for (name, plugin) in &settings.plugins {
+        // Compiling a plugin takes time, and the defaults hold no secret.
+        let is_default = defaults.get(name).is_some_and(|it| it.settings == plugin.settings);
+        if plugin.texts.is_empty() && (is_default || plugin.settings.is_empty()) {
+            continue;
+        }
+        let shown = plugin_settings(&engine, name, plugin).await?;
+        let path = ["plugins", name.as_str()];
+        let own = path.into_iter().try_fold(&mut table, |table, key| {
+            table.entry(key).or_insert(Table::new().into()).as_table_mut()
+        });
+        own.map(|own| own.insert("settings".into(), shown));
     }
     Ok(table)
+}
+
+async fn plugin_settings(engine: &Engine, name: &Name, plugin: &PluginSettings) -> Result<Value> {
+    let (settings, is_secret) = match Component::masked_settings(engine, name, plugin).await {
+        Ok(settings) => (settings, false),
+        Err(error) => {
+            note(escape(&format!(
+                "Every setting of the plugin {name} is masked, since it cannot say which are \
+                 secret: {error:#}"
+            )));
+            let mut settings = plugin.settings.clone();
+            settings.extend(plugin.texts.iter().map(|(path, _)| (path.clone(), MASK.into())));
+            (settings.into(), true)
+        }
+    };
+    let mut settings = Value::try_from(settings)?;
+    mask(&mut settings, is_secret);
+    Ok(settings)
+}
+
+/// Run as another user, this would leave files in the board's cache that the board cannot use.
+#[cfg(unix)]
+fn is_own_folder(folder: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+
+    folder.metadata().is_ok_and(|folder| folder.uid() == rustix::process::geteuid().as_raw())
+}
+
+#[cfg(windows)]
+fn is_own_folder(folder: &Path) -> bool {
+    folder.is_dir()
 }
 
 /// A path is relative to the file that set it, which the merged settings no longer show.
@@ -110,7 +159,7 @@ fn mask(value: &mut Value, is_secret: bool) {
     }
 }
 
-/// Errs towards masking: the output is pasted into bug reports.
+/// For plugins that declare no secrets. It errs towards masking: the output is pasted into bug reports.
 fn suggests_secret(name: &str) -> bool {
     const PARTS: &[&str] = &[
         "authorization",

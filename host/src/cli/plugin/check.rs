@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     plugin::{
-        Engine,
+        Engine, Secrets,
         manifest::{Auth, BudgetScope, CollectionSpec, Manifest, OperationSpec},
     },
     settings::{Grant, PluginSettings},
@@ -26,7 +26,14 @@ pub async fn run(plugin_file: &PluginFile, engine: Engine) -> Result<()> {
     let (manifest, table) = plugin_file.inspect(&engine).await?;
     // A route that the core serves, for one, shows only on a board.
     let alone = [(manifest.name.clone(), table.clone())].into();
-    TrialBoard::start((Ipv4Addr::LOCALHOST, 0).into(), alone, engine).await?.stop().await?;
+    let trial = TrialBoard::start((Ipv4Addr::LOCALHOST, 0).into(), alone, engine).await?;
+    for unmet in trial.server.board().event_kinds().iter().filter(|kind| !kind.can_come) {
+        // Other plugins are not on here, so nothing can be said of their events.
+        if ["board", manifest.name.as_str()].contains(&unmet.source()) {
+            eprintln!("{}", printable(&unmet.warning()));
+        }
+    }
+    trial.stop().await?;
 
     let installation = installation(plugin_file, &manifest, &table)?;
     Ok(write!(io::stdout(), "{}\n{installation}", declarations(&manifest))?)
@@ -47,11 +54,17 @@ fn declarations(manifest: &Manifest) -> String {
     });
     let grants =
         manifest.wanted_grants().into_iter().map(|grant| [grant.to_string(), meaning(&grant)]);
+    let events =
+        manifest.events.iter().map(|(kind, spec)| [kind.to_string(), spec.description.clone()]);
+    let schedules =
+        manifest.schedules.iter().map(|(name, cron)| [name.to_string(), cron.as_str().into()]);
     [
         format!("# {}\n", printable(&format!("{name} {version}: {description}"))),
         section("Operations", manifest.operations.iter().map(operation)),
         section("Collections", collections),
         section("Subscriptions", manifest.subscriptions.iter().map(|kind| [kind.clone()])),
+        section("Events", events),
+        section("Schedules, in UTC", schedules),
         section("Errors", errors),
         section("Budgets", budgets),
         section("Grants that it wants", grants),
@@ -70,6 +83,7 @@ pub(super) fn operation(spec: &OperationSpec) -> [String; 4] {
         Auth::None => "",
         Auth::Optional => ", key optional",
         Auth::Required => ", key",
+        Auth::Operator => ", operator",
     };
     let tool = if spec.tool { ", tool" } else { "" };
     [
@@ -85,7 +99,8 @@ fn collection(spec: &CollectionSpec) -> String {
         format!("{}({})", if index.unique { "unique" } else { "index" }, index.fields.join(", "))
     });
     let retained = spec.retained.then(|| "kept when its owner is purged".into());
-    indexes.chain(retained).collect::<Vec<_>>().join(", ")
+    let version = spec.version.map(|version| format!("version {version}"));
+    indexes.chain(retained).chain(version).collect::<Vec<_>>().join(", ")
 }
 
 fn meaning(grant: &Grant) -> String {
@@ -134,7 +149,12 @@ fn setting_line(name: &str, schema: &Value, given: &Map<String, Value>) -> Resul
     let is_bare = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     let key = if is_bare { name.into() } else { Value::from(name).to_string() };
     let assignment = match given.get(name) {
-        Some(value) => format!("{key} = {}", toml::Value::try_from(value)?),
+        Some(value) => {
+            let mut value = value.clone();
+            // As a comment, so that a mask is never installed in a secret's place.
+            let comment = if Secrets::mask_settings(schema, &mut value) { "# " } else { "" };
+            format!("{comment}{key} = {}", toml::Value::try_from(value)?)
+        }
         None => {
             let default = toml::Value::try_from(&schema["default"]);
             printable(&format!(

@@ -8,7 +8,6 @@ use figment::{
     Figment,
     providers::{Format, Toml},
 };
-use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{
@@ -38,15 +37,14 @@ refusals_per_agent = "off"
 pub struct PluginFile {
     /// The built .wasm component
     pub file: PathBuf,
-    /// One of the plugin's settings, as JSON or plain text; may be repeated
+    /// One of the plugin's settings, read as its declared type; may be repeated
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
-    settings: Vec<(String, Value)>,
+    settings: Vec<(String, String)>,
 }
 
-fn setting(text: &str) -> Result<(String, Value)> {
+fn setting(text: &str) -> Result<(String, String)> {
     let (name, value) = text.split_once('=').context("write it like max_options=5")?;
-    let value = value.trim();
-    Ok((name.trim().into(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+    Ok((name.trim().into(), value.trim().into()))
 }
 
 impl PluginFile {
@@ -55,14 +53,15 @@ impl PluginFile {
         eprintln!("Compiling {}", self.file.display());
         let mut table = PluginSettings {
             path: Some((&self.file).into()),
-            settings: self.settings.iter().cloned().collect(),
+            texts: self.settings.clone(),
             ..PluginSettings::default()
         };
         // Only the manifest can tell the plugin's name. This one labels its log until then.
         let label = "candidate".parse().map_err(anyhow::Error::msg)?;
-        let Component { manifest, .. } = Component::load(engine, &label, &table)
+        let Component { manifest, settings, .. } = Component::load(engine, &label, &table)
             .await
             .with_context(|| format!("cannot load {}", self.file.display()))?;
+        (table.settings, table.texts) = (serde_json::from_value(settings)?, Vec::new());
         table.grants = manifest.wanted_grants().into_iter().collect();
         Ok((manifest, table))
     }

@@ -1,10 +1,10 @@
-//! Removing one of a plugin's records, and seeing what plugins fail at.
+//! Removing one of a plugin's records, and seeing plugins' events and failures.
 
 use poem::http::Method;
 
 use super::Group;
 use crate::{
-    board::Access,
+    board::{Access, Operator},
     model::{Code, Data, RecordHiding, RecordId},
     operations::{ToolSpec, declaration::Table, input::Json},
 };
@@ -52,6 +52,11 @@ pub fn declare(table: &mut Table) {
         .handler(async |cx, operator, Json::<RecordId>(record)| {
             cx.board().unhide_record(operator, record).await
         });
+
+    table
+        .declare("list_event_kinds", Method::GET, "/api/admin/events", Access::Operator)
+        .summary("List the kinds of event that plugins can subscribe to, with their data and subscribers.")
+        .handler(async |cx, _: Operator, ()| Ok(Data::new(cx.board().event_kinds())));
 
     table
         .declare("list_failures", Method::GET, "/api/admin/failures", Access::Operator)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 use smol_str::SmolStr;
 
-use super::retry_later;
+use super::{retry::retry_later, schedule};
 use crate::{
     board::Board,
     model::{AgentId, JsonResponse, Millis, Result, Timestamp},
@@ -160,11 +160,16 @@ impl Work for Delivery<'_> {
         }
         let timers: Vec<_> =
             due_timers(&transaction.storage, now).take(self.size - events.len()).collect();
-        let timer_key = timers.first().map(|(key, _)| key.clone());
+        let mut timer_key = timers.first().map(|(key, _)| key.clone());
         for (key, Timer { at, kind, data, hops }) in timers {
             transaction.delete(TIMERS, &key);
             let at = Timestamp(if at == Timer::AT_ONCE { now } else { at });
             events.push(Delivered { kind, agent_id: None, at, data, hops });
+        }
+        let room = self.size - events.len();
+        for (key, occurrence) in schedule::take_due(plugin, &mut transaction, now, room) {
+            timer_key = Some(key);
+            events.push(occurrence);
         }
         if !events.is_empty() {
             let origin = Origin { now, ..self.origin.clone() };

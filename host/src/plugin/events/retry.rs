@@ -80,11 +80,12 @@ pub fn retry_later(
     retry.postpone(plugin, transaction, &key, error, now);
 }
 
-/// A timer that is replaced or cancelled must not fire as a retry either.
-pub fn cancel_retry(transaction: &mut Transaction, timer_key: &str) {
-    if waiting(&transaction.storage) > 0 {
-        transaction.delete(RETRIES, &format!("{TIMER_PREFIX}{timer_key}"));
-    }
+/// A timer that is replaced or cancelled must not fire as a retry either. Returns what it was.
+pub fn cancel_retry(transaction: &mut Transaction, timer_key: &str) -> Option<Delivered> {
+    let retries = transaction.storage.collection(RETRIES).filter(|retries| retries.len() > 0)?;
+    let stored = retries.get(&format!("{TIMER_PREFIX}{timer_key}"))?.clone();
+    transaction.delete(RETRIES, &stored.key);
+    serde_json::from_str::<Retry>(&stored.json).ok().map(|retry| retry.event)
 }
 
 pub fn waiting(storage: &Storage) -> usize {
@@ -106,6 +107,23 @@ pub fn is_any_due(storage: &Storage, now: Millis) -> bool {
 }
 
 impl Plugin {
+    /// Hands over one event within another writing call, which goes ahead even if the handler fails.
+    pub(in crate::plugin) async fn handle_or_retry(
+        self: &Arc<Self>,
+        origin: Origin,
+        mut transaction: Transaction,
+        event: Delivered,
+    ) -> Result<Transaction> {
+        let now = origin.now;
+        match self.handle_events(origin, transaction.clone(), std::slice::from_ref(&event)).await {
+            Err(error) if !error.is_temporary() => {
+                retry_later(self, &mut transaction, None, event, &error, now);
+                Ok(transaction)
+            }
+            outcome => outcome,
+        }
+    }
+
     pub(in crate::plugin) fn failures(&self) -> Vec<FailedEvent> {
         let show = |(key, retry): (SmolStr, Retry)| FailedEvent {
             plugin: self.name().to_string(),

@@ -4,16 +4,16 @@ use std::borrow::Cow;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::RegexSet;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::bundle;
+use super::{bundle, schemas::DataSchemas, secrets::Secrets, settings};
 use crate::{
     plugin::{
         Engine, PluginLimits, PluginSettings,
         credentials::CredentialMatcher,
         manifest::{Manifest, Name},
-        operation::{input::InputShape, output::OutputShape, schema::Schema},
+        operation::{input::InputShape, output::OutputShape},
         sandbox::{
             bindings::PluginPre,
             engine::MAX_MEMORY,
@@ -28,6 +28,10 @@ const MAX_FILE: u64 = 256 << 20;
 
 pub struct Component {
     pub manifest: Manifest,
+    /// The object of the settings in effect, with those given as text.
+    pub settings: Value,
+    pub(in crate::plugin) secrets: Secrets,
+    pub(in crate::plugin) schemas: DataSchemas,
     pub(in crate::plugin) code: PluginPre<Call>,
     /// One pair for each of the manifest's operations.
     pub(in crate::plugin) shapes: Vec<(InputShape, OutputShape)>,
@@ -41,11 +45,38 @@ impl Component {
     pub async fn load(engine: &Engine, name: &Name, table: &PluginSettings) -> Result<Self> {
         ensure!(table.limits.memory.0 <= MAX_MEMORY, "limits.memory must be at most 1GiB");
         let code = engine.compile(read(name, table).await?).await?;
-        let bare = describe(&code, name, table, None).await?;
-        check_settings(&bare, &table.settings)?;
-        let settings = Value::from(table.settings.clone()).to_string();
-        let manifest = describe(&code, name, table, Some(&settings)).await?;
+        let bare = describe(&code, name, table, None, Secrets::default()).await?;
+        let settings = settings::in_effect(bare.settings_schema(), table)?;
+        settings::check(bare.settings_schema(), &settings)?;
+        let secrets = Secrets::new(bare.settings_schema(), settings.clone());
+        let json = settings.to_string();
+        let manifest = describe(&code, name, table, Some(&json), secrets.clone()).await;
+        // The manifest may repeat a setting, and so may what is said about it.
+        manifest
+            .and_then(|manifest| Self::new(manifest, code, settings, secrets.clone()))
+            .map_err(|error| anyhow!(secrets.mask(&format!("{error:#}"))))
+    }
 
+    /// The settings in effect, unchecked, with the secret ones masked.
+    pub async fn masked_settings(
+        engine: &Engine,
+        name: &Name,
+        table: &PluginSettings,
+    ) -> Result<Value> {
+        let code = engine.compile(read(name, table).await?).await?;
+        let bare = describe(&code, name, table, None, Secrets::default()).await?;
+        let mut settings = settings::in_effect(bare.settings_schema(), table)?;
+        Secrets::mask_settings(bare.settings_schema(), &mut settings);
+        Ok(settings)
+    }
+
+    fn new(
+        mut manifest: Manifest,
+        code: PluginPre<Call>,
+        settings: Value,
+        secrets: Secrets,
+    ) -> Result<Self> {
+        let schemas = DataSchemas::take_from(&mut manifest).context("its manifest is not valid")?;
         let shapes = manifest.operations.iter().map(|spec| {
             let shapes = || anyhow::Ok((InputShape::new(spec)?, OutputShape::new(spec)?));
             shapes().with_context(|| format!("its manifest is not valid: operation {}", spec.id))
@@ -59,6 +90,9 @@ impl Component {
             credentials: CredentialMatcher::new(&manifest.credentials)
                 .context("its manifest is not valid: credentials")?,
             manifest,
+            settings,
+            secrets,
+            schemas,
             code,
         })
     }
@@ -99,10 +133,11 @@ async fn describe(
     name: &Name,
     table: &PluginSettings,
     settings: Option<&str>,
+    secrets: Secrets,
 ) -> Result<Manifest> {
     // The limit is meant for requests. A start must not fail because other plugins are compiling.
     let time = Span(table.limits.time.0 * 10);
-    let call = Call::new(name.clone(), PluginLimits { time, ..table.limits }, None);
+    let call = Call::new(name.clone(), PluginLimits { time, ..table.limits }, secrets, None);
     let json = match call.run(code, Export::Describe(settings)).await {
         Ok((returned, _)) => returned.map(|response| response.body).unwrap_or_default(),
         Err(Crash::Fault(fault)) => bail!("it failed while describing itself: {fault}"),
@@ -110,16 +145,4 @@ async fn describe(
         Err(Crash::PoolExhausted) => bail!("every plugin instance is in use; try again"),
     };
     Manifest::parse(&json).context("its manifest is not valid")
-}
-
-fn check_settings(manifest: &Manifest, settings: &Map<String, Value>) -> Result<()> {
-    let schema = manifest.settings.as_ref().unwrap_or(&Value::Bool(true));
-    let known: Vec<_> = schema["properties"].as_object().into_iter().flat_map(Map::keys).collect();
-    if let Some(unknown) = settings.keys().find(|name| !known.contains(name)) {
-        bail!("it has no setting `{unknown}`; its settings are {known:?}");
-    }
-    Schema::compile(schema)
-        .map_err(|rule| anyhow!("its manifest is not valid: the settings schema: {rule}"))?
-        .check(&settings.clone().into(), "the table")
-        .map_err(|rule| anyhow!("correct its `settings`: {rule}"))
 }

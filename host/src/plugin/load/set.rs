@@ -13,7 +13,7 @@ use crate::{
     model::{self, ReferenceKind},
     plugin::{
         Operation, Plugin,
-        manifest::{Name, Route},
+        manifest::{Auth, Name, Route},
         records::RecordType,
         sandbox::scope::PLUGIN_ONLY_CALLS,
     },
@@ -116,7 +116,7 @@ impl PluginSet {
                 );
             }
             if let Some(route) = &operation.spec.route {
-                check_route(route, core, &self.operations[..earlier])?;
+                check_route(route, operation.spec.auth(), core, &self.operations[..earlier])?;
                 let siblings = by_path.entry(route.routed_path().to_owned()).or_default();
                 let is_repeat = siblings.iter().any(|other| other.method() == Some(&route.method));
                 ensure!(!is_repeat, "it declares the route {route} twice; change one");
@@ -155,9 +155,15 @@ impl PluginSet {
     }
 }
 
-fn check_route(route: &Route, core: &Reserved, others: &[Arc<Operation>]) -> Result<()> {
+fn check_route(
+    route: &Route,
+    auth: Auth,
+    core: &Reserved,
+    others: &[Arc<Operation>],
+) -> Result<()> {
     let depth = route.routed_path().matches('/').count();
-    let below = core.prefixes.iter().map(|prefix| {
+    // The manifest's rules have put an operator's route in the part that is set aside for it.
+    let below = core.prefixes.iter().filter(|_| auth != Auth::Operator).map(|prefix| {
         prefix.clone() + &"/{any}".repeat(depth.saturating_sub(prefix.matches('/').count()))
     });
     if let Some(path) = core.paths.iter().cloned().chain(below).find(|path| route.overlaps(path)) {

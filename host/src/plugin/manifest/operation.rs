@@ -67,7 +67,7 @@ impl OperationSpec {
     }
 
     pub fn is_public_read(&self) -> bool {
-        self.effect == Effect::Read && self.auth() != Auth::Required
+        self.effect == Effect::Read && matches!(self.auth(), Auth::None | Auth::Optional)
     }
 }
 
@@ -97,6 +97,8 @@ pub enum Auth {
     None,
     Optional,
     Required,
+    /// Only the operator's key is accepted, and there is no caller.
+    Operator,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -12,6 +12,7 @@ use crate::model::Hit;
 
 const MAX_INDEXES: usize = 16;
 const MAX_INDEX_FIELDS: usize = 4;
+const MAX_SCHEDULES: usize = 32;
 const MAX_BODY: usize = 16 << 20;
 /// None of these can run as a page on the board's origin.
 const TEXT_TYPES: [&str; 3] = ["text/plain", "text/markdown", "text/csv"];
@@ -59,6 +60,10 @@ impl Manifest {
                 "the subscription {pattern:?} must be SOURCE.KIND or SOURCE.*"
             );
         }
+        ensure!(
+            self.schedules.len() <= MAX_SCHEDULES,
+            "it may have at most {MAX_SCHEDULES} schedules"
+        );
         for id in self.references.values() {
             let route = self.public_read(id, &["id"])?.route.as_ref();
             ensure!(
@@ -86,7 +91,7 @@ impl Manifest {
         let required = operation.input.iter().filter_map(|input| input["required"].as_array());
         ensure!(
             (operation.effect, operation.response) == (Effect::Read, ResponseBody::Data)
-                && operation.auth() != Auth::None
+                && matches!(operation.auth(), Auth::Optional | Auth::Required)
                 && required.flatten().next().is_none(),
             "{id} serves the briefing, so it must be a read that knows its caller, requires no \
              field and has the response data"
@@ -145,9 +150,23 @@ impl Manifest {
             "a GET must have the effect read; use POST"
         );
         ensure!(
-            !effect.writes_documents() || operation.auth() == Auth::Required,
-            "a write must have the auth required"
+            !effect.writes_documents()
+                || matches!(operation.auth(), Auth::Required | Auth::Operator),
+            "a write must have the auth required or operator"
         );
+        if operation.auth() == Auth::Operator {
+            // A proxy keeps `/api/admin` from the outside world.
+            let home = format!("/api/admin/plugins/{}", self.name);
+            let rest = route.as_ref().and_then(|route| route.path.strip_prefix(&home));
+            ensure!(
+                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
+                "it is the operator's, so it needs a route at or below {home}"
+            );
+            ensure!(
+                !operation.tool && !operation.waits && *effect != Effect::Forward,
+                "it is the operator's, so it cannot be a tool, wait or forward"
+            );
+        }
         ensure!(
             *request == RequestBody::Fields || route.as_ref().is_some_and(|route| route.has_body()),
             "a text or blob request needs a POST, PUT or PATCH route"

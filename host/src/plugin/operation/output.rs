@@ -13,7 +13,7 @@ use crate::{
     plugin::{
         manifest::{OperationSpec, ResponseBody},
         sandbox::bindings::types::Response,
-        storage::Storage,
+        write::transaction::Transaction,
     },
 };
 
@@ -51,7 +51,7 @@ impl OutputShape {
     pub fn finish(
         &self,
         response: Response,
-        storage: &Storage,
+        transaction: &Transaction,
         board: &Board,
         hint_if_empty: Option<&str>,
     ) -> Result<Vec<u8>, String> {
@@ -61,14 +61,19 @@ impl OutputShape {
             (ResponseBody::Text, _) => {}
             (ResponseBody::Blob, _) => {
                 let download: Download = serde_json::from_str(&body).map_err(not_json)?;
-                storage
+                transaction
+                    .storage
                     .blob_size(&download.sha256)
                     .ok_or("it answered with a blob that it does not hold")?;
             }
             (_, None) => drop(serde_json::from_str::<IgnoredAny>(&body).map_err(not_json)?),
-            (_, Some(schema)) => schema
-                .check(&serde_json::from_str(&body).map_err(not_json)?, "the answer")
-                .map_err(|rule| format!("its answer is off its schema: {rule}"))?,
+            (_, Some(schema)) => {
+                let answer = serde_json::from_str(&body).map_err(not_json)?;
+                schema.check(&answer, "the answer").map_err(|rule| {
+                    let source = name_source(&schema.around_fault(&answer), transaction);
+                    format!("its answer is off its schema{}: {rule}", source.unwrap_or_default())
+                })?;
+            }
         }
         if !matches!(self.response, ResponseBody::Data | ResponseBody::List) {
             return Ok(body.into_bytes());
@@ -97,4 +102,23 @@ impl OutputShape {
         json.push(b'}');
         Ok(json)
     }
+}
+
+/// Names the document that a faulty part of an answer was made from. That is the one, among those
+/// which the call read, that agrees with it in the most fields and differs from it in none.
+fn name_source(parts: &[&Value], transaction: &Transaction) -> Option<String> {
+    let read = transaction.reads.as_ref()?.documents.iter().filter_map(|(collection, document)| {
+        let fields: Map<String, Value> = serde_json::from_str(&document.json).ok()?;
+        Some((collection, &document.key, fields))
+    });
+    let read: Vec<_> = read.collect();
+    parts.iter().filter_map(|part| part.as_object()).find_map(|part| {
+        let candidates = read.iter().filter_map(|(collection, key, fields)| {
+            let shared = || fields.iter().filter_map(|(name, it)| Some(part.get(name)? == it));
+            let count = shared().count();
+            (count > 0 && shared().all(|is_equal| is_equal)).then_some((count, collection, key))
+        });
+        let (_, collection, key) = candidates.max_by_key(|(count, ..)| *count)?;
+        Some(format!(" where it shows the stored {collection} {key:?}"))
+    })
 }

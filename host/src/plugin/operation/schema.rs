@@ -26,6 +26,14 @@ impl Schema {
             error.masked_with(if field.is_empty() { whole } else { &field }).to_string()
         })
     }
+
+    /// The value that breaks the schema, and then each that contains it.
+    pub fn around_fault<'a>(&self, value: &'a Value) -> Vec<&'a Value> {
+        let Err(error) = self.0.validate(value) else { return Vec::new() };
+        let pointer = error.instance_path().as_str();
+        let above = pointer.rmatch_indices('/').map(|(end, _)| &pointer[..end]);
+        [pointer].into_iter().chain(above).filter_map(|pointer| value.pointer(pointer)).collect()
+    }
 }
 
 fn has_reference(schema: &Value) -> bool {

@@ -66,6 +66,9 @@ impl host::Host for Call {
     ) -> Result<Result<(), Failure>> {
         let scope = self.scope()?.writing()?;
         scope.collection(&collection)?;
+        if let Err(rule) = scope.plugin.check_document(&collection, &value) {
+            bail!("it put the {collection} {key:?}, which is off its schema: {rule}");
+        }
         let outcome = scope.put(&collection, &key, &value);
         scope.pass_to_plugin(&collection, outcome)
     }
@@ -150,7 +153,9 @@ impl host::Host for Call {
     }
 
     fn emit(&mut self, kind: String, data: String) -> Result<()> {
-        self.scope()?.granted(&Grant::Emit)?.writing()?.signal(None, &kind, data)
+        let scope = self.scope()?.granted(&Grant::Emit)?.writing()?;
+        scope.plugin.check_event(&kind, &data).map_err(Error::msg)?;
+        scope.signal(None, &kind, data)
     }
 
     fn schedule(&mut self, key: String, at: u64, kind: String, data: String) -> Result<()> {

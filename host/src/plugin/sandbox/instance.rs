@@ -1,5 +1,7 @@
 //! One fresh instance: its limits, its empty WASI, and how its end is reported.
 
+use std::fmt;
+
 use wasmtime::{
     PoolConcurrencyLimitError, ResourceLimiter, Store, UpdateDeadline, bail,
     component::ResourceTable,
@@ -15,7 +17,7 @@ use super::{
 };
 use crate::{
     model::{Error, text::redact_keys},
-    plugin::{PluginLimits, manifest::Name},
+    plugin::{PluginLimits, Secrets, manifest::Name},
 };
 
 const MAX_LOG_LINES: u32 = 32;
@@ -28,6 +30,7 @@ const MAX_RANDOM_BYTES: u64 = 64 * 1024;
 pub struct Call {
     name: Name,
     limits: PluginLimits,
+    secrets: Secrets,
     /// Absent while the plugin describes itself.
     scope: Option<Scope>,
     memory: u64,
@@ -51,6 +54,17 @@ pub enum Export<'a> {
     HandleEvents(&'a str),
 }
 
+impl fmt::Display for Export<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Describe(_) => write!(formatter, "while describing itself"),
+            Self::Handle(request) => write!(formatter, "in the operation {}", request.operation),
+            Self::BeforePost(_) => write!(formatter, "in its before-post hook"),
+            Self::HandleEvents(_) => write!(formatter, "while handling events"),
+        }
+    }
+}
+
 /// An export with no answer of its own has an empty body; `describe` has the manifest.
 pub type Returned = Result<Response, Failure>;
 
@@ -65,8 +79,8 @@ pub enum Crash {
 }
 
 impl Call {
-    pub fn new(name: Name, limits: PluginLimits, scope: Option<Scope>) -> Self {
-        Self { name, limits, scope, memory: 0, host_calls: 0, log_lines: 0, wasi: None }
+    pub fn new(name: Name, limits: PluginLimits, secrets: Secrets, scope: Option<Scope>) -> Self {
+        Self { name, limits, secrets, scope, memory: 0, host_calls: 0, log_lines: 0, wasi: None }
     }
 
     /// Instantiates the component and calls one export, all within the time limit.
@@ -124,12 +138,12 @@ impl Call {
             }
             Ok(Err(error)) => match error.downcast_ref::<Error>() {
                 Some(refusal) => return Err(Crash::Refused(refusal.clone())),
-                None => cause(&error, &call.limits),
+                None => one_line(&call.secrets.mask(&cause(&error, &call.limits))),
             },
             Err(_) => format!("it passed its time limit of {}", humantime::format_duration(time.0)),
         };
         if let Some(stderr) = call.wasi.as_ref().map(|wasi| wasi.stderr.contents()) {
-            let stderr = redact_keys(String::from_utf8_lossy(&stderr).into_owned());
+            let stderr = redact_keys(call.secrets.mask(&String::from_utf8_lossy(&stderr)));
             tracing::warn!(plugin = %call.name, ?stderr, "a plugin crashed");
         }
         Err(Crash::Fault(fault))
@@ -148,7 +162,7 @@ impl Call {
         self.count_host_call()?;
         self.log_lines += 1;
         if self.log_lines <= MAX_LOG_LINES {
-            let (plugin, line) = (self.name.as_str(), one_line(line));
+            let (plugin, line) = (self.name.as_str(), one_line(&self.secrets.mask(line)));
             match level {
                 Level::Debug => tracing::debug!(plugin, "{line}"),
                 Level::Info => tracing::info!(plugin, "{line}"),
@@ -181,7 +195,7 @@ fn cause(error: &wasmtime::Error, limits: &PluginLimits) -> String {
         cause if cause.contains("fuel allocated for hostcalls") => {
             format!("it passed its output limit of {}", limits.output)
         }
-        cause => one_line(&cause),
+        cause => cause,
     }
 }
 

@@ -230,6 +230,7 @@ impl Scope {
         if operation.spec.effect != Effect::Read {
             bail!("it called {id}, but only other plugins' read operations can be called");
         }
+        ensure!(operation.spec.auth() != Auth::Operator, "it called {id}, which is the operator's");
         ensure!(self.origin.depth < MAX_DEPTH, "its calls nest more than {MAX_DEPTH} deep");
         if operation.spec.auth() == Auth::Required && self.origin.caller.is_none() {
             return Ok(Err(key_needed()));

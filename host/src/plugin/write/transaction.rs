@@ -19,7 +19,7 @@ use crate::{
 };
 
 const MAX_KEY: usize = 256;
-const MAX_DOCUMENT: usize = 1 << 20;
+pub const MAX_DOCUMENT: usize = 1 << 20;
 const MAX_WRITTEN: usize = 8 << 20;
 const MAX_SIGNALS: usize = 256;
 /// How much of what a call has read is searched for the text of its answer.
@@ -39,7 +39,7 @@ pub struct AuditNote {
     pub reason: Option<String>,
 }
 
-/// What a call has read. It is noted only for a call whose answer gets a receipt.
+/// What an operation has read: for its answer's receipt, and to name a document that spoils it.
 #[derive(Clone, Default)]
 pub struct Reads {
     /// Each with its collection.

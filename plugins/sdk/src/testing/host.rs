@@ -35,6 +35,8 @@ pub(super) struct Session {
     pub banned: BTreeSet<String>,
     pub blobs: BTreeMap<String, Rc<[u8]>>,
     pub timers: BTreeMap<String, (Time, Value)>,
+    /// When each last came, or was loaded.
+    pub schedules: BTreeMap<String, Time>,
     pub notices: BTreeMap<String, Vec<Value>>,
     pub outbox: Vec<Value>,
     pub events: Vec<Value>,
@@ -44,7 +46,11 @@ pub(super) struct Session {
 impl Session {
     pub fn new(manifest: Value, settings: Value) -> Self {
         let declared = manifest["collections"].as_object().into_iter().flatten();
+        let schedules = manifest["schedules"].as_object().into_iter().flatten();
         Self {
+            schedules: schedules
+                .map(|(name, _)| (name.clone(), Time::from_millis(START_OF_2030)))
+                .collect(),
             collections: declared
                 .map(|(name, rules)| (name.clone(), Documents::new(rules)))
                 .collect(),
@@ -77,7 +83,7 @@ impl Session {
         Blob { sha256, size: bytes.len() as u64 }
     }
 
-    /// The next subscribed event, or else the earliest timer that is due.
+    /// The next subscribed event, or else the earliest timer that is due, or else a schedule.
     pub fn next_delivery(&mut self) -> Option<Value> {
         while let Some(event) = self.events.get(self.delivered) {
             self.delivered += 1;
@@ -89,7 +95,9 @@ impl Session {
             }
         }
         let due = self.timers.iter().filter(|(_, (at, _))| *at <= self.now);
-        let key = due.min_by_key(|(_, (at, _))| *at)?.0.clone();
+        let Some(key) = due.min_by_key(|(_, (at, _))| *at).map(|(key, _)| key.clone()) else {
+            return self.next_occurrence();
+        };
         self.timers.remove(&key).map(|(_, event)| event)
     }
 
@@ -198,8 +206,14 @@ pub fn read_blob(sha256: &str, offset: u64, length: u32) -> Result<Vec<u8>> {
 
 pub fn emit(kind: &str, data: &str) {
     with(|session| {
+        match session.manifest.get("events") {
+            Some(declared) => {
+                assert!(declared.get(kind).is_some(), "list {kind} under `events` in `plugin!`")
+            }
+            None => _ = session.granted("emit"),
+        }
         let (kind, caller) = (session.qualified(kind), session.caller.clone());
-        session.writing().granted("emit").publish(&kind, caller.as_deref(), event_data(data));
+        session.writing().publish(&kind, caller.as_deref(), event_data(data));
     });
 }
 

@@ -57,7 +57,7 @@ const RULES: [(Rule, &str); 5] = [
         Rule::Operator,
         "hide_message unhide_message set_standing purge_agent reset_key list_held release_held
          discard_held pause_registration create_invite list_audit export get_metrics
-         hide_record unhide_record list_failures get_budget reset_budget compact_store",
+         hide_record unhide_record list_failures list_event_kinds get_budget reset_budget compact_store",
     ),
 ];
 
