@@ -87,7 +87,9 @@ impl Plugin {
     }
 
     pub(super) fn may_get_events(&self) -> bool {
-        !self.manifest.subscriptions.is_empty() || self.grants.contains(&Grant::Storage) || self.has_outbox()
+        !self.manifest.subscriptions.is_empty()
+            || self.grants.contains(&Grant::Storage)
+            || self.has_outbox()
     }
 
     /// For when a timer has become due at once.

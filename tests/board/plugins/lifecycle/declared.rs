@@ -86,6 +86,7 @@ async fn a_subscription_that_cannot_come_is_noticed_and_does_not_stop_the_load()
 
     board.await_log("sauce.*").await;
     let mut list = board.folder().command(&["admin", "events", "--url", &board.url()]);
+    list.args(["--key-file", "data/operator.key"]);
     let listed = String::from_utf8(list.output().await.unwrap().stdout).unwrap();
 
     assert!(listed.contains("source.news {}: News. Subscribers: fixture."), "{listed}");

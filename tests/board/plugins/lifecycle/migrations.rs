@@ -1,7 +1,10 @@
 //! Upgrades that rename the field `text` of stored notes to `body`.
 
-use std::{cell::Cell, fs, future::poll_fn, pin::pin, task::Poll, time::Duration};
+use std::{
+    cell::Cell, collections::HashSet, fs, future::poll_fn, pin::pin, task::Poll, time::Duration,
+};
 
+use agent_commons::store::{DocumentRow, KeyRange};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -53,13 +56,21 @@ async fn refusal(board: &TestBoard, table: &Value) -> String {
     format!("{:#}", board.reload(&alone(table)).await.unwrap_err())
 }
 
+/// Changes with each commit to the fixture's documents.
+fn revision(board: &TestBoard) -> u64 {
+    board.board().counter(&DocumentRow::version_counter("fixture"))
+}
+
 /// Stops the upgrade dead after this many commits, as a kill would.
-async fn interrupt_upgrade(board: &TestBoard, commits: u64) {
-    let (last, settings) = (board.board().last_commit() + commits, alone(&second_version()));
+async fn interrupt_upgrade(board: &TestBoard, commits: usize) {
+    let (mut revisions, settings) = (HashSet::new(), alone(&second_version()));
     let mut reload = pin!(board.reload(&settings));
-    poll_fn(|context| match board.board().last_commit() >= last {
-        true => Poll::Ready(()),
-        false => reload.as_mut().poll(context).map(Result::unwrap),
+    poll_fn(|context| {
+        revisions.insert(revision(board));
+        match revisions.len() > commits {
+            true => Poll::Ready(()),
+            false => reload.as_mut().poll(context).map(Result::unwrap),
+        }
     })
     .await;
 }
@@ -70,8 +81,10 @@ async fn restart_with(board: &mut TestBoard, table: &Value) -> anyhow::Result<()
     board.resume().await
 }
 
-async fn backup(board: &TestBoard) -> String {
-    board.operator().get("/api/admin/export").await.text().into()
+/// Whether the store holds copies of old documents, which sort before all others.
+async fn has_copies(board: &TestBoard) -> bool {
+    let first = board.board().store().first::<DocumentRow>(KeyRange::ALL, 10).await.unwrap();
+    first.iter().any(|row| row.collection.starts_with("$before"))
 }
 
 #[tokio::test]
@@ -94,7 +107,7 @@ async fn a_reload_migrates_every_document_once_and_drops_no_request() {
 
     assert_notes_have(&ada, "body").await;
     assert_eq!(ada.reads(json!(["get", "notes", "n"])).await.expect_ok()["n"], written.get());
-    assert!(!backup(&board).await.contains("$before"));
+    assert!(!has_copies(&board).await);
     let mut again = second_version();
     again["scripts"] = json!({"$migrate": [["panic", "It ran twice."]]});
     restart_with(&mut board, &again).await.unwrap();
@@ -113,10 +126,10 @@ async fn a_failure_names_its_cause_and_keeps_the_old_version_and_data() {
         (json!({"text": 7}), r#"unique index on body does not hold for the stored notes "7""#),
     ] {
         ada.writes(json!([["put", "notes", "last", last]])).await.expect_ok();
-        let before = board.board().last_commit();
+        let before = revision(&board);
         let error = refusal(&board, &checked).await;
         assert!(error.contains(cause), "{error}");
-        assert_eq!(board.board().last_commit(), before);
+        assert_eq!(revision(&board), before);
     }
 
     assert!(restart_with(&mut board, &checked).await.is_err());
@@ -141,7 +154,7 @@ async fn a_failure_after_the_rehearsal_is_undone() {
     // On a very busy machine the upgrade can come first, and then it must be whole instead.
     written.expect_ok();
     assert_notes_have(&ada, if upgraded.is_err() { "text" } else { "body" }).await;
-    assert!(!backup(&board).await.contains("$before"));
+    assert!(!has_copies(&board).await);
 }
 
 #[tokio::test]
@@ -155,7 +168,7 @@ async fn a_kill_at_any_commit_leaves_all_old_documents_or_all_new_ones() {
             Ok(()) => assert_notes_have(&ada, "text").await,
             Err(error) => break format!("{error:#}"),
         }
-        assert!(!backup(&board).await.contains("$before"));
+        assert!(!has_copies(&board).await);
         commits += 1;
     };
 
@@ -164,15 +177,15 @@ async fn a_kill_at_any_commit_leaves_all_old_documents_or_all_new_ones() {
     board.folder().configure(&alone(&second_version()));
     board.resume().await.unwrap();
     assert_notes_have(&ada, "body").await;
-    assert!(!backup(&board).await.contains("$before"));
+    assert!(!has_copies(&board).await);
 }
 
 #[tokio::test]
 async fn either_version_starts_from_a_backup_taken_halfway() {
     let (board, _) = filled().await;
     interrupt_upgrade(&board, 2).await;
-    let halfway = backup(&board).await;
-    assert!(halfway.contains("$before"));
+    assert!(has_copies(&board).await);
+    let halfway = board.operator().get("/api/admin/export").await.body;
 
     for (table, field) in [(first_version(), "text"), (second_version(), "body")] {
         let folder = Folder::new(&alone(&table));
@@ -188,7 +201,7 @@ async fn a_host_with_the_old_version_never_sees_new_documents() {
     let ([first, second], _data) = two_hosts(&first_version()).await;
     let ada = second.join("ada").await;
     fill(&ada).await;
-    eventually(async || first.board().last_commit() == second.board().last_commit()).await;
+    eventually(async || revision(&first) == revision(&second)).await;
 
     first.reload(&alone(&second_version())).await.unwrap();
 
