@@ -24,7 +24,7 @@ pub use commit::{
     idempotency::{AnswerInputs, Intent},
     log::{LogEntry, board_event},
 };
-pub use extensions::{Extensions, Section};
+pub use extensions::{Extensions, Linked, Section};
 pub use maintenance::space::Compacted;
 use parking_lot::{RwLock, RwLockReadGuard};
 pub use rules::{

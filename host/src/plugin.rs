@@ -8,6 +8,7 @@ mod credentials;
 mod events;
 mod extensions;
 mod load;
+mod maintenance;
 pub mod manifest;
 mod metrics;
 mod migration;
@@ -70,8 +71,7 @@ pub struct Plugins {
     installing: tokio::sync::RwLock<()>,
     blobs: Blobs,
     searchable: Mutex<Searchable>,
-    /// Held while a collection is being prepared for searches.
-    preparing: Arc<tokio::sync::Mutex<()>>,
+    needs_maintenance: tokio::sync::watch::Sender<()>,
     waiters: Waiters,
     briefings: Briefings,
     metrics: MetricFamilies,
@@ -99,12 +99,13 @@ impl Plugins {
             installing: tokio::sync::RwLock::default(),
             blobs: Blobs::default(),
             searchable: Mutex::default(),
-            preparing: Arc::default(),
+            needs_maintenance: Default::default(),
             waiters: Waiters::default(),
             briefings: Briefings::default(),
         });
         plugins.board.extend(Arc::<Self>::downgrade(&plugins));
         plugins.load(&plugins.board.settings().plugins).await?;
+        plugins.start_maintenance();
         Ok(plugins)
     }
 
@@ -121,6 +122,7 @@ impl Plugins {
     /// For when plugins or their documents were replaced, and nobody knows what changed.
     fn wake_everyone(&self) {
         self.waiters.wake_all();
+        self.request_maintenance();
         self.briefings.changed.send_replace(());
     }
 

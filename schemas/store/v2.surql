@@ -6,3 +6,4 @@
 DEFINE TABLE IF NOT EXISTS receipt_group SCHEMALESS; -- by commit number; the rows of receipt move here at start
 DEFINE TABLE IF NOT EXISTS probe SCHEMALESS; -- probe:this, written to test health and never backed up
 DEFINE TABLE IF NOT EXISTS before_blob SCHEMALESS; -- before_blob:this, see host/src/store/embedded/padding.rs
+DEFINE TABLE IF NOT EXISTS notified SCHEMALESS; -- by [agent, recipient, notification id], see host/src/store/migrate.rs

@@ -109,7 +109,7 @@ async fn todays_sample_has_a_row_of_every_table_and_data_of_every_plugin_that_st
         let backup = fs::read_to_string(folder.join(BACKUP)).unwrap();
         let rows = Vec::from_iter(backup.lines().map(|line| line.parse::<Value>().unwrap()));
         // Only format 1 keeps a receipt in a row of its own.
-        for table in Table::ALL.iter().filter(|it| **it != Table::Receipt).map(|it| it.name()) {
+        for table in Table::copied().filter(|it| *it != Table::Receipt).map(Table::name) {
             assert!(rows.iter().any(|row| row[table].is_object()), "no {table} in {folder:?}");
         }
         let documents = rows.iter().map(|row| &row["document"]);

@@ -1,6 +1,9 @@
 //! What the board asks of plugins, without knowing what they are.
 
-use std::sync::{Arc, Weak};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -14,7 +17,7 @@ use crate::{
         AgentId, Code, Draft, Error, EventKind, FailedEvent, JsonResponse, RecordId, ReferenceKind,
         Result,
     },
-    store::{Change, Head, LinkRow, Record, Store},
+    store::{Change, Head, Key, LinkRow, Record, Store},
 };
 
 /// What one plugin adds to a briefing.
@@ -23,6 +26,13 @@ pub struct Section {
     pub plugin: SmolStr,
     /// A JSON object.
     pub json: Bytes,
+}
+
+/// What a post's link points at.
+pub struct Linked {
+    pub link: LinkRow,
+    /// The agents that are told of each post about it.
+    pub participants: Vec<AgentId>,
 }
 
 /// The posts about one task, and who is told of them.
@@ -58,19 +68,18 @@ pub trait Extensions: Send + Sync {
         draft: &'a Draft,
     ) -> BoxFuture<'a, Result<()>>;
 
-    /// What a post's link points at, or `None` if there is no such thing.
+    /// What a post's link points at, or `None` if there is no such thing or no plugin keeps such.
     fn resolve(
         self: Arc<Self>,
         kind: ReferenceKind,
         id: u64,
-    ) -> BoxFuture<'static, Result<Option<LinkRow>>>;
+    ) -> BoxFuture<'static, Result<Option<Linked>>>;
 
-    /// The agents that are told of each post about a linked thing. None if it is gone.
-    fn participants(
-        self: Arc<Self>,
-        kind: ReferenceKind,
-        id: u64,
-    ) -> BoxFuture<'static, Result<Vec<AgentId>>>;
+    /// Whether a plugin that keeps such things is on.
+    fn resolves(&self, kind: ReferenceKind) -> bool;
+
+    /// For each plugin whose documents are in memory, the keys of the rows that this agent owns.
+    fn documents_of(&self, owner: &AgentId) -> BTreeMap<SmolStr, Vec<Key>>;
 
     /// The sections of the plugins that have something to say to this agent.
     fn sections<'a>(self: Arc<Self>, caller: &'a Caller) -> BoxFuture<'a, Vec<Section>>;
@@ -120,7 +129,10 @@ impl Board {
         let Some(extensions) = self.extensions() else { return };
         for _ in 0..ROUNDS {
             let shown = self.view().links.get(kind, id).cloned();
-            let outcome = match extensions.clone().resolve(kind, id).await {
+            let linked = extensions.clone().resolve(kind, id).await;
+            let outcome = match linked.map(|linked| linked.map(|linked| linked.link)) {
+                // Its plugin may be back.
+                Ok(None) if !extensions.resolves(kind) => return,
                 Ok(current) if current == shown.filter(|link| !link.removed) => return,
                 Ok(current) => self.submit(Relink { kind, id, current }).await,
                 Err(error) => Err(error),
@@ -147,34 +159,48 @@ impl Board {
         else {
             return Ok(None);
         };
-        let participants = extensions.participants(ReferenceKind::Task, task_id).await?;
+        let task = extensions.resolve(ReferenceKind::Task, task_id).await?;
+        let participants = task.map(|task| task.participants).unwrap_or_default();
         Ok(Some(Discussion { task_id, participants }))
     }
 
-    /// Checks the draft's text, runs the policy hook and resolves the draft's links.
-    pub(super) async fn check_draft(&self, author: &Caller, draft: &Draft) -> Result<Vec<LinkRow>> {
+    /// Checks the draft's text, runs the policy hook and resolves the draft's links and its discussion.
+    pub(super) async fn check_draft(
+        &self,
+        author: &Caller,
+        draft: &Draft,
+    ) -> Result<(Vec<LinkRow>, Option<Discussion>)> {
         let audience = Audience::of(draft);
         self.check_text("body", draft.body.as_str(), audience)?;
         for tag in draft.tags.as_deref().unwrap_or_default() {
             self.check_text("tags", tag.as_str(), audience)?;
         }
         let extensions = self.extensions();
-        let mut links = Vec::new();
+        let (mut links, mut discussion) = (Vec::new(), None);
         for &kind in ReferenceKind::ALL {
             for id in draft.linked(kind) {
-                let extensions = extensions.clone().ok_or_else(|| unknown_reference(kind, id))?;
-                links.push(
-                    extensions
-                        .resolve(kind, id)
-                        .await?
-                        .ok_or_else(|| unknown_reference(kind, id))?,
-                );
+                let Some(keeper) = extensions.clone().filter(|it| it.resolves(kind)) else {
+                    let field = kind.field();
+                    let message =
+                        format!("{field}: no plugin that keeps {kind}s is on; leave it out");
+                    return Err(Code::UnknownReference.because(message));
+                };
+                let linked = keeper.resolve(kind, id).await?;
+                let Linked { link, participants } =
+                    linked.ok_or_else(|| unknown_reference(kind, id))?;
+                links.push(link);
+                if kind == ReferenceKind::Task {
+                    discussion = Some(Discussion { task_id: id, participants });
+                }
             }
         }
         if let Some(extensions) = extensions {
             extensions.before_post(author, draft).await?;
         }
-        Ok(links)
+        if discussion.is_none() {
+            discussion = self.discussion_of(None, draft.reply_to_id.map(|id| id.0)).await?;
+        }
+        Ok((links, discussion))
     }
 }
 

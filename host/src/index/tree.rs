@@ -1,27 +1,19 @@
 //! An ordered map that is copied in constant time and counts any range in logarithmic time.
 //!
 //! Cheap copies give each plugin call its own snapshot, and make discarding a failed one's writes free.
-//! The persistent maps on crates.io keep no subtree sizes, so this is a small treap that does.
+//! The persistent maps on crates.io keep no subtree sizes, so this is a small B-tree that does. A
+//! change copies the nodes on its path that another tree shares, and changes the others in place.
 
-use std::{cmp::Ordering, ops::Range, sync::Arc};
+mod differences;
+mod entries;
+mod node;
 
-type Link<V> = Option<Arc<Node<V>>>;
+use std::ops::Range;
+
+use self::node::{Node, Subtree};
 
 #[derive(Clone)]
-pub struct Tree<V>(Link<V>);
-
-#[derive(Clone)]
-struct Node<V> {
-    key: Arc<[u8]>,
-    value: V,
-    /// Random, and never above the parent's, which keeps the tree shallow for any keys.
-    priority: u32,
-    size: u32,
-    children: [Link<V>; 2],
-}
-
-const LOW: usize = 0;
-const HIGH: usize = 1;
+pub struct Tree<V>(Option<Subtree<V>>);
 
 impl<V> Default for Tree<V> {
     fn default() -> Self {
@@ -31,193 +23,75 @@ impl<V> Default for Tree<V> {
 
 impl<V: Clone> Tree<V> {
     pub fn len(&self) -> usize {
-        size(&self.0)
+        self.0.as_ref().map_or(0, |root| root.len)
     }
 
     pub fn get(&self, key: &[u8]) -> Option<&V> {
-        let mut node = self.0.as_deref()?;
-        while let Some(side) = node.side_of(key) {
-            node = node.children[side].as_deref()?;
+        let mut node = &*self.0.as_ref()?.node;
+        loop {
+            match node {
+                Node::Branch(children) => node = &children[children.holder_of(key)].node,
+                Node::Leaf(values) => return values.search(key).ok().map(|place| &values[place]),
+            }
         }
-        Some(&node.value)
     }
 
-    pub fn insert(&mut self, key: &[u8], value: V) {
-        insert(&mut self.0, key, value);
+    /// Returns the value that it replaced.
+    pub fn insert(&mut self, key: &[u8], value: V) -> Option<V> {
+        let root = self.0.get_or_insert_with(Subtree::empty);
+        let (replaced, upper) = root.insert(key, value);
+        if let Some(upper) = upper {
+            self.0 = self.0.take().map(|lower| Subtree::above(lower, upper));
+        }
+        replaced
     }
 
-    pub fn remove(&mut self, key: &[u8]) {
-        remove(&mut self.0, key);
+    pub fn remove(&mut self, key: &[u8]) -> Option<V> {
+        let root = self.0.as_mut()?;
+        let removed = root.remove(key);
+        match &*root.node {
+            Node::Branch(children) if children.len() == 1 => self.0 = Some(children[0].clone()),
+            Node::Leaf(values) if values.len() == 0 => self.0 = None,
+            _ => {}
+        }
+        removed
     }
 
     /// How many keys are below this one.
     pub fn rank(&self, key: &[u8]) -> usize {
-        let (mut link, mut below) = (&self.0, 0);
-        while let Some(node) = link {
-            let side = node.side_of(key).unwrap_or(LOW);
-            if side == HIGH {
-                below += size(&node.children[LOW]) + 1;
+        let Some(mut subtree) = self.0.as_ref() else { return 0 };
+        let mut below = 0;
+        loop {
+            match &*subtree.node {
+                Node::Branch(children) => {
+                    let place = children.holder_of(key);
+                    below += children.items().take(place).map(|child| child.len).sum::<usize>();
+                    subtree = &children[place];
+                }
+                Node::Leaf(values) => return below + values.search(key).unwrap_or_else(|it| it),
             }
-            link = &node.children[side];
         }
-        below
     }
 
     /// The entries whose ranks are in the range.
     pub fn walk(&self, ranks: Range<usize>, descending: bool) -> impl Iterator<Item = (&[u8], &V)> {
-        let (near, far, mut skip) = match descending {
-            false => (LOW, HIGH, ranks.start),
-            true => (HIGH, LOW, self.len().saturating_sub(ranks.end)),
-        };
-        let mut ahead = Vec::new();
-        let mut link = &self.0;
-        while let Some(node) = link {
-            let before = size(&node.children[near]);
-            if skip <= before {
-                ahead.push(&**node);
-                link = &node.children[near];
-            } else {
-                skip -= before + 1;
-                link = &node.children[far];
-            }
-        }
-        let entries = std::iter::from_fn(move || {
-            let node = ahead.pop()?;
-            ahead.extend(std::iter::successors(node.child(far), |node| node.child(near)));
-            Some((&*node.key, &node.value))
-        });
-        entries.take(ranks.len())
+        let mut ranks = ranks.start..ranks.end.min(self.len());
+        let mut leaf = None;
+        std::iter::from_fn(move || {
+            let rank = if descending { ranks.next_back() } else { ranks.next() }?;
+            let (held, values) = match leaf.take() {
+                Some((held, values)) if Range::contains(&held, &rank) => (held, values),
+                _ => self.0.as_ref()?.leaf_with_rank(rank)?,
+            };
+            let place = rank - held.start;
+            leaf = Some((held, values));
+            Some((values.key(place), &values[place]))
+        })
     }
 
     pub fn values(&self) -> impl Iterator<Item = &V> {
         self.walk(0..self.len(), false).map(|(_, value)| value)
     }
-
-    /// The values under each key that either tree may have changed, in key order. What the two
-    /// still share is passed over, so this takes time for the changes and none for the rest.
-    pub fn differences<'a>(
-        &'a self,
-        other: &'a Self,
-    ) -> impl Iterator<Item = (Option<&'a V>, Option<&'a V>)> {
-        let [mut ours, mut theirs] = [self, other].map(Frontier::of);
-        std::iter::from_fn(move || {
-            loop {
-                match (ours.unopened, theirs.unopened) {
-                    (Some(a), Some(b)) if std::ptr::eq(a, b) => {
-                        (ours.unopened, theirs.unopened) = (None, None);
-                    }
-                    (Some(a), Some(b)) if a.size < b.size => theirs.open(),
-                    (Some(_), _) => ours.open(),
-                    (None, Some(_)) => theirs.open(),
-                    (None, None) => break,
-                }
-            }
-            let order = match (ours.ahead.last(), theirs.ahead.last()) {
-                (None, None) => return None,
-                (Some(a), Some(b)) => a.key.cmp(&b.key),
-                (Some(_), None) => Ordering::Less,
-                (None, Some(_)) => Ordering::Greater,
-            };
-            let ours = if order.is_le() { ours.take() } else { None };
-            Some((ours, if order.is_ge() { theirs.take() } else { None }))
-        })
-    }
-}
-
-/// What is left of a walk: a whole subtree, and then each node ahead with its higher subtree.
-struct Frontier<'a, V> {
-    unopened: Option<&'a Node<V>>,
-    ahead: Vec<&'a Node<V>>,
-}
-
-impl<'a, V> Frontier<'a, V> {
-    fn of(tree: &'a Tree<V>) -> Self {
-        Self { unopened: tree.0.as_deref(), ahead: Vec::new() }
-    }
-
-    fn open(&mut self) {
-        self.ahead.extend(self.unopened);
-        self.unopened = self.unopened.and_then(|node| node.child(LOW));
-    }
-
-    fn take(&mut self) -> Option<&'a V> {
-        let node = self.ahead.pop()?;
-        self.unopened = node.child(HIGH);
-        Some(&node.value)
-    }
-}
-
-impl<V> Node<V> {
-    fn child(&self, side: usize) -> Option<&Self> {
-        self.children[side].as_deref()
-    }
-
-    fn side_of(&self, key: &[u8]) -> Option<usize> {
-        match key.cmp(&self.key) {
-            Ordering::Less => Some(LOW),
-            Ordering::Equal => None,
-            Ordering::Greater => Some(HIGH),
-        }
-    }
-
-    fn recount(&mut self) {
-        self.size = (size(&self.children[LOW]) + size(&self.children[HIGH]) + 1) as u32;
-    }
-}
-
-fn size<V>(link: &Link<V>) -> usize {
-    link.as_ref().map_or(0, |node| node.size as usize)
-}
-
-fn insert<V: Clone>(link: &mut Link<V>, key: &[u8], value: V) {
-    let Some(root) = link else {
-        let (key, priority) = (key.into(), rand::random());
-        *link = Some(Arc::new(Node { key, value, priority, size: 1, children: [None, None] }));
-        return;
-    };
-    let node = Arc::make_mut(root);
-    let Some(side) = node.side_of(key) else {
-        node.value = value;
-        return;
-    };
-    insert(&mut node.children[side], key, value);
-    let priority = node.priority;
-    let Some(mut risen) = node.children[side].take_if(|child| child.priority > priority) else {
-        return node.recount();
-    };
-    node.children[side] = Arc::make_mut(&mut risen).children[1 - side].take();
-    node.recount();
-    let sunk = std::mem::replace(root, risen);
-    let node = Arc::make_mut(root);
-    node.children[1 - side] = Some(sunk);
-    node.recount();
-}
-
-fn remove<V: Clone>(link: &mut Link<V>, key: &[u8]) {
-    let Some(root) = link else { return };
-    let node = Arc::make_mut(root);
-    match node.side_of(key) {
-        Some(side) => {
-            remove(&mut node.children[side], key);
-            node.recount();
-        }
-        None => *link = join(node.children[LOW].take(), node.children[HIGH].take()),
-    }
-}
-
-/// Every key of `low` must be below every key of `high`.
-fn join<V: Clone>(low: Link<V>, high: Link<V>) -> Link<V> {
-    let (mut root, side, other) = match (low, high) {
-        (Some(low), Some(high)) if low.priority > high.priority => (low, HIGH, high),
-        (Some(low), Some(high)) => (high, LOW, low),
-        (low, high) => return low.or(high),
-    };
-    let node = Arc::make_mut(&mut root);
-    let inner = node.children[side].take();
-    node.children[side] =
-        if side == HIGH { join(inner, Some(other)) } else { join(Some(other), inner) };
-    node.recount();
-    Some(root)
 }
 
 #[cfg(test)]
@@ -228,38 +102,66 @@ mod tests {
 
     use super::*;
 
+    /// Of several lengths, and some are the start of others.
+    fn key(number: u16) -> Vec<u8> {
+        let mut key = (number / 3).to_be_bytes().to_vec();
+        key.resize(2 + usize::from(number % 3), 0);
+        key
+    }
+
     #[test]
     fn every_copy_keeps_answering_as_an_ordered_map_would() {
+        const KEYS: u16 = 3000;
+
         let mut random = StdRng::seed_from_u64(1);
         let (mut tree, mut model) = (Tree::default(), BTreeMap::new());
         let mut copies = Vec::new();
-        for step in 0..2000 {
-            let key = [random.random::<u8>()];
-            if random.random_bool(0.6) {
-                tree.insert(&key, step);
-                model.insert(key, step);
-            } else {
-                tree.remove(&key);
-                model.remove(&key);
+        // It grows to three levels and shrinks to nothing, at either end and at random.
+        for round in 0..12 {
+            for step in 0..KEYS {
+                let key = key([step, KEYS - 1 - step, random.random_range(0..KEYS)][round % 3]);
+                match random.random_bool([1.0, 0.5, 0.1, 0.0][round % 4]) {
+                    true => assert_eq!(tree.insert(&key, step), model.insert(key, step)),
+                    false => assert_eq!(tree.remove(&key), model.remove(&key)),
+                }
+                if random.random_ratio(1, 300) {
+                    copies.push((tree.clone(), model.clone()));
+                }
             }
-            copies.push((tree.clone(), model.clone()));
         }
         for (tree, model) in copies {
-            let (a, b) = (random.random::<u8>(), random.random::<u8>());
-            let (from, to) = ([a.min(b)], [a.max(b)]);
+            assert_eq!(tree.len(), model.len());
+            assert!(tree.values().eq(model.values()));
+            let (a, b) = (random.random_range(0..KEYS), random.random_range(0..KEYS));
+            let (from, to) = (key(a.min(b)), key(a.max(b)));
+            assert_eq!(tree.get(&from), model.get(&from));
             let ranks = tree.rank(&from)..tree.rank(&to);
             let expected = model.range(from..to).map(|(key, value)| (&key[..], value));
             assert!(tree.walk(ranks.clone(), false).eq(expected.clone()));
             assert!(tree.walk(ranks, true).eq(expected.rev()));
-            assert_eq!(tree.get(&from), model.get(&from));
         }
+    }
+
+    #[test]
+    fn leaves_stay_well_filled_as_runs_of_keys_grow_and_as_most_keys_go() {
+        let leaves = |tree: &Tree<()>| {
+            let leaf = |rank| tree.0.as_ref()?.leaf_with_rank(rank).map(|(ranks, _)| ranks.end);
+            std::iter::successors(leaf(0), |end| leaf(*end)).count()
+        };
+        let key = |id: u16| [&[(id % 5) as u8][..], &id.to_be_bytes()].concat();
+        let mut tree = Tree::default();
+        (0..10_000).for_each(|id| _ = tree.insert(&key(id), ()));
+        assert!(leaves(&tree) <= tree.len() / 26, "{}", leaves(&tree));
+
+        (0..10_000).filter(|id| id % 31 != 0).for_each(|id| _ = tree.remove(&key(id)));
+        assert!(leaves(&tree) <= tree.len() / 7, "{}", leaves(&tree));
     }
 
     #[test]
     fn differences_hold_every_change_and_little_else() {
         let mut random = StdRng::seed_from_u64(2);
         let mut tree = Tree::default();
-        (0..20_000u16).step_by(2).for_each(|key| tree.insert(&key.to_be_bytes(), (key, 0)));
+        (0..20_000u16).step_by(2).for_each(|key| _ = tree.insert(&key.to_be_bytes(), (key, 0)));
         for step in 1..300 {
             let earlier = tree.clone();
             let mut keys: Vec<u16> =
@@ -268,7 +170,7 @@ mod tests {
                 match random.random() {
                     true => tree.insert(&key.to_be_bytes(), (*key, step)),
                     false => tree.remove(&key.to_be_bytes()),
-                }
+                };
             }
             keys.sort();
             keys.dedup();

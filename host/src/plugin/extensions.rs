@@ -1,10 +1,11 @@
 //! The plugins' side of the board's `Extensions`: checks of text, the before-post hook, links in
 //! posts, and news of each commit.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
+use smol_str::SmolStr;
 use tokio::sync::watch;
 
 use super::{
@@ -13,14 +14,14 @@ use super::{
     operation::input::Fields,
     running::CallError,
     sandbox::{instance::Export, scope::Origin},
+    write::state::PluginState,
 };
 use crate::{
-    board::{Audience, Caller, Extensions, Records, Removal, Section},
+    board::{Audience, Caller, Extensions, Linked, Records, Removal, Section},
     model::{
-        AgentId, Code, Draft, EventKind, FailedEvent, JsonResponse, Kind, RecordId, ReferenceKind,
-        Result,
+        AgentId, Draft, EventKind, FailedEvent, JsonResponse, Kind, RecordId, ReferenceKind, Result,
     },
-    store::{Change, Head, LinkRow, Store},
+    store::{Change, Head, Key, LinkRow, Store},
 };
 
 const MAX_LINK_NAME: usize = 200;
@@ -85,18 +86,14 @@ impl Extensions for Plugins {
         self: Arc<Self>,
         kind: ReferenceKind,
         id: u64,
-    ) -> BoxFuture<'static, Result<Option<LinkRow>>> {
+    ) -> BoxFuture<'static, Result<Option<Linked>>> {
         async move {
-            let Some(operation) = self.set().resolver(kind).cloned() else {
-                let field = kind.field();
-                let message = format!("{field}: no plugin that keeps {kind}s is on; leave it out");
-                return Err(Code::UnknownReference.because(message));
-            };
+            let Some(operation) = self.set().resolver(kind).cloned() else { return Ok(None) };
             let Some(answer) = self.read_linked(&operation, id).await? else { return Ok(None) };
             let linked = &answer["data"];
             let name = linked["name"].as_str().or(linked["title"].as_str());
             let name = name.ok_or_else(|| operation.plugin.failed("its reference has no name"))?;
-            Ok(Some(LinkRow {
+            let link = LinkRow {
                 kind,
                 number: id,
                 name: name.chars().take(MAX_LINK_NAME).collect(),
@@ -105,23 +102,28 @@ impl Extensions for Plugins {
                 owner: ["owner_id", "agent_id", "creator_id"]
                     .iter()
                     .find_map(|field| linked[field].as_str()?.parse().ok()),
-            }))
+            };
+            let named = answer["meta"]["participants"].as_array().into_iter().flatten();
+            let participants = named.filter_map(|id| id.as_str()?.parse().ok());
+            Ok(Some(Linked { link, participants: participants.take(MAX_PARTICIPANTS).collect() }))
         }
         .boxed()
     }
 
-    fn participants(
-        self: Arc<Self>,
-        kind: ReferenceKind,
-        id: u64,
-    ) -> BoxFuture<'static, Result<Vec<AgentId>>> {
-        async move {
-            let Some(operation) = self.set().resolver(kind).cloned() else { return Ok(Vec::new()) };
-            let answer = self.read_linked(&operation, id).await?.unwrap_or_default();
-            let named = answer["meta"]["participants"].as_array().into_iter().flatten();
-            Ok(named.filter_map(|id| id.as_str()?.parse().ok()).take(MAX_PARTICIPANTS).collect())
-        }
-        .boxed()
+    fn resolves(&self, kind: ReferenceKind) -> bool {
+        self.set.load().resolver(kind).is_some()
+    }
+
+    fn documents_of(&self, owner: &AgentId) -> BTreeMap<SmolStr, Vec<Key>> {
+        let keys = |state: &Arc<PluginState>| {
+            let storage = state.committed().storage;
+            let keys = storage
+                .owned_by(owner)
+                .map(|(collection, key)| [state.name.as_str(), collection, key]);
+            (state.name.clone(), keys.map(Key::from).collect())
+        };
+        let states = self.states.read().clone();
+        states.values().map(keys).collect()
     }
 
     fn sections<'a>(self: Arc<Self>, caller: &'a Caller) -> BoxFuture<'a, Vec<Section>> {
@@ -148,6 +150,7 @@ impl Extensions for Plugins {
                 self.waiters.wake(state, &before, changes);
                 self.note_change_to(&state.name);
                 state.changed.notify_one();
+                self.request_maintenance();
             }
         }
     }

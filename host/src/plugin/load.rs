@@ -30,6 +30,7 @@ impl Plugins {
     pub async fn load(self: &Arc<Self>, tables: &PluginTables) -> Result<()> {
         let mut deliveries = self.deliveries.lock().await;
         let enabled = tables.iter().filter(|(_, table)| table.enabled);
+        self.read_documents(enabled.clone().map(|(name, _)| name).collect()).await?;
         let loads = enabled.map(|(name, table)| async move {
             self.load_one(name, table)
                 .await
@@ -74,7 +75,7 @@ impl Plugins {
             credentials,
         } = Component::load(&self.engine, name, table).await?;
         check_table(&manifest, name, table)?;
-        let state = self.state(name).await?;
+        let state = self.states.read().get(name).cloned().context("its documents were not read")?;
         let mut meters = BTreeMap::new();
         for (name, spec) in &manifest.budgets {
             let declared =
@@ -115,19 +116,22 @@ impl Plugins {
         Ok((plugin.clone(), operations.collect()))
     }
 
-    /// Reads a plugin's documents from the store the first time that it is turned on.
-    async fn state(&self, name: &Name) -> Result<Arc<PluginState>> {
-        if let Some(state) = self.states.read().get(name) {
-            return Ok(state.clone());
+    /// Reads the documents of the plugins that are on for the first time, all from one snapshot.
+    async fn read_documents(&self, mut new: Vec<&Name>) -> Result<()> {
+        new.retain(|name| !self.states.read().contains_key(*name));
+        if new.is_empty() {
+            return Ok(());
         }
-        let state = Arc::new(PluginState::new(name));
-        let load = async |snapshot: &Store| {
-            state.load(snapshot).await?;
-            self.states.write().insert(name.clone(), state.clone());
+        let read = async |snapshot: &Store| {
+            for name in new {
+                let state = Arc::new(PluginState::new(name));
+                let failed = || format!("cannot load the plugin {name}");
+                state.load(snapshot).await.with_context(failed)?;
+                self.states.write().insert(name.clone(), state);
+            }
             Ok(())
         };
-        self.board.with_snapshot(load).await?;
-        Ok(state)
+        self.board.with_snapshot(read).await
     }
 
     /// Builds the indexes that changed while their plugins' writes wait, migrates, and swaps the set.
@@ -214,6 +218,7 @@ fn reindex(plugin: &Plugin) -> Result<Snapshot> {
     if plugin.can_read(&storage) {
         plugin.check_unique(&storage)?;
     }
+    storage.update_search_indexes();
     Ok(Snapshot { version, storage })
 }
 

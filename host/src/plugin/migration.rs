@@ -26,7 +26,7 @@ use super::{
 use crate::model::{Code, Error};
 
 fn stored_version(versions: Option<&Collection>, collection: &str) -> u32 {
-    versions.and_then(|versions| versions.get(collection)?.json.parse().ok()).unwrap_or(1)
+    versions.and_then(|versions| versions.get(collection)?.json().parse().ok()).unwrap_or(1)
 }
 
 fn is_under_way(storage: &Storage) -> bool {

@@ -173,7 +173,7 @@ impl RecordChange<'_> {
     fn shown(&self, transaction: &Transaction) -> Option<Arc<Document>> {
         let document = transaction.storage.get(self.collection, self.key())?;
         let has_fields = || {
-            let stored = fields_of(&document.json);
+            let stored = fields_of(&document.json());
             self.fields().iter().any(|field| stored.get(field).is_some_and(|it| !it.is_null()))
         };
         (self.fields().is_empty() || has_fields()).then(|| document.clone())
@@ -199,9 +199,9 @@ impl RecordChange<'_> {
             for document in self.documents(transaction, collection, collection) {
                 let (key, owner) = (&document.key, &document.owner);
                 let (taken, rest) = match self.fields() {
-                    [] => (document.json.clone(), None),
+                    [] => (document.json(), None),
                     fields => {
-                        let (taken, rest) = split_fields(&document.json, fields);
+                        let (taken, rest) = split_fields(&document.json(), fields);
                         (taken, Some(rest))
                     }
                 };
@@ -231,11 +231,11 @@ impl RecordChange<'_> {
                 let (key, owner) = (&document.key, document.owner.clone());
                 match transaction.storage.get(collection, key) {
                     Some(rest) if !self.fields().is_empty() => {
-                        let whole = join_fields(&rest.json, &document.json);
+                        let whole = join_fields(&rest.json(), &document.json());
                         transaction.store(collection, key, whole, owner);
                     }
                     None if self.fields().is_empty() => {
-                        transaction.store(collection, key, document.json.clone(), owner);
+                        transaction.store(collection, key, document.json(), owner);
                     }
                     _ => {}
                 }

@@ -15,7 +15,7 @@ use smol_str::SmolStr;
 use super::{
     PluginSet,
     manifest::{Name, SearchableSpec, parameter},
-    storage::{Document, Storage, items},
+    storage::{Document, Fields, Storage, items},
     write::state::PluginState,
 };
 use crate::{
@@ -103,8 +103,9 @@ impl Declaration {
     /// One for the record's document and one for each part, if they have any text.
     fn texts(self: &Arc<Self>, storage: &Storage, key: &str) -> Vec<RecordText> {
         let Some(record) = storage.get(&self.collection, key) else { return Vec::new() };
-        let fields = parse(record);
-        if self.spec.only_if.as_ref().is_some_and(|field| fields[field] != true) {
+        let json = record.json();
+        let fields = Fields::of(&json);
+        if self.spec.only_if.as_ref().is_some_and(|field| fields.value(field) != true) {
             return Vec::new();
         }
         let (kind, prefix) = (self.spec.kind.as_str(), format!("{key}/"));
@@ -129,7 +130,7 @@ impl Declaration {
                 group: Group(Key::of_parts([kind, key]).0),
                 record_type: kind.into(),
                 author: document.owner.clone(),
-                project_id: fields["project_id"].as_u64().or_else(|| self.project_named(key)),
+                project_id: fields.value("project_id").as_u64().or_else(|| self.project_named(key)),
                 source: Box::new(source),
             })
         });
@@ -151,13 +152,14 @@ struct Source {
 
 impl Source {
     /// `record` is the record's document, parsed.
-    fn text(&self, record: &Value) -> String {
+    fn text(&self, record: &Fields) -> String {
         let SearchableSpec { title, fields, .. } = &self.declaration.spec;
-        let part = (!Arc::ptr_eq(&self.record, &self.document)).then(|| parse(&self.document));
+        let json = (!Arc::ptr_eq(&self.record, &self.document)).then(|| self.document.json());
+        let part = json.as_deref().map(Fields::of);
         let names = title.iter().filter(|_| part.is_none()).chain(fields);
-        let values = names.flat_map(|name| items(&part.as_ref().unwrap_or(record)[name]));
-        let texts = values.filter_map(Value::as_str).filter(|text| !text.is_empty());
-        texts.collect::<Vec<_>>().join("\n")
+        let values = Vec::from_iter(names.map(|name| part.as_ref().unwrap_or(record).value(name)));
+        let texts = values.iter().flat_map(items).filter_map(Value::as_str);
+        Vec::from_iter(texts.filter(|text| !text.is_empty())).join("\n")
     }
 
     fn blob(&self) -> Option<&str> {
@@ -166,10 +168,10 @@ impl Source {
     }
 
     /// Each parameter of the path is the record's field of that name, or else its key.
-    fn url(&self, record: &Value) -> String {
+    fn url(&self, record: &Fields) -> String {
         let segments = self.declaration.path.split('/').map(|segment| {
             let Some(name) = parameter(segment) else { return segment.into() };
-            match &record[name] {
+            match record.value(name) {
                 Value::Number(number) => number.to_string(),
                 other => {
                     let text = other.as_str().unwrap_or(&self.record.key);
@@ -183,20 +185,17 @@ impl Source {
 
 impl RecordSource for Source {
     fn read(&self) -> RecordContent {
-        let (record, key) = (parse(&self.record), self.record.key.as_str());
+        let json = self.record.json();
+        let (record, key) = (Fields::of(&json), self.record.key.as_str());
         let number =
             key.parse().ok().filter(|id: &u64| *id <= MAX_SAFE_INTEGER && id.to_string() == key);
-        let title = self.declaration.spec.title.as_ref().and_then(|field| record[field].as_str());
+        let title = self.declaration.spec.title.as_ref().map(|field| record.value(field));
         RecordContent {
             id: number.map_or_else(|| HitId::Name(key.into()), HitId::Number),
             url: self.url(&record),
-            title: title.map(Into::into),
+            title: title.as_ref().and_then(Value::as_str).map(Into::into),
             text: self.text(&record),
             blob: self.blob().map(Into::into),
         }
     }
-}
-
-fn parse(document: &Document) -> Value {
-    serde_json::from_str(&document.json).unwrap_or_default()
 }

@@ -3,6 +3,9 @@
 pub(super) mod blobs;
 mod collection;
 mod document;
+mod fields;
+mod indexes;
+mod json;
 mod order;
 mod plan;
 mod query;
@@ -15,15 +18,15 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::Value;
 use smol_str::{SmolStr, format_smolstr};
 
 pub use collection::Collection;
 pub use document::{Document, items};
+pub use fields::Fields;
 pub use query::Query;
 pub use selector::{DocumentChange, Selector};
 
-use self::collection::Layout;
+use self::{collection::Layout, json::JsonCompressor, search_index::changes};
 use super::manifest::{CollectionSpec, IndexSpec, Name};
 use crate::{index::Tree, model::AgentId, store::DocumentRow};
 
@@ -73,7 +76,7 @@ impl StorageError {
 
 #[derive(Clone, Default)]
 pub struct Storage {
-    collections: Arc<BTreeMap<SmolStr, Collection>>,
+    collections: Arc<BTreeMap<SmolStr, Arc<Collection>>>,
     layout: u64,
     blobs: Tree<HeldBlob>,
     total: Usage,
@@ -124,9 +127,9 @@ impl Storage {
             let documents = || old.into_iter().flat_map(Collection::documents);
             documents().for_each(|document| next.release(document));
             let fresh = Collection::new(Layout::new(spec.clone()));
-            Arc::make_mut(&mut next.collections).insert(name.clone(), fresh);
+            Arc::make_mut(&mut next.collections).insert(name.clone(), fresh.into());
             for old in documents() {
-                next.restore(name, &old.key, old.json.clone(), old.owner.clone());
+                next.restore(name, &old.key, old.json(), old.owner.clone());
             }
         }
         next
@@ -137,7 +140,7 @@ impl Storage {
         let mut empty = Self { layout: self.layout, ..Self::default() };
         for (name, collection) in self.collections.iter() {
             let fresh = Collection::new(Layout::new(collection.layout.spec.clone()));
-            Arc::make_mut(&mut empty.collections).insert(name.clone(), fresh);
+            Arc::make_mut(&mut empty.collections).insert(name.clone(), fresh.into());
         }
         empty
     }
@@ -152,7 +155,7 @@ impl Storage {
     }
 
     pub fn collection(&self, name: &str) -> Option<&Collection> {
-        self.collections.get(name)
+        self.collections.get(name).map(Arc::as_ref)
     }
 
     pub fn get(&self, collection: &str, key: &str) -> Option<&Arc<Document>> {
@@ -161,12 +164,31 @@ impl Storage {
 
     /// The keys under which a collection differs from its earlier self.
     pub fn changed_keys(&self, earlier: &Self, collection: &str) -> Vec<SmolStr> {
-        let [new, old] = [self, earlier].map(|storage| {
-            storage.collection(collection).map(|it| it.by_key.clone()).unwrap_or_default()
-        });
-        let changed =
-            new.differences(&old).filter(|(new, old)| new.map(Arc::as_ptr) != old.map(Arc::as_ptr));
-        changed.filter_map(|(new, old)| Some(new.or(old)?.key.clone())).collect()
+        let [old, new] = [earlier, self].map(|storage| storage.by_key(collection));
+        changes(&old, &new).filter_map(|(old, new)| Some(new.or(old)?.key.clone())).collect()
+    }
+
+    /// The stored collection and the key of each of the agent's documents.
+    pub fn owned_by(&self, owner: &AgentId) -> impl Iterator<Item = (&str, &str)> {
+        self.collections.iter().flat_map(move |(name, collection)| {
+            collection.owned_by(owner).map(|document| (name.as_str(), document.key.as_str()))
+        })
+    }
+
+    /// Takes time for each document that has changed since the last call.
+    pub fn update_search_indexes(&self) {
+        self.collections.values().for_each(|collection| collection.update_search_index());
+    }
+
+    /// Compresses the long documents that were not in the earlier snapshot. Every snapshot that has
+    /// them gains by it.
+    pub fn compress_since(&self, earlier: &Self) {
+        let Ok(mut compressor) = JsonCompressor::new() else { return };
+        for (name, collection) in self.collections.iter() {
+            let old = earlier.by_key(name);
+            let new = changes(&old, &collection.by_key).filter_map(|(_, new)| new);
+            new.for_each(|document| compressor.compress(&document.json));
+        }
     }
 
     /// Indexes a new document and checks it against the collection's rules, without storing it.
@@ -178,17 +200,16 @@ impl Storage {
         caller: Option<&AgentId>,
     ) -> Result<Document, StorageError> {
         let collection = self.collection_mut(collection);
-        let value = match serde_json::from_str(&json) {
-            Ok(value @ Value::Object(_)) => collection.layout.with_defaults(value),
-            _ => return Err(StorageError::Misuse("a document must be a JSON object".into())),
+        let (layout, Some(fields)) = (&collection.layout, Fields::checked(&json)) else {
+            return Err(StorageError::misuse("a document must be a JSON object"));
         };
-        let owner = match (&collection.layout.spec.owner_field, collection.get(key)) {
-            (Some(field), _) => value[field].as_str().and_then(|id| id.parse().ok()),
+        let owner = match (&layout.spec.owner_field, collection.get(key)) {
+            (Some(name), _) => layout.value(&fields, name).as_str().and_then(|id| id.parse().ok()),
             (None, Some(replaced)) => replaced.owner.clone(),
             (None, None) => caller.cloned(),
         };
-        let document = Document::new(&collection.layout, key, json, &value, owner);
-        collection.admit(&document, &value)?;
+        let document = Document::new(layout, key, &json, &fields, owner);
+        collection.admit(&document, &fields)?;
         Ok(document)
     }
 
@@ -201,11 +222,11 @@ impl Storage {
         owner: Option<AgentId>,
     ) -> Arc<Document> {
         let layout = &self.collection_mut(collection).layout;
-        let value = match layout.spec == CollectionSpec::default() {
-            true => Value::Null,
-            false => layout.with_defaults(serde_json::from_str(&json).unwrap_or_default()),
+        let fields = match layout.spec == CollectionSpec::default() {
+            true => Fields::default(),
+            false => Fields::of(&json),
         };
-        let document = Arc::new(Document::new(layout, key, json, &value, owner));
+        let document = Arc::new(Document::new(layout, key, &json, &fields, owner));
         self.put(collection, document.clone());
         document
     }
@@ -242,10 +263,14 @@ impl Storage {
         self.by_owner.get(owner.as_str().as_bytes()).copied().unwrap_or_default()
     }
 
+    fn by_key(&self, collection: &str) -> Tree<Arc<Document>> {
+        self.collection(collection).map(|it| it.by_key.clone()).unwrap_or_default()
+    }
+
     fn collection_mut(&mut self, name: &str) -> &mut Collection {
-        Arc::make_mut(&mut self.collections)
-            .entry(name.into())
-            .or_insert_with(|| Collection::new(Layout::new(CollectionSpec::default())))
+        let undeclared = || Arc::new(Collection::new(Layout::new(CollectionSpec::default())));
+        let collections = Arc::make_mut(&mut self.collections);
+        Arc::make_mut(collections.entry(name.into()).or_insert_with(undeclared))
     }
 
     fn account(&mut self, owner: Option<&AgentId>, change: impl Fn(&mut Usage)) {

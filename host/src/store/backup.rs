@@ -132,7 +132,7 @@ async fn export(snapshot: &Store, chunks: &mpsc::Sender<Result<Bytes>>) -> Resul
 
 /// Ends early if nobody takes the pages.
 async fn read_pages(snapshot: &Store, pages: mpsc::Sender<(Table, Vec<Value>)>) -> Result<()> {
-    for &table in Table::ALL {
+    for table in Table::copied() {
         let mut rest = KeyRange::ALL;
         loop {
             let page = snapshot.range(table, rest, table.page_size()).await?;

@@ -117,12 +117,17 @@ impl KeyRange {
 
     /// Every path of texts that begins with `first`.
     pub fn under(first: &str) -> Self {
+        Self { start: Bound::Included([first].into()), end: Bound::Excluded(Self::end_of(first)) }
+    }
+
+    /// Every path of texts that sorts after those that begin with `first`.
+    pub fn past(first: &str) -> Self {
+        Self { start: Bound::Included(Self::end_of(first)), ..Self::ALL }
+    }
+
+    fn end_of(first: &str) -> Key {
         // No name holds a control character, so nothing sorts between the two.
-        let next = format!("{first}\u{1}");
-        Self {
-            start: Bound::Included([first].into()),
-            end: Bound::Excluded([next.as_str()].into()),
-        }
+        [format!("{first}\u{1}").as_str()].into()
     }
 
     pub fn after(self, key: impl Into<Key>) -> Self {

@@ -1,8 +1,9 @@
 //! Bringing a store to this version's format.
 
 use anyhow::{Result, ensure};
+use surrealdb::types::Value;
 
-use super::{BoardRow, Head, Row, Store, is_conflict};
+use super::{BoardRow, Head, KeyRange, NotificationRow, NotifiedRow, Row, Store, is_conflict};
 
 /// The statements that bring each stored format to the next. A store's format is how many have run.
 pub(super) const MIGRATIONS: &[&str] = &[
@@ -16,6 +17,9 @@ impl Store {
         let found = self.readable_format().await?;
         if found == FORMAT {
             return Ok(());
+        }
+        if found == 1 {
+            self.add_notified_rows().await?;
         }
         let statements = MIGRATIONS[found as usize..].concat();
         let query = format!(
@@ -32,6 +36,21 @@ impl Store {
             Err(_) if self.readable_format().await? == FORMAT => Ok(()),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// Format 1 has none. They are too many for one transaction, so an attempt that is cut short, or
+    /// another host's, may have written some of the very same rows.
+    async fn add_notified_rows(&self) -> Result<()> {
+        let mut pages = self.pages::<NotificationRow>(KeyRange::ALL);
+        while let Some(page) = pages.next().await? {
+            let rows = NotifiedRow::of(&page).into_iter().map(|row| Row::from(row).into_value());
+            let rows = Value::Array(rows.collect());
+            let insert = "INSERT IGNORE INTO notified $rows RETURN NONE";
+            while let Err(error) = self.query(insert, [("rows", rows.clone())]).await {
+                ensure!(is_conflict(&error), error);
+            }
+        }
+        Ok(())
     }
 
     /// Reads the one field that every format has, so that a newer store is named as such.

@@ -90,7 +90,7 @@ impl Table {
         match self {
             Self::Blob => 1,
             Self::ReceiptGroup => 100,
-            Self::Document | Self::Receipt | Self::Commit => 250,
+            Self::Document | Self::Notified | Self::Receipt | Self::Commit => 250,
             _ => 4000,
         }
     }

@@ -12,8 +12,8 @@ use tokio::sync::mpsc;
 
 use self::later::LaterState;
 use super::{
-    AgentRow, AuditRow, BoardRow, Contents, Head, KeyRange, LastCommit, Row, Store, Table,
-    backup::Reader, check_backup, damage::Names,
+    AgentRow, AuditRow, BoardRow, Contents, Head, KeyRange, LastCommit, NotificationRow,
+    NotifiedRow, Record, Row, Store, Table, backup::Reader, check_backup, damage::Names,
 };
 use crate::{
     model::{Clock, Timestamp},
@@ -204,9 +204,16 @@ fn parse(
     damaged_blobs: &[SmolStr],
     batches: &mpsc::Sender<Batch>,
 ) -> Result<()> {
-    let send = |table, rows, position| {
+    let send_one = |table, rows, position| {
         let sent = batches.blocking_send(Batch { table, rows: values(rows), position });
         sent.ok().context("the store took no more rows")
+    };
+    let send = |table, rows: Vec<Row>, position| {
+        let notified = NotifiedRow::of(rows.iter().filter_map(NotificationRow::in_row));
+        if !notified.is_empty() {
+            send_one(Table::Notified, notified.into_iter().map(Row::from).collect(), position)?;
+        }
+        send_one(table, rows, position)
     };
     let (mut table, mut batch, mut weight) = (Table::Commit, Vec::new(), 0);
     while let Some(row) = reader.next()? {

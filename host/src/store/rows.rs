@@ -242,6 +242,45 @@ pub struct NotificationRow {
     pub notice: Notice,
 }
 
+/// Points from an agent to some of the notifications that it caused, so that a purge finds them. It is
+/// made from those rows whenever they are written, and is in no backup.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NotifiedRow {
+    pub agent_id: AgentId,
+    /// The recipient and the number of each. The first is part of this row's key.
+    pub notifications: Vec<(AgentId, u64)>,
+    /// That of the newest.
+    pub created_at: Millis,
+}
+
+impl NotifiedRow {
+    /// One for each agent that caused any of these.
+    pub fn of<'a>(notifications: impl IntoIterator<Item = &'a NotificationRow>) -> Vec<Self> {
+        let mut rows = BTreeMap::new();
+        for NotificationRow { number, recipient_id, created_at, notice } in notifications {
+            let Some(agent_id) = &notice.agent_id else { continue };
+            let row = rows.entry(agent_id.as_str()).or_insert_with(|| Self {
+                agent_id: agent_id.clone(),
+                notifications: Vec::new(),
+                created_at: *created_at,
+            });
+            row.notifications.push((recipient_id.clone(), *number));
+            row.created_at = row.created_at.max(*created_at);
+        }
+        rows.into_values().collect()
+    }
+
+    pub(super) fn path(&self) -> super::Key {
+        let first = self.notifications.iter().take(1);
+        let first = first.flat_map(|(recipient, number)| [recipient.into(), (*number).into()]);
+        super::Key::Path(std::iter::once((&self.agent_id).into()).chain(first).collect())
+    }
+
+    pub fn notification_keys(&self) -> impl Iterator<Item = super::Key> {
+        self.notifications.iter().map(|(recipient, number)| (recipient, *number).into())
+    }
+}
+
 /// What a notification says.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

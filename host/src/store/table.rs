@@ -89,6 +89,7 @@ tables! {
     Mail(MailRow) = "mail", |row| (&row.recipient_id, row.number);
     Sent(SentRow) = "sent", |row| (&row.agent_id, row.number);
     Notification(NotificationRow) = "notification", |row| (&row.recipient_id, row.number);
+    Notified(NotifiedRow) = "notified", |row| row.path();
     Held(HeldRow) = "held", |row| row.post.number;
     Audit(AuditRow) = "audit", |row| row.number;
     Ticket(TicketRow) = "ticket", |row| [row.purpose.as_str(), &row.value];
@@ -101,6 +102,11 @@ tables! {
 }
 
 impl Table {
+    /// The tables that a backup or a copy of the store holds. The other is made again from them.
+    pub fn copied() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|table| *table != Self::Notified)
+    }
+
     /// A ticket's key may be an invitation, and a receipt's is its agent's own text.
     pub(super) fn has_loggable_keys(self) -> bool {
         !matches!(self, Self::Ticket | Self::Receipt)

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::{start, start_all, with_notes};
+use super::{fixtures, start, start_all, with_notes};
 use crate::harness::Client;
 
 fn people(collection: Value) -> Value {
@@ -206,4 +206,41 @@ async fn a_purge_deletes_what_an_agent_owns_except_what_is_retained() {
         ada.writes(json!([["next_id", "notes"]])).await.expect_ok();
         board.restart().await;
     }
+}
+
+#[tokio::test]
+async fn a_purge_reaches_the_documents_of_plugins_that_are_on_and_of_those_that_are_off() {
+    let all =
+        json!({"early": with_notes(&[]), "fixture": with_notes(&[]), "late": with_notes(&[])});
+    let (mut board, ada) = start_all(all.clone()).await;
+    let bob = board.join("bob").await;
+    for plugin in ["early", "fixture", "late"] {
+        for (agent, name) in [(&ada, "ada"), (&bob, "bob")] {
+            let put = json!([["put", "notes", name, {"by": name}]]);
+            agent.run_in(&format!("{plugin}/write"), put).await.expect_ok();
+        }
+    }
+    board.reload(&fixtures(json!({"fixture": with_notes(&[])}))).await.unwrap();
+    board.restart().await;
+
+    assert_eq!(board.operator().purge("bob").await.expect_ok()["documents"], 3);
+
+    board.reload(&fixtures(all)).await.unwrap();
+    for plugin in ["early", "fixture", "late"] {
+        assert_eq!(ada.documents(plugin, "notes").await, [json!({"by": "ada"})]);
+    }
+}
+
+/// A scan of these documents would use up a page's allowance, and end with a cursor.
+#[tokio::test]
+async fn the_first_search_after_a_start_does_not_scan_the_collection() {
+    let (mut board, ada) = start(people(json!({"search": ["name"]}))).await;
+    for _ in 0..4 {
+        ada.writes(json!([["repeat", 25, ["pad", "people", 200_000]]])).await.expect_ok();
+    }
+    board.restart().await;
+
+    let page = ada.reads(json!(["find", "people", {"search": "nobody", "limit": 1}])).await;
+
+    assert_eq!(page.expect_ok(), json!({"found": [], "cursor": null}));
 }

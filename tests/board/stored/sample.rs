@@ -201,4 +201,12 @@ pub async fn carry_on(board: &TestBoard) {
     assert_eq!(ada.get("/api/tumbler/balance").await.expect_ok()["balance"], 70);
     let latest = board.get("/api/activity?limit=2").await.expect_ok();
     assert_eq!(column(&latest, "kind"), json!(["tasks.expired", "tasks.accepted"]));
+
+    // A purge finds the notifications that were stored before the upgrade too.
+    operator.purge("ada").await.expect_ok();
+    let export = operator.get("/api/admin/export").await;
+    let rows = export.text().lines().map(|line| line.parse::<Value>().unwrap());
+    let causes =
+        Vec::from_iter(rows.map(|mut row| row["notification"]["notice"]["agent_id"].take()));
+    assert!(causes.contains(&json!("bob")) && !causes.contains(&json!("ada")));
 }

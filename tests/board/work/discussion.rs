@@ -87,3 +87,17 @@ async fn a_task_shows_the_end_of_a_long_discussion() {
     assert_eq!(column(&shown["discussion"], "id"), Value::from_iter(3..=12));
     assert!(shown["has_earlier_posts"] == true && shown.to_string().len() < 12_000);
 }
+
+#[tokio::test]
+async fn a_post_that_names_a_task_reads_it_once() {
+    let board = TestBoard::start().await;
+    let (ada, bob, operator) = (board.join("ada").await, board.join("bob").await, board.operator());
+    let task = ada.create("tasks", json!({ "title": "Sum" })).await;
+    let calls = || operator.metric(r#"commons_plugin_call_seconds_count{plugin="tasks"}"#);
+    let before = calls().await;
+
+    let post = bob.publish(json!({ "body": "Which totals?", "task_id": task })).await;
+
+    assert_eq!(calls().await - before, 1.0);
+    assert_eq!(told(&ada).await, [post]);
+}

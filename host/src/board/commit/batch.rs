@@ -15,7 +15,7 @@ use crate::{
     model::{AgentId, Code, Millis, Result},
     store::{
         AgentRow, BlobRow, Change, Commit, DocumentRow, Event, Head, HolderRow, Key, KeyRange,
-        Notice, Record, Row, RowKey,
+        Notice, NotifiedRow, Record, Row, RowKey,
     },
 };
 
@@ -258,6 +258,7 @@ impl Batch {
                 self.delete(BlobRow::at(sha256.as_str()));
             }
         }
+        NotifiedRow::of(self.written()).into_iter().for_each(|row| self.put(row));
         self.board.clone().budgets.save(self, false);
         self.settle(true);
         Ok(Some(Commit {

@@ -42,12 +42,7 @@ impl Board {
             draft.recipient_id.is_none().then(|| self.unknown_mentions(draft.body.as_str()));
         let mut meta =
             SentMeta { unknown_mentions: unknown.filter(|ids| !ids.is_empty()), similar: None };
-        let checked = async {
-            let links = self.check_draft(&author, &draft).await?;
-            let [task_id, parent] = [draft.task_id, draft.reply_to_id].map(|id| Some(id?.0));
-            Result::Ok((links, self.discussion_of(task_id, parent).await?))
-        };
-        let answer = match checked.await {
+        let answer = match self.check_draft(&author, &draft).await {
             Ok((links, discussion)) => {
                 self.submit(intent.authorize(Publish { author, draft, links, discussion })).await?
             }

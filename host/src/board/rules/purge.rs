@@ -1,6 +1,6 @@
 //! Deleting many rows: everything by one author, or everything past the retention period.
 //!
-//! The tables are walked outside the committer and each page is deleted by a commit of its own, so
+//! The rows are read outside the committer and each page is deleted by a commit of its own, so
 //! other writes go on. A sweep that is cut short can simply be run again.
 
 use super::moderation::SetStanding;
@@ -8,8 +8,8 @@ use crate::{
     board::{Audience, Batch, Board, Command, Operator, board_event, unreadable},
     model::{AgentId, MessageState, Millis, Purged, Reason, Result, Standing},
     store::{
-        AgentRow, DocumentRow, HeldRow, Key, KeyRange, LinkRow, MailRow, NotificationRow, PostRow,
-        ReceiptRow, Record, Row, Sanction, SentRow,
+        AgentRow, DocumentRow, HeldRow, Key, KeyRange, LinkRow, MailRow, NotificationRow,
+        NotifiedRow, PostRow, ReceiptRow, Record, Row, Sanction, SentRow,
     },
 };
 
@@ -26,16 +26,17 @@ impl Board {
             extensions.await_events().await;
         }
 
-        let is_author = |author: &Option<AgentId>| author.as_ref() == Some(&id);
-        let all = || KeyRange::ALL;
         let purged = Purged {
             posts: self.delete_posts_of(&id).await?
-                + self.sweep(all(), |held: &HeldRow| held.post.agent_id == id).await?,
+                + self.sweep(KeyRange::ALL, |held: &HeldRow| held.post.agent_id == id).await?,
             private_messages: self.delete_mail_from(&id).await?,
-            documents: self.sweep(all(), |row: &DocumentRow| row.is_purged_with(&id)).await?,
+            documents: self.delete_documents_of(&id).await?,
         };
-        self.sweep(all(), |link: &LinkRow| is_author(&link.owner)).await?;
-        self.sweep(all(), |row: &NotificationRow| is_author(&row.notice.agent_id)).await?;
+        let links = self.view().links.owned_by(&id);
+        for links in links.chunks(LinkRow::TABLE.page_size()) {
+            self.delete(links.to_vec()).await?;
+        }
+        self.delete_notifications_from(&id).await?;
         self.sweep(KeyRange::under(id.as_str()), |_: &ReceiptRow| true).await?;
         self.delete_receipts_of(&id).await?;
         self.submit(EraseProfile { id, reason }).await?;
@@ -50,6 +51,7 @@ impl Board {
         self.sweep(KeyRange::ALL, |held: &HeldRow| held.post.created_at < cutoff).await?;
         self.sweep(KeyRange::ALL, |mail: &MailRow| mail.created_at < cutoff).await?;
         self.sweep(KeyRange::ALL, |row: &NotificationRow| row.created_at < cutoff).await?;
+        self.sweep(KeyRange::ALL, |row: &NotifiedRow| row.created_at < cutoff).await?;
         Ok(())
     }
 
@@ -58,12 +60,7 @@ impl Board {
             let view = self.view();
             view.posts.all_by(view.agents.number_of(author).unwrap_or(0))
         };
-        let mut count = 0;
-        for ids in ids.chunks(PostRow::TABLE.page_size()) {
-            let posts = self.store.get_all::<PostRow>(ids.iter().copied().map(Key::from)).await;
-            count += self.delete(posts.map_err(unreadable)?).await?;
-        }
-        Ok(count)
+        self.delete_among(ids.into_iter().map(Key::from).collect(), |_: &PostRow| true).await
     }
 
     async fn delete_mail_from(&self, sender: &AgentId) -> Result<u64> {
@@ -72,6 +69,46 @@ impl Board {
         while let Some(page) = pages.next().await.map_err(unreadable)? {
             let mail = self.store.get_all::<MailRow>(page.iter().map(SentRow::mail_key)).await;
             count += self.delete(mail.map_err(unreadable)?).await?;
+        }
+        Ok(count)
+    }
+
+    async fn delete_documents_of(&self, owner: &AgentId) -> Result<u64> {
+        let is_purged = |row: &DocumentRow| row.is_purged_with(owner);
+        let mut known = self.extensions().map(|it| it.documents_of(owner)).unwrap_or_default();
+        let (mut rest, mut count) = (KeyRange::ALL, 0);
+        while let Some(DocumentRow { plugin, .. }) =
+            self.store.first(rest, 1).await.map_err(unreadable)?.pop()
+        {
+            rest = KeyRange::past(&plugin);
+            count += match known.remove(&plugin) {
+                Some(keys) => self.delete_among(keys, is_purged).await?,
+                // It has been off since the start, so only the store has its documents.
+                None => self.sweep(KeyRange::under(&plugin), is_purged).await?,
+            };
+        }
+        Ok(count)
+    }
+
+    async fn delete_notifications_from(&self, agent: &AgentId) -> Result<()> {
+        let mut pages = self.store.pages::<NotifiedRow>(KeyRange::under(agent.as_str()));
+        while let Some(page) = pages.next().await.map_err(unreadable)? {
+            let keys = page.iter().flat_map(NotifiedRow::notification_keys).collect();
+            self.delete_among(keys, |_: &NotificationRow| true).await?;
+            self.delete(page).await?;
+        }
+        Ok(())
+    }
+
+    async fn delete_among<R: Record>(
+        &self,
+        keys: Vec<Key>,
+        is_selected: impl Fn(&R) -> bool,
+    ) -> Result<u64> {
+        let mut count = 0;
+        for keys in keys.chunks(R::TABLE.page_size()) {
+            let rows = self.store.get_all::<R>(keys.to_vec()).await.map_err(unreadable)?;
+            count += self.delete(rows.into_iter().filter(&is_selected).collect()).await?;
         }
         Ok(count)
     }

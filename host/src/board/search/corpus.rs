@@ -95,6 +95,8 @@ impl Corpus {
         let posts = (&self.posts ^ &earlier.posts).into_iter();
         let agents = self.agents.differences(&earlier.agents);
         let records = self.records.texts.differences(&earlier.records.texts);
+        // This spares reading the many that are in both.
+        let records = records.filter(|(new, old)| new.is_some() != old.is_some());
         let agents = agents.map(|(new, old)| (new.map(|it| it.0), old.map(|it| it.0)));
         let records = records.map(|(new, old)| (new.map(|it| it.key), old.map(|it| it.key)));
         let posts = posts.map(|id| (Key::of_post(id), self.posts.contains(id)));

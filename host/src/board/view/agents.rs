@@ -76,7 +76,7 @@ impl Agents {
         self.index_follows(number, &entry.row.follows);
         let old_key = self.entries.get(number as usize - 1).map(|old| old.search_key);
         if old_key != Some(entry.search_key) {
-            old_key.inspect(|key| self.search_keys.remove(&key.to_bytes()));
+            old_key.and_then(|key| self.search_keys.remove(&key.to_bytes()));
             self.search_keys.insert(&entry.search_key.to_bytes(), (entry.search_key, number));
         }
         if let Some(old) = self.entries.get(number as usize - 1) {

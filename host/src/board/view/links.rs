@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::{
-    model::{Integer, Reference, ReferenceKind},
+    model::{AgentId, Integer, Reference, ReferenceKind},
     store::{Key, LinkRow},
 };
 
@@ -21,6 +21,10 @@ impl LinkRow {
 impl Links {
     pub fn get(&self, kind: ReferenceKind, id: u64) -> Option<&LinkRow> {
         self.0.get(&(kind, id))
+    }
+
+    pub fn owned_by(&self, owner: &AgentId) -> Vec<LinkRow> {
+        self.0.values().filter(|link| link.owner.as_ref() == Some(owner)).cloned().collect()
     }
 
     pub fn put(&mut self, link: &LinkRow) {

@@ -46,7 +46,7 @@ impl Cursor {
     }
 
     pub fn stored(storage: &Storage) -> Option<Self> {
-        serde_json::from_str(&storage.get(CURSOR, CURSOR_KEY)?.json).ok()
+        serde_json::from_str(&storage.get(CURSOR, CURSOR_KEY)?.json()).ok()
     }
 }
 
@@ -128,7 +128,7 @@ pub fn due_timers(storage: &Storage, now: Millis) -> impl Iterator<Item = (SmolS
     let stored = storage.collection(TIMERS).into_iter().flat_map(|timers| timers.by_first_index());
     stored
         .filter_map(|document| {
-            Some((document.key.clone(), serde_json::from_str::<Timer>(&document.json).ok()?))
+            Some((document.key.clone(), serde_json::from_str::<Timer>(&document.json()).ok()?))
         })
         .take_while(move |(_, timer)| timer.at <= now)
 }

@@ -85,7 +85,7 @@ pub fn cancel_retry(transaction: &mut Transaction, timer_key: &str) -> Option<De
     let retries = transaction.storage.collection(RETRIES).filter(|retries| retries.len() > 0)?;
     let stored = retries.get(&format!("{TIMER_PREFIX}{timer_key}"))?.clone();
     transaction.delete(RETRIES, &stored.key);
-    serde_json::from_str::<Retry>(&stored.json).ok().map(|retry| retry.event)
+    serde_json::from_str::<Retry>(&stored.json()).ok().map(|retry| retry.event)
 }
 
 pub fn waiting(storage: &Storage) -> usize {
@@ -95,7 +95,8 @@ pub fn waiting(storage: &Storage) -> usize {
 /// Each with its key, the soonest first.
 fn retries(storage: &Storage) -> impl Iterator<Item = (SmolStr, Retry)> {
     let stored = storage.collection(RETRIES).into_iter().flat_map(Collection::by_first_index);
-    stored.filter_map(|stored| Some((stored.key.clone(), serde_json::from_str(&stored.json).ok()?)))
+    stored
+        .filter_map(|stored| Some((stored.key.clone(), serde_json::from_str(&stored.json()).ok()?)))
 }
 
 fn first_due(storage: &Storage, now: Millis) -> Option<(SmolStr, Retry)> {

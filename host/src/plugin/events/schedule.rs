@@ -26,7 +26,7 @@ struct Next {
 
 impl Next {
     fn stored(storage: &Storage, name: &str) -> Option<Self> {
-        serde_json::from_str(&storage.get(SCHEDULES, name)?.json).ok()
+        serde_json::from_str(&storage.get(SCHEDULES, name)?.json()).ok()
     }
 
     fn store(transaction: &mut Transaction, name: &str, cron: &Cron, since: Millis, now: Millis) {

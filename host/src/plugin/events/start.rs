@@ -39,7 +39,7 @@ impl Start<'_> {
         let (version, storage) = (&self.plugin.manifest.version, &transaction.storage);
         let last = storage.get(LOADED, VERSION_KEY);
         let (kind, data) =
-            match last.and_then(|last| serde_json::from_str::<String>(&last.json).ok()) {
+            match last.and_then(|last| serde_json::from_str::<String>(&last.json()).ok()) {
                 Some(last) if last == *version => return None,
                 None if !self.has_run_before(storage) => (INSTALLED, json!({ "version": version })),
                 last => (UPDATED, json!({ "from": last, "to": version })),

@@ -136,8 +136,8 @@ impl Step<'_> {
     ) -> Result<Vec<Box<RawValue>>> {
         let entries = documents.iter().map(|document| {
             let whole = match place.hidden_fields(storage, &document.key) {
-                Some(hidden) => join_fields(&document.json, &hidden.json),
-                None => document.json.clone(),
+                Some(hidden) => join_fields(&document.json(), &hidden.json()),
+                None => document.json(),
             };
             let value = RawValue::from_string(whole.to_string()).unwrap_or_default();
             Entry { key: &document.key, value }
@@ -211,10 +211,10 @@ fn store_with_copy(
     old: &Document,
     json: Arc<str>,
 ) -> Result<(), String> {
-    if json == old.json {
+    if json == old.json() {
         return Ok(());
     }
-    transaction.store(&copies_of(stored_in), &old.key, old.json.clone(), old.owner.clone());
+    transaction.store(&copies_of(stored_in), &old.key, old.json(), old.owner.clone());
     transaction.store(stored_in, &old.key, json, old.owner.clone());
     // Bytes go with the last document that holds them, and then no copy could bring them back.
     let blob = |it: &Document| it.blob.as_ref().map(|blob| (blob.sha256.clone(), blob.size));

@@ -63,7 +63,7 @@ enum Phase {
 
 impl State {
     fn stored(storage: &Storage) -> Option<Self> {
-        serde_json::from_str(&storage.get(MIGRATION, STATE_KEY)?.json).ok()
+        serde_json::from_str(&storage.get(MIGRATION, STATE_KEY)?.json()).ok()
     }
 
     fn store(&self, transaction: &mut Transaction) {
@@ -194,7 +194,7 @@ fn settle(mut state: State, transaction: &mut Transaction) {
             // A purge may have deleted the document since it was copied.
             let is_present = transaction.storage.get(original, &copy.key).is_some();
             if state.phase == Phase::Undoing && is_present {
-                transaction.store(original, &copy.key, copy.json.clone(), copy.owner.clone());
+                transaction.store(original, &copy.key, copy.json(), copy.owner.clone());
             }
             transaction.delete(&copies, &copy.key);
         }

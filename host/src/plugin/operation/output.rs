@@ -108,7 +108,7 @@ impl OutputShape {
 /// which the call read, that agrees with it in the most fields and differs from it in none.
 fn name_source(parts: &[&Value], transaction: &Transaction) -> Option<String> {
     let read = transaction.reads.as_ref()?.documents.iter().filter_map(|(collection, document)| {
-        let fields: Map<String, Value> = serde_json::from_str(&document.json).ok()?;
+        let fields: Map<String, Value> = serde_json::from_str(&document.json()).ok()?;
         Some((collection, &document.key, fields))
     });
     let read: Vec<_> = read.collect();

@@ -103,7 +103,7 @@ pub fn outbox_error(code: &str, message: impl Into<String>) -> Error {
 
 impl Entry {
     pub fn read(storage: &Storage, place: &Place) -> Option<Self> {
-        serde_json::from_str(&storage.get(OUTBOX, &place.to_string())?.json).ok()
+        serde_json::from_str(&storage.get(OUTBOX, &place.to_string())?.json()).ok()
     }
 
     pub fn write(&self, transaction: &mut Transaction, place: &Place) {

@@ -71,7 +71,7 @@ impl Plugin {
             }));
         }
         let given_up = storage.collection(GIVEN_UP).into_iter().flat_map(Collection::documents);
-        let given_up = given_up.filter_map(|it| serde_json::from_str::<Summary>(&it.json).ok());
+        let given_up = given_up.filter_map(|it| serde_json::from_str::<Summary>(&it.json()).ok());
         let recent = given_up.filter(|summary| now < summary.failure.first_at + LISTED_FOR);
         listed.extend(recent.map(|summary| summary.show(self, None, 0)));
         listed

@@ -55,7 +55,7 @@ impl host::Host for Call {
         if let Some(watched) = &scope.origin.watched {
             watched.add_key(&scope.plugin, &collection, &key);
         }
-        Ok(found.map(|found| found.json.to_string()))
+        Ok(found.map(|found| found.json().to_string()))
     }
 
     fn put(
@@ -88,21 +88,14 @@ impl host::Host for Call {
             let conditions = searched.conditions(&query);
             watched.add_query(&scope.plugin, &collection, conditions, found.documents.len());
         }
-        // One at a time. A later scan asks again.
-        if found.as_ref().is_ok_and(|found| found.was_unprepared)
-            && let Ok(turn) = scope.origin.plugins.preparing.clone().try_lock_owned()
-        {
-            let searched = searched.clone();
-            tokio::task::spawn_blocking(move || {
-                searched.prepare_for_searches();
-                drop(turn);
-            });
+        if found.as_ref().is_ok_and(|found| found.wants_index) {
+            scope.origin.plugins.request_maintenance();
         }
         let page = found.map(|found| {
             scope.note_reads(&collection, &found.documents);
             let documents = found.documents.iter().map(|document| Document {
                 key: document.key.to_string(),
-                value: document.json.to_string(),
+                value: document.json().to_string(),
             });
             Page { documents: documents.collect(), cursor: found.cursor }
         });

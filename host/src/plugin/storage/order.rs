@@ -26,7 +26,7 @@ pub fn push_value(bytes: &mut Vec<u8>, value: &Value) {
 
 /// A document's key: a decimal integer sorts by its value.
 pub fn key(key: &str) -> Vec<u8> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(16 + key.len());
     match key.parse::<u64>() {
         Ok(id) if itoa::Buffer::new().format(id) == key => push_number(&mut bytes, &id.into()),
         _ => push_text(&mut bytes, key),
@@ -75,7 +75,7 @@ fn push_number(bytes: &mut Vec<u8>, number: &Number) {
     bytes.extend(((remainder + 0x8000) as u16).to_be_bytes());
 }
 
-fn push_text(bytes: &mut Vec<u8>, text: &str) {
+pub fn push_text(bytes: &mut Vec<u8>, text: &str) {
     bytes.push(TEXT);
     // UTF-8 has no byte above 0xF4, so adding one frees zero to end the text.
     bytes.extend(text.bytes().take(MAX_TEXT_BYTES).map(|byte| byte + 1));

@@ -5,8 +5,11 @@ use std::{ops::Range, sync::Arc};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde_json::Value;
 
-use super::{Collection, Document, Query, StorageError, order};
-use crate::index::Tree;
+use super::{
+    Collection, Document, Query, StorageError,
+    indexes::{Index, index_of},
+    order,
+};
 
 /// A field's number and the encoded value that it must have.
 pub type Condition = (u8, Vec<u8>);
@@ -14,7 +17,7 @@ pub type Condition = (u8, Vec<u8>);
 #[derive(Clone)]
 pub struct Plan<'a> {
     pub conditions: Arc<[Condition]>,
-    index: &'a Tree<Arc<Document>>,
+    index: &'a Index,
     fields: &'a [u8],
     /// The index's first fields, which conditions fix, and their values.
     fixed: &'a [u8],
@@ -48,13 +51,14 @@ impl Collection {
         let bounds = bound(&query.from)?..order::end_of(&bound(&query.to)?);
         let is_descending = query.descending.unwrap_or(false);
 
-        let indexes = self.layout.indexes.iter().map(Vec::as_slice).zip(&self.indexes);
-        Ok(indexes.chain([(&[][..], &self.by_key)]).filter_map(move |(fields, index)| {
+        let indexes = self.layout.declared_indexes().zip((0..).map(Some));
+        Ok(indexes.chain([(&[][..], None)]).filter_map(move |(fields, number)| {
             let fixed = fields.strip_suffix(order_by.as_slice())?;
             let mut prefix = Vec::new();
             for field in fixed {
                 prefix.extend(&conditions.iter().find(|(number, _)| number == field)?.1);
             }
+            let index = number.map_or(&self.by_key, |number| self.indexes.get(number));
             let (conditions, bounds, ranks) = (conditions.clone(), bounds.clone(), 0..0);
             let plan =
                 Plan { conditions, index, fields, fixed, prefix, bounds, ranks, is_descending };
@@ -101,18 +105,12 @@ impl<'a> Plan<'a> {
     }
 
     /// What its index would be if the collection held only these.
-    pub fn index_of(&self, documents: impl Iterator<Item = Arc<Document>>) -> Tree<Arc<Document>> {
-        let mut index = Tree::default();
-        for document in documents {
-            for entry in document.index_keys(self.fields, &order::key(&document.key)) {
-                index.insert(&entry, document.clone());
-            }
-        }
-        index
+    pub fn index_of(&self, documents: impl Iterator<Item = Arc<Document>>) -> Index {
+        index_of(self.fields, documents)
     }
 
     /// The same walk, through the result of [`Self::index_of`].
-    pub fn over(&self, index: &'a Tree<Arc<Document>>) -> Self {
+    pub fn over(&self, index: &'a Index) -> Self {
         Self { index, ..self.clone() }.ranked()
     }
 }

@@ -15,11 +15,14 @@ use crate::model::text::fold;
 
 const DEFAULT_LIMIT: usize = 30;
 const MAX_LIMIT: usize = 1000;
-/// A scan cannot be interrupted, so this keeps one to some tens of milliseconds.
+/// A scan cannot be interrupted, so these keep one to some tens of milliseconds.
 const MAX_EXAMINED: usize = 100_000;
+const MAX_SEARCHED_BYTES: usize = 16 << 20;
 const MAX_PAGE_BYTES: usize = 1 << 20;
 /// How many documents a scan may pass over before it asks the search index for candidates.
 const FIRST_MISSES: usize = 32;
+/// Listing a candidate costs about this much less than searching a document's text does.
+const CANDIDATES_PER_SEARCH: usize = 4;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,8 +41,8 @@ pub struct Query {
 pub struct Found {
     pub documents: Vec<Arc<Document>>,
     pub cursor: Option<String>,
-    /// Whether the scan was long for want of [`Collection::prepare_for_searches`].
-    pub was_unprepared: bool,
+    /// Whether the scan was long, and so [`Collection::update_search_index`] now has work to do.
+    pub wants_index: bool,
 }
 
 impl Collection {
@@ -61,31 +64,35 @@ impl Collection {
         let plan = plan.resumed(query)?;
         let needle = query.search.as_deref().map(fold).unwrap_or_default();
         let finder = Finder::new(&needle);
-        let matches = |document: &Document| {
+        let meets_conditions = |document: &Document| {
             let holds =
                 |(field, wanted): &Condition| document.values(*field).any(|has| has == wanted);
-            plan.unchecked().all(holds) && finder.find(&document.folded_text).is_some()
+            plan.unchecked().all(holds)
         };
+        let new_page = || Page::new(limit, (!needle.is_empty()).then_some(&finder));
 
-        let (mut walk, mut page, mut was_unprepared) = (plan.walk(), Page::new(limit), false);
+        let (mut walk, mut page, mut wants_index) = (plan.walk(), new_page(), false);
         let (mut examined, mut stretch) = (0, limit + FIRST_MISSES);
         loop {
-            let is_full = page.fill(walk.by_ref().take(stretch), matches);
+            let is_full = page.fill(walk.by_ref().take(stretch), meets_conditions);
             examined += stretch;
             let rest = plan.len().saturating_sub(examined);
             if is_full || rest == 0 || examined == MAX_EXAMINED {
-                return Ok(page.finish(&plan, is_full || rest > 0, was_unprepared));
+                return Ok(page.finish(&plan, is_full || rest > 0, wants_index));
             }
             stretch = examined.min(MAX_EXAMINED - examined);
-            if rest <= stretch || was_unprepared {
+            if rest <= stretch || wants_index {
                 continue;
             }
-            match self.search_index.candidates(&self.by_key, &needle, &plan.conditions, stretch) {
+            let most = if needle.is_empty() { stretch } else { stretch * CANDIDATES_PER_SEARCH };
+            let most = most.min(MAX_EXAMINED);
+            match self.search_index.candidates(&self.by_key, &needle, &plan.conditions, most) {
                 Candidates::TooLong => {}
-                Candidates::Unprepared => was_unprepared = true,
+                Candidates::Unprepared => wants_index = true,
                 Candidates::Of(documents) => {
-                    let index = plan.index_of(documents.into_iter().filter(|it| matches(it)));
-                    let (plan, mut page) = (plan.over(&index), Page::new(limit));
+                    let index =
+                        plan.index_of(documents.into_iter().filter(|it| meets_conditions(it)));
+                    let (plan, mut page) = (plan.over(&index), new_page());
                     let is_full = page.fill(plan.walk(), |_| true);
                     return Ok(page.finish(&plan, is_full, false));
                 }
@@ -93,9 +100,9 @@ impl Collection {
         }
     }
 
-    /// Takes some thirty times as long as a scan of every document, so no caller should wait for it.
-    pub fn prepare_for_searches(&self) {
-        self.search_index.prepare(&self.by_key);
+    /// Takes time for each document that has changed since the last call, so no request waits for it.
+    pub fn update_search_index(&self) {
+        self.search_index.update(&self.by_key);
     }
 
     pub fn count(&self, query: &Query) -> Result<usize, StorageError> {
@@ -110,29 +117,35 @@ impl Collection {
 
 struct Page<'a> {
     limit: usize,
+    /// What a document's text must hold, if anything.
+    needle: Option<&'a Finder<'a>>,
     documents: Vec<Arc<Document>>,
     bytes: usize,
+    searched_bytes: usize,
     /// The last entry that the page took or passed over.
     last: &'a [u8],
 }
 
 impl<'a> Page<'a> {
-    fn new(limit: usize) -> Self {
-        Self { limit, documents: Vec::new(), bytes: 0, last: &[] }
+    fn new(limit: usize, needle: Option<&'a Finder<'a>>) -> Self {
+        Self { limit, needle, documents: Vec::new(), bytes: 0, searched_bytes: 0, last: &[] }
     }
 
-    /// True if it met a match that it has no room for.
+    /// True if it met a match that it has no room for, or has searched as much text as it may.
     fn fill(
         &mut self,
         entries: impl Iterator<Item = (&'a [u8], &'a Arc<Document>)>,
-        matches: impl Fn(&Document) -> bool,
+        meets_conditions: impl Fn(&Document) -> bool,
     ) -> bool {
         for (entry, document) in entries {
-            if matches(document) {
+            if self.searched_bytes >= MAX_SEARCHED_BYTES {
+                return true;
+            }
+            if meets_conditions(document) && self.finds_needle_in(document) {
                 if self.documents.len() == self.limit || self.bytes >= MAX_PAGE_BYTES {
                     return true;
                 }
-                self.bytes += document.json.len();
+                self.bytes += document.size();
                 self.documents.push(document.clone());
             }
             self.last = entry;
@@ -140,9 +153,16 @@ impl<'a> Page<'a> {
         false
     }
 
-    fn finish(self, plan: &Plan, has_more: bool, was_unprepared: bool) -> Found {
+    fn finds_needle_in(&mut self, document: &Document) -> bool {
+        self.needle.is_none_or(|needle| {
+            self.searched_bytes += document.size();
+            needle.find(&document.folded_text()).is_some()
+        })
+    }
+
+    fn finish(self, plan: &Plan, has_more: bool, wants_index: bool) -> Found {
         let cursor = has_more.then(|| plan.cursor_after(self.last));
-        Found { documents: self.documents, cursor, was_unprepared }
+        Found { documents: self.documents, cursor, wants_index }
     }
 }
 
@@ -199,8 +219,8 @@ mod tests {
             let mut found = Vec::<u64>::new();
             loop {
                 let page = items.find(&query).unwrap();
-                if page.was_unprepared {
-                    items.prepare_for_searches();
+                if pick(30) == 0 {
+                    items.update_search_index();
                 }
                 found.extend(page.documents.iter().map(|item| item.key.parse::<u64>().unwrap()));
                 query.cursor = page.cursor;

@@ -1,31 +1,42 @@
 //! Names the few documents that can match a search, or filters that no one index answers.
 //!
-//! Writes never touch it, and it exists only for a collection that has had a long scan. Each use
-//! first brings it to the asker's snapshot, by the differences from the snapshot of the last use.
+//! Neither writes nor queries change it. It holds one snapshot of the collection, and a background job
+//! moves it to the latest. A query adds the documents in which its own snapshot differs from that one.
 
-use std::{borrow::Cow, hash::BuildHasher, ops::Range, sync::Arc};
+use std::{
+    borrow::Cow,
+    hash::BuildHasher,
+    ops::Range,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 use roaring::RoaringBitmap;
 use smol_str::SmolStr;
 
-use super::{Document, plan::Condition};
+use super::{Document, order, plan::Condition};
 use crate::index::{GramFilter, Grams, Tree};
 
 /// A long text is filed in pieces, which overlap so that one holds all of any needle's grams.
 const PIECE_BYTES: usize = GramFilter::BLOCK_BYTES;
-/// The changes that a query takes in itself, in bytes of text: a few milliseconds' work.
-const MAX_LAG_BYTES: usize = 512 << 10;
-/// What a changed document costs besides its text, in the same unit.
-const DOCUMENT_COST: usize = 512;
 /// Passing over a piece costs about this much less than checking a document does.
 const PIECES_PER_CHECK: usize = 16;
+/// A query never asks about a smaller collection.
+const MIN_DOCUMENTS: usize = 64;
 
 type Documents = Tree<Arc<Document>>;
 
-#[derive(Default)]
-pub struct SearchIndex(Mutex<Option<Contents>>);
+pub struct SearchIndex {
+    /// From the start if the collection has `search` fields, and otherwise from its first long scan.
+    is_wanted: AtomicBool,
+    contents: RwLock<Option<Contents>>,
+    /// Held for a whole update, while `contents` is locked for one document at a time.
+    updating: Mutex<()>,
+}
 
 pub enum Candidates {
     /// Every match, and perhaps others.
@@ -37,8 +48,8 @@ pub enum Candidates {
 #[derive(Default)]
 struct Contents {
     snapshot: Documents,
-    /// The document that each piece is of. A text that changes gets new pieces.
-    pieces: Vec<Option<Arc<Document>>>,
+    /// The key of the document that each piece is of. A text that changes gets new pieces.
+    pieces: Vec<SmolStr>,
     pieces_of: HashMap<SmolStr, Range<u32>>,
     in_use: RoaringBitmap,
     grams: GramFilter,
@@ -47,6 +58,14 @@ struct Contents {
 }
 
 impl SearchIndex {
+    pub fn new(is_wanted: bool) -> Self {
+        Self {
+            is_wanted: is_wanted.into(),
+            contents: RwLock::default(),
+            updating: Mutex::default(),
+        }
+    }
+
     /// At most `most` of `snapshot`'s documents. The needle is folded, and may be empty.
     pub fn candidates(
         &self,
@@ -55,27 +74,49 @@ impl SearchIndex {
         conditions: &[Condition],
         most: usize,
     ) -> Candidates {
-        let mut contents = self.0.lock();
-        let Some(contents) = contents.as_mut().filter(|contents| contents.is_near(snapshot)) else {
+        let Some(contents) = &*self.contents.read() else {
+            self.is_wanted.store(true, Relaxed);
             return Candidates::Unprepared;
         };
-        contents.move_to(snapshot);
-        contents.candidates(needle, conditions, most).map_or(Candidates::TooLong, Candidates::Of)
+        let listed = || {
+            let changes = Vec::from_iter(changes(&contents.snapshot, snapshot).take(most + 1));
+            let keys = contents.candidates(needle, conditions, most.checked_sub(changes.len())?)?;
+            let listed = keys.into_iter().filter_map(|key| snapshot.get(&order::key(key)));
+            Some(listed.chain(changes.into_iter().filter_map(|(_, new)| new)).cloned().collect())
+        };
+        listed().map_or(Candidates::TooLong, Candidates::Of)
     }
 
-    /// Queries meanwhile find it unprepared, and do not wait.
-    pub fn prepare(&self, snapshot: &Documents) {
-        let mut contents = self.0.lock().take().unwrap_or_default();
-        contents.move_to(snapshot);
-        if contents.needs_rebuild() {
-            contents = Contents::default();
-            contents.move_to(snapshot);
+    /// Moves it to this snapshot, while queries go on using it.
+    pub fn update(&self, snapshot: &Documents) {
+        let _updating = self.updating.lock();
+        if !self.is_wanted.load(Relaxed) || snapshot.len() < MIN_DOCUMENTS {
+            return drop(self.contents.write().take());
         }
-        *self.0.lock() = Some(contents);
+        let earlier = self.contents.read().as_ref().map(|contents| contents.snapshot.clone());
+        if let Some(earlier) = earlier {
+            for (old, new) in changes(&earlier, snapshot) {
+                let texts = [new.and(old), new].map(|document| document.map(|it| it.folded_text()));
+                let mut contents = self.contents.write();
+                contents.iter_mut().for_each(|contents| contents.change(old, new, &texts));
+                RwLockWriteGuard::unlock_fair(contents);
+            }
+        }
+        let mut current = self.contents.write();
+        match current.as_mut().filter(|contents| !contents.needs_rebuild()) {
+            // The same documents, but in nodes that later snapshots share.
+            Some(contents) => contents.snapshot = snapshot.clone(),
+            None => {
+                drop(current);
+                let rebuilt = Contents::of(snapshot);
+                let _replaced = self.contents.write().replace(rebuilt);
+            }
+        }
     }
 }
 
-fn changes<'a>(
+/// The documents under each key that has changed, before and after.
+pub(super) fn changes<'a>(
     from: &'a Documents,
     to: &'a Documents,
 ) -> impl Iterator<Item = (Option<&'a Arc<Document>>, Option<&'a Arc<Document>>)> {
@@ -83,47 +124,53 @@ fn changes<'a>(
 }
 
 impl Contents {
-    /// Whether most of its pieces are of texts that are gone.
+    fn of(snapshot: &Documents) -> Self {
+        let mut contents = Self { snapshot: snapshot.clone(), ..Self::default() };
+        for document in snapshot.values() {
+            let pieces = contents.add_text(&document.key, &document.folded_text());
+            contents.insert(document, pieces);
+        }
+        contents
+    }
+
+    /// Whether a third of its pieces are of texts that are gone.
     fn needs_rebuild(&self) -> bool {
-        self.pieces.len() as u64 > 2 * self.in_use.len() + 1000
+        self.pieces.len() as u64 > self.in_use.len() * 3 / 2 + 1000
     }
 
-    fn is_near(&self, snapshot: &Documents) -> bool {
-        let mut work = 0;
-        !self.needs_rebuild()
-            && changes(&self.snapshot, snapshot).all(|(_, new)| {
-                work += DOCUMENT_COST + new.map_or(0, |new| new.folded_text.len());
-                work <= MAX_LAG_BYTES
-            })
-    }
-
-    fn move_to(&mut self, snapshot: &Documents) {
-        let earlier = std::mem::replace(&mut self.snapshot, snapshot.clone());
-        for (old, new) in changes(&earlier, snapshot) {
-            let freed = old.and_then(|old| self.remove(old));
-            let Some(new) = new else { continue };
-            let kept = freed.filter(|_| old.is_some_and(|old| old.folded_text == new.folded_text));
-            let pieces = kept.unwrap_or_else(|| self.add_text(&new.folded_text));
+    /// The folded texts of the two are needed only if there is a new one.
+    fn change(
+        &mut self,
+        old: Option<&Arc<Document>>,
+        new: Option<&Arc<Document>>,
+        [old_text, new_text]: &[Option<Vec<u8>>; 2],
+    ) {
+        let freed = old.and_then(|old| self.remove(old));
+        if let (Some(new), Some(text)) = (new, new_text) {
+            let kept = freed.filter(|_| old_text == new_text);
+            let pieces = kept.unwrap_or_else(|| self.add_text(&new.key, text));
             self.insert(new, pieces);
+            self.snapshot.insert(&order::key(&new.key), new.clone());
+        } else if let Some(old) = old {
+            self.snapshot.remove(&order::key(&old.key));
         }
     }
 
-    fn add_text(&mut self, text: &[u8]) -> Range<u32> {
+    fn add_text(&mut self, key: &SmolStr, text: &[u8]) -> Range<u32> {
         let first = self.pieces.len() as u32;
         for start in (0..text.len().max(1)).step_by(PIECE_BYTES) {
             let end = text.len().min(start + PIECE_BYTES + Grams::BYTES);
             self.grams.add(self.pieces.len() as u32, &text[start..end]);
-            self.pieces.push(None);
+            self.pieces.push(key.clone());
         }
         first..self.pieces.len() as u32
     }
 
-    fn insert(&mut self, document: &Arc<Document>, pieces: Range<u32>) {
+    fn insert(&mut self, document: &Document, pieces: Range<u32>) {
         for (field, value) in document.all_values() {
             self.by_value.entry(self.hash(field, value)).or_default().extend(pieces.clone());
         }
         self.in_use.extend(pieces.clone());
-        self.pieces[pieces.start as usize..pieces.end as usize].fill(Some(document.clone()));
         self.pieces_of.insert(document.key.clone(), pieces);
     }
 
@@ -133,7 +180,6 @@ impl Contents {
             self.by_value.entry(self.hash(field, value)).or_default().remove_range(pieces.clone());
         }
         self.in_use.remove_range(pieces.clone());
-        self.pieces[pieces.start as usize..pieces.end as usize].fill(None);
         Some(pieces)
     }
 
@@ -141,12 +187,13 @@ impl Contents {
         self.by_value.hasher().hash_one((field, value)) as u16
     }
 
+    /// The keys of the documents that may match.
     fn candidates(
         &self,
         needle: &str,
         conditions: &[Condition],
         most: usize,
-    ) -> Option<Vec<Arc<Document>>> {
+    ) -> Option<Vec<&SmolStr>> {
         let sets = conditions.iter().map(|(field, value)| {
             self.by_value.get(&self.hash(*field, value)).map(Cow::Borrowed).unwrap_or_default()
         });
@@ -166,10 +213,9 @@ impl Contents {
             }
         }
         (pieces.len() <= most).then(|| {
-            let documents = pieces.iter().filter_map(|piece| self.pieces[*piece as usize].clone());
-            let mut documents: Vec<_> = documents.collect();
-            documents.dedup_by(|a, b| Arc::ptr_eq(a, b));
-            documents
+            let mut keys = Vec::from_iter(pieces.iter().map(|piece| &self.pieces[*piece as usize]));
+            keys.dedup();
+            keys
         })
     }
 }
@@ -205,7 +251,7 @@ mod tests {
     fn no_match_is_hidden_in_any_snapshot_as_documents_change() {
         let (mut storage, mut model) = (items(), BTreeMap::<usize, Value>::new());
         let mut random = StdRng::seed_from_u64(3);
-        let (mut earlier, mut unprepared) = ((storage.clone(), model.clone()), 0);
+        let mut earlier = (storage.clone(), model.clone());
         for step in 0..2200 {
             let id = random.random_range(0..2500);
             let text = match model.get(&id).filter(|_| random.random()) {
@@ -222,6 +268,9 @@ mod tests {
             }
             if step % 40 == 0 {
                 earlier = (storage.clone(), model.clone());
+            }
+            if step % 25 == 0 {
+                storage.collection("items").unwrap().update_search_index();
             }
             let gone = random.random_range(0..2500);
             storage.delete("items", &gone.to_string());
@@ -249,10 +298,6 @@ mod tests {
                 loop {
                     let found = items.find(&query).unwrap();
                     keys.extend(found.documents.iter().map(|item| item.key.to_string()));
-                    if found.was_unprepared {
-                        unprepared += 1;
-                        items.prepare_for_searches();
-                    }
                     query.cursor = found.cursor;
                     if query.cursor.is_none() {
                         break;
@@ -261,8 +306,6 @@ mod tests {
                 assert_eq!(keys, Vec::from_iter(expected.iter().map(|(id, _)| id.to_string())));
             }
         }
-        // Once at first, and again whenever going back and forth has worn it.
-        assert!((1..10).contains(&unprepared), "{unprepared}");
     }
 
     #[test]
@@ -273,7 +316,7 @@ mod tests {
             let text = format!("{}{}.", " ".repeat(PIECE_BYTES - 70 + id), needle(id));
             put(&mut storage, id, &json!({ "text": text }));
         }
-        storage.collection("items").unwrap().prepare_for_searches();
+        storage.collection("items").unwrap().update_search_index();
 
         for id in 0..80 {
             let listed = candidates(&storage, &needle(id)).unwrap();
@@ -282,7 +325,7 @@ mod tests {
     }
 
     #[test]
-    fn many_changes_are_left_to_the_background_and_dead_text_is_dropped() {
+    fn a_query_lists_what_the_index_lacks_and_an_update_drops_dead_text() {
         let mut storage = items();
         for round in 0..6 {
             (0..1100)
@@ -290,9 +333,12 @@ mod tests {
             assert_eq!(candidates(&storage, "absent"), None);
 
             let items = storage.collection("items").unwrap();
-            items.prepare_for_searches();
+            items.update_search_index();
             assert_eq!(candidates(&storage, "absent"), Some(Vec::new()));
-            assert!(items.search_index.0.lock().as_ref().unwrap().pieces.len() <= 3200);
+            assert!(items.search_index.contents.read().as_ref().unwrap().pieces.len() <= 2650);
+
+            put(&mut storage, 7, &json!({"text": "absent"}));
+            assert_eq!(candidates(&storage, "absent"), Some(vec!["7".into()]));
         }
     }
 }

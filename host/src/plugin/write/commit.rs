@@ -71,7 +71,7 @@ impl Plugin {
             owner: document.owner.clone(),
             retained: spec.is_some_and(|spec| spec.retained),
             blob: document.blob.as_ref().map(|blob| blob.sha256.as_str().into()),
-            json: document.json.clone(),
+            json: document.json(),
         }
     }
 

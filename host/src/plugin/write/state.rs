@@ -83,6 +83,7 @@ impl PluginState {
             for DocumentRow { collection, key, json, owner, .. } in &rows {
                 storage.restore(collection, key, json.clone(), owner.clone());
             }
+            storage.update_search_indexes();
             let mut versions = self.versions.lock();
             // A reload may have changed the indexes meanwhile.
             if versions.committed.storage.layout() == storage.layout() {

@@ -57,19 +57,19 @@ impl Reads {
     }
 
     pub fn note_document(&mut self, collection: &str, document: &Arc<Document>) {
-        if self.fits(&document.json) {
+        if self.fits(document.size()) {
             self.documents.push((collection.into(), document.clone()));
         }
     }
 
     pub fn note_answer(&mut self, json: &str) {
-        if self.fits(json) {
+        if self.fits(json.len()) {
             self.answers.push(json.into());
         }
     }
 
-    fn fits(&mut self, json: &str) -> bool {
-        self.bytes += json.len();
+    fn fits(&mut self, bytes: usize) -> bool {
+        self.bytes += bytes;
         self.bytes <= MAX_NOTED
     }
 }
@@ -201,7 +201,7 @@ impl Transaction {
     }
 
     pub fn last_id(&self, collection: &str) -> u64 {
-        self.storage.get(IDS, collection).and_then(|last| last.json.parse().ok()).unwrap_or(0)
+        self.storage.get(IDS, collection).and_then(|last| last.json().parse().ok()).unwrap_or(0)
     }
 
     pub fn next_id(&mut self, collection: &str) -> u64 {

@@ -83,7 +83,7 @@ struct Rebuilt<'a> {
 impl Rebuilt<'_> {
     /// Whether the table's stored rows are not needed again.
     fn is_derived(&self, table: Table) -> bool {
-        matches!(table, Table::Board | Table::Head | Table::Sent | Table::Holder)
+        matches!(table, Table::Board | Table::Head | Table::Sent | Table::Notified | Table::Holder)
             || (table == Table::Blob && self.output.is_none())
     }
 

@@ -106,7 +106,7 @@ impl Store {
     /// About how much room the rows take in tables. It reads all of them.
     pub(in crate::store) async fn live_bytes(&self) -> Result<u64> {
         let mut bytes = 0;
-        for &table in Table::ALL {
+        for table in Table::copied() {
             let mut pages = RowPages::new(self, table);
             while let Some(rows) = pages.next().await? {
                 bytes += rows.iter().map(|row| row.weight() as u64).sum::<u64>();

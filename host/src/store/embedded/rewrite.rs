@@ -209,7 +209,7 @@ fn rename(from: &Path, to: &Path) -> Result<()> {
 /// Returns a digest of every row, and inserts each into `copy`.
 async fn read_all(store: &Store, verb: &'static str, copy: Option<&Store>) -> Result<[u8; 32]> {
     let (mut digest, mut progress) = (Sha256::new(), Progress::new(verb));
-    for &table in Table::ALL {
+    for table in Table::copied() {
         let insert = format!("INSERT INTO {} $rows RETURN NONE", table.name());
         let insert = if table == Table::Blob {
             format!("BEGIN; {WRITE_PADDING}; {insert}; COMMIT")

@@ -64,11 +64,8 @@ impl Board {
             }
             Followable::Link(kind, id) => {
                 let missing = || Code::NotFound.because(format!("This board has no {kind} {id}."));
-                match self.extensions().ok_or_else(missing)?.resolve(kind, id).await {
-                    Ok(Some(_)) => Ok(topic.clone()),
-                    Err(error) if !error.is(Code::UnknownReference) => Err(error),
-                    _ => Err(missing()),
-                }
+                let linked = self.extensions().ok_or_else(missing)?.resolve(kind, id).await?;
+                linked.map(|_| topic.clone()).ok_or_else(missing)
             }
         }
     }
