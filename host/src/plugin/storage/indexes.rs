@@ -11,7 +11,7 @@ use crate::index::Tree;
 
 /// The list is full at this many changes, or at documents of this weight. A query may have to apply
 /// all of it, and it keeps replaced documents in memory.
-const MAX_RECENT: usize = 64;
+pub(super) const MAX_RECENT: usize = 256;
 const MAX_RECENT_WEIGHT: u64 = 1 << 20;
 
 /// An entry's key is the indexed values and then the document's key.

@@ -81,7 +81,7 @@ impl JsonCompressor {
 mod tests {
     use serde_json::json;
 
-    use crate::plugin::storage::Storage;
+    use crate::plugin::storage::{Storage, indexes::MAX_RECENT};
 
     #[test]
     fn long_documents_shrink_read_and_search_as_before_and_are_freed_once_deleted() {
@@ -103,8 +103,10 @@ mod tests {
         let found = storage.collection("items").unwrap().find(&query).unwrap().documents;
         assert_eq!(Vec::from_iter(found.into_iter().map(|it| it.key.clone())), ["150"]);
 
-        (0..120).for_each(|id| assert!(storage.delete("items", &id.to_string())));
+        // The indexes let go of them once their list of changes is full.
+        let deleted = MAX_RECENT - documents.len();
+        (0..deleted).for_each(|id| assert!(storage.delete("items", &id.to_string())));
         storage.update_search_indexes();
-        assert!(documents[..120].iter().all(|it| std::sync::Arc::strong_count(it) == 1));
+        assert!(documents[..deleted].iter().all(|it| std::sync::Arc::strong_count(it) == 1));
     }
 }
