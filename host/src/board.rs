@@ -27,6 +27,7 @@ pub use commit::{
 pub use extensions::{Extensions, Linked, Section};
 pub use maintenance::space::Compacted;
 use parking_lot::{RwLock, RwLockReadGuard};
+use prometheus_client::metrics::gauge::Gauge;
 pub use rules::{
     credentials::Audience,
     posting::Posted,
@@ -76,6 +77,7 @@ pub struct Board {
     is_full: AtomicBool,
     receipts_while_full: ReceiptsWhileFull,
     space: Space,
+    post_memory: Gauge,
     scrubber: Arc<Scrubber>,
     /// Ends long polls and streams, so that shutdown need not wait for them.
     closing: CancellationToken,
@@ -105,6 +107,11 @@ impl Board {
             view: RwLock::new(view),
             head_poller: HeadPoller::default(),
             scrubber: Scrubber::new(&settings.storage, &metrics),
+            post_memory: metrics.add(
+                "post_memory_bytes",
+                "Memory that public posts and their substring filter take",
+                Gauge::default(),
+            ),
             settings,
             clock,
             store,
@@ -144,6 +151,11 @@ impl Board {
 
     pub fn metrics(&self) -> &Metrics {
         &self.metrics
+    }
+
+    pub fn render_metrics(&self) -> String {
+        self.post_memory.set(self.view().posts.memory_bytes() as i64);
+        self.metrics.render()
     }
 
     pub fn now(&self) -> Millis {

@@ -8,9 +8,11 @@ use std::{
     net::{Ipv4Addr, SocketAddr},
     path::Path,
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
+use humantime::format_duration;
 use tokio::task::JoinHandle;
 
 use self::app::App;
@@ -20,7 +22,7 @@ use crate::{
     model::{Clock, KeyHash, generate_key},
     plugin::Engine,
     settings::{PluginTables, Settings},
-    store::{Store, create_private_dir},
+    store::{Store, create_private_dir, is_unreachable},
 };
 
 pub struct Server {
@@ -32,7 +34,33 @@ pub struct Server {
 }
 
 impl Server {
+    /// A database server may be starting too, so one that does not answer is tried again for a time.
     pub async fn start(settings: Settings, clock: Clock, engine: Engine) -> Result<Self> {
+        const FIRST_PAUSE: Duration = Duration::from_millis(250);
+        const MAX_PAUSE: Duration = Duration::from_secs(5);
+
+        let wait = settings.storage.start_wait().unwrap_or_default();
+        let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
+        loop {
+            let error = match Self::try_start(settings.clone(), clock.clone(), engine.clone()).await
+            {
+                Err(error) if !wait.is_zero() && is_unreachable(&error) => error,
+                outcome => return outcome,
+            };
+            let (left, wait) = (wait.saturating_sub(began.elapsed()), format_duration(wait));
+            if left.is_zero() {
+                return Err(
+                    error.context(format!("gave up after storage.start_wait, which is {wait}"))
+                );
+            }
+            let seconds = left.as_millis().div_ceil(1000);
+            tracing::warn!("{error:#}; trying again for up to {seconds} s");
+            tokio::time::sleep(pause.min(left)).await;
+            pause = MAX_PAUSE.min(pause * 2);
+        }
+    }
+
+    async fn try_start(settings: Settings, clock: Clock, engine: Engine) -> Result<Self> {
         let store = Store::open(&settings.storage).await?;
         let started = Self::start_on(store.clone(), settings, clock, engine).await;
         let Err(error) = started else { return started };

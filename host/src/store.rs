@@ -18,6 +18,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 pub use backup::*;
 pub use commit::{Change, Commit, CommitError, Event, faults::Fault, is_zero};
+pub use connect::is_unreachable;
 pub use embedded::{
     compact::Uncompacted,
     folder::{create_private_dir, is_damage},

@@ -3,8 +3,10 @@
 mod budget;
 mod damage;
 mod floods;
+mod memory;
 mod moderation;
 mod private;
 mod process;
 mod space;
+mod start;
 mod storage;

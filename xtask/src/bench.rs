@@ -4,6 +4,7 @@ mod attention;
 mod chart;
 pub mod data;
 mod meilisearch;
+mod memory;
 mod plugins;
 mod pocketbase;
 mod push;
@@ -122,6 +123,10 @@ enum Row {
     Start,
     /// Start-up, memory, pages and ranked search on a very large board
     Scale,
+    /// Memory, pages and deletion on a board of half as many posts, of 3 KB in mixed scripts
+    LongPosts,
+    /// Memory with tasks of 3 KB in mixed scripts
+    LongTasks,
 }
 
 /// What every row is measured with.
@@ -187,6 +192,8 @@ impl Row {
             Self::Waiters => push::idle_waiters(bench),
             Self::Start => start::empty_board(bench),
             Self::Scale => reads::scale(bench),
+            Self::LongPosts => memory::long_posts(bench),
+            Self::LongTasks => memory::long_tasks(bench),
         }
     }
 }

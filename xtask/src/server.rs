@@ -127,7 +127,7 @@ impl Server {
             let watch = scope.spawn(move || {
                 loop {
                     let waited = finished.recv_timeout(Duration::from_millis(10));
-                    let peak = self.peak_megabytes()?;
+                    let peak = self.status_megabytes("VmHWM")?;
                     if peak > cap {
                         self.signal(Signal::KILL)?;
                         bail!("the server was killed at {peak:.0} MB, over its cap of {cap} MB");
@@ -144,10 +144,13 @@ impl Server {
         })
     }
 
-    fn peak_megabytes(&self) -> Result<f64> {
+    /// A size from the kernel's record of the process, such as `RssAnon`. It needs Linux.
+    pub fn status_megabytes(&self, field: &str) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        let kibibytes = peak.with_context(|| format!("the server ended:\n{}", self.log()))?;
+        let size = status
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB"));
+        let kibibytes = size.with_context(|| format!("the server ended:\n{}", self.log()))?;
         Ok(kibibytes.trim().parse::<f64>()? * 1024.0 / 1e6)
     }
 }

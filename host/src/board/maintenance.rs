@@ -1,6 +1,7 @@
 //! Jobs that run by themselves: storing budgets and agents' activity, watching the disk, deleting
-//! what is old, and compacting.
+//! what is old, compacting, and shrinking the view.
 
+mod memory;
 pub(super) mod space;
 
 use std::{sync::Arc, time::Duration};
@@ -47,8 +48,10 @@ pub(super) async fn run(board: Arc<Board>) {
         }
         board.scrubber.scrub().await.map_err(unreadable)
     });
+    let shrink =
+        repeat(board, Duration::ZERO, || async { board.shrink_view().await.map_err(unreadable) });
     let jobs = async {
-        tokio::join!(watch, save, report, expire, retain, scrub, board.compact_when_due())
+        tokio::join!(watch, save, report, expire, retain, scrub, shrink, board.compact_when_due())
     };
     board.closing.run_until_cancelled(jobs).await;
 }

@@ -17,13 +17,12 @@ use foldhash::HashMap;
 pub(super) use follows::FollowedPost;
 use futures_util::{StreamExt, stream};
 pub(super) use post::{PostRef, write_uncommitted};
+pub(super) use posts::{NewFilter, Posts};
 use roaring::RoaringBitmap;
 pub(super) use search::{Needle, Scan};
 use tokio::sync::mpsc;
 
-use self::{
-    agents::Agents, follows::Announcements, links::Links, posts::Posts, receipts::Receipts,
-};
+use self::{agents::Agents, follows::Announcements, links::Links, receipts::Receipts};
 use super::{admission::budgets::Budgets, rules::posting};
 use crate::{
     model::{MessageQuery, Millis},
@@ -100,6 +99,7 @@ impl View {
         let indexer = tokio::task::spawn_blocking(move || {
             while let Some(page) = receiver.blocking_recv() {
                 page.into_iter().for_each(|post| self.put(&post.into()));
+                self.posts.compress_while_loading();
             }
             self
         });

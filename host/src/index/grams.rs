@@ -1,6 +1,6 @@
 //! A filter that rules out most of a corpus before a substring search reads any of it.
 //!
-//! Consecutive ids form blocks of about 2 KiB of text, 64 blocks form a group, and 64 groups a
+//! Consecutive ids form blocks of at least 2 KiB and three texts, 64 blocks form a group, and 64 groups a
 //! volume. A row is a word with a bit for each member, set if some run of bytes in that member
 //! belongs to the row. So one AND for each of a needle's runs tests a whole volume, and the same
 //! then tests the blocks of each group that is left.
@@ -14,6 +14,8 @@ use self::rows::{BLOCK_ROWS, BYTE_ROWS, GROUP_ROWS, block_rows, group_rows, wind
 
 /// The blocks in a group, and the groups in a volume.
 const MEMBERS: usize = u64::BITS as usize;
+/// A block takes 1.5 KiB, which with fewer texts would be much of what long ones take themselves.
+const MIN_BLOCK_TEXTS: usize = 3;
 
 pub struct GramFilter {
     groups: Vec<Group>,
@@ -24,6 +26,7 @@ pub struct GramFilter {
     tallied_group: usize,
     /// Text in the last block so far.
     open_bytes: usize,
+    open_texts: usize,
     highest_id: u32,
 }
 
@@ -31,19 +34,28 @@ struct Group {
     /// The first id of each block. A block ends where the next begins.
     starts: Vec<u32>,
     rows: Box<[u64; BLOCK_ROWS]>,
+    /// Differs between groups, so that no rare run shares a common one's row everywhere.
+    multiplier: u64,
 }
 
 struct Volume {
     /// Empty until a tally is entered, so that a small corpus does without.
     rows: Vec<u64>,
-    /// Differs between volumes, so that no rare run shares a common one's row everywhere.
     multiplier: u64,
 }
 
 impl Default for GramFilter {
     fn default() -> Self {
         let (groups, volumes, tally) = (Vec::new(), Vec::new(), Box::new([0; _]));
-        Self { groups, volumes, tally, tallied_group: 0, open_bytes: 0, highest_id: 0 }
+        Self {
+            groups,
+            volumes,
+            tally,
+            tallied_group: 0,
+            open_bytes: 0,
+            open_texts: 0,
+            highest_id: 0,
+        }
     }
 }
 
@@ -52,40 +64,46 @@ impl GramFilter {
 
     /// Adds text under an id. Bits are never cleared: stale ones only cost a needless look.
     pub fn add(&mut self, id: u32, text: &[u8]) {
-        if self.groups.is_empty() || (id > self.highest_id && self.open_bytes >= Self::BLOCK_BYTES)
-        {
+        let is_full = self.open_bytes >= Self::BLOCK_BYTES && self.open_texts >= MIN_BLOCK_TEXTS;
+        if self.groups.is_empty() || (id > self.highest_id && is_full) {
             self.open_block(id);
         }
         if id >= self.highest_id {
             self.highest_id = id;
             self.open_bytes += text.len();
+            self.open_texts += 1;
         }
         let group = self.group_of(id);
         self.tally_for(group);
-        let Group { starts, rows } = &mut self.groups[group];
+        let volume_multiplier = self.volumes[group / MEMBERS].multiplier;
+        let Group { starts, rows, multiplier } = &mut self.groups[group];
         starts[0] = starts[0].min(id);
         let bit = 1 << (starts.partition_point(|start| *start <= id) - 1);
-        let (rows, tally) = (&mut **rows, &mut *self.tally);
-        let multiplier = self.volumes[group / MEMBERS].multiplier;
+        let (rows, tally, multiplier) = (&mut **rows, &mut *self.tally, *multiplier);
         for window in windows(text) {
-            for row in block_rows(window) {
+            for row in block_rows(window, multiplier) {
                 rows[row] |= bit;
             }
-            for row in group_rows(window, multiplier) {
+            for row in group_rows(window, volume_multiplier) {
                 tally[row / 64] |= 1 << (row % 64);
             }
         }
     }
 
     fn open_block(&mut self, start: u32) {
-        self.open_bytes = 0;
+        (self.open_bytes, self.open_texts) = (0, 0);
         if let Some(group) = self.groups.last_mut().filter(|group| group.starts.len() < MEMBERS) {
             return group.starts.push(start);
         }
+        let multiplier = || rand::random::<u64>() | 1;
         if self.groups.len().is_multiple_of(MEMBERS) {
-            self.volumes.push(Volume { rows: Vec::new(), multiplier: rand::random::<u64>() | 1 });
+            self.volumes.push(Volume { rows: Vec::new(), multiplier: multiplier() });
         }
-        self.groups.push(Group { starts: vec![start], rows: Box::new([0; _]) });
+        self.groups.push(Group {
+            starts: vec![start],
+            rows: Box::new([0; _]),
+            multiplier: multiplier(),
+        });
     }
 
     /// Enters the tally in its volume, if it is another group's.
@@ -107,13 +125,9 @@ impl GramFilter {
         self.groups.partition_point(|group| group.starts[0] <= id).saturating_sub(1)
     }
 
-    /// Frees the volumes that hold only lower ids.
-    pub fn forget_before(&mut self, id: u32) {
-        let volumes = self.group_of(id) / MEMBERS;
-        self.tally_for(self.tallied_group.max(volumes * MEMBERS));
-        self.tallied_group -= volumes * MEMBERS;
-        self.groups.drain(..volumes * MEMBERS);
-        self.volumes.drain(..volumes);
+    pub fn memory_bytes(&self) -> usize {
+        let volume_rows: usize = self.volumes.iter().map(|volume| volume.rows.len()).sum();
+        (self.groups.len() * BLOCK_ROWS + volume_rows) * size_of::<u64>()
     }
 
     /// The parts of `ids` that may hold the needle, in order from either end.
@@ -147,8 +161,9 @@ impl GramFilter {
         group: usize,
         grams: &Grams,
     ) -> impl DoubleEndedIterator<Item = Range<u32>> {
-        let Group { starts, rows } = &self.groups[group];
-        let mask = in_all(&**rows, grams.block_rows()) & u64::MAX >> (MEMBERS - starts.len());
+        let Group { starts, rows, multiplier } = &self.groups[group];
+        let mask =
+            in_all(&**rows, grams.block_rows(*multiplier)) & u64::MAX >> (MEMBERS - starts.len());
         let end = move || self.groups.get(group + 1).map_or(u32::MAX, |next| next.starts[0]);
         Bits(mask)
             .map(move |block| starts[block]..starts.get(block + 1).copied().unwrap_or_else(end))
@@ -190,7 +205,7 @@ mod tests {
     const IDS: u32 = 3 * (MEMBERS * MEMBERS) as u32;
 
     fn some_text(random: &mut StdRng) -> String {
-        let characters = Vec::from_iter("abcdefghijklmnopqrstuvwxyz09 .{é合".chars());
+        let characters = Vec::from_iter("abcdefghijklmnopqrstuvwxyz09 .{éи合😀".chars());
         (0..random.random_range(1..12)).filter_map(|_| characters.choose(random)).collect()
     }
 
@@ -199,26 +214,26 @@ mod tests {
         let mut filter = GramFilter::default();
         let texts: Vec<_> = (0..IDS).map(|_| some_text(random)).collect();
         for (id, text) in (0..).zip(&texts) {
-            filter.open_bytes = GramFilter::BLOCK_BYTES;
+            (filter.open_bytes, filter.open_texts) = (GramFilter::BLOCK_BYTES, MIN_BLOCK_TEXTS);
             filter.add(id, text.as_bytes());
         }
         (filter, texts)
     }
 
     #[test]
-    fn no_match_is_ruled_out_as_texts_are_replaced_and_forgotten() {
+    fn no_match_is_ruled_out_as_texts_are_replaced() {
         let mut random = StdRng::seed_from_u64(1);
         let (mut filter, mut texts) = filled(&mut random);
         for oldest in (0..IDS).step_by(30) {
-            filter.forget_before(oldest);
             let replaced = random.random_range(oldest..IDS);
             texts[replaced as usize] = some_text(&mut random);
             filter.add(replaced, texts[replaced as usize].as_bytes());
 
             for id in [replaced, oldest, random.random_range(oldest..IDS)] {
-                let text = texts[id as usize].as_bytes();
-                let text = &text[random.random_range(0..text.len())..];
-                let grams = Grams::of(&text[..random.random_range(1..=text.len())]);
+                let text = &texts[id as usize];
+                let text = &text[text.floor_char_boundary(random.random_range(0..text.len()))..];
+                let needle = &text[..text.ceil_char_boundary(random.random_range(1..=text.len()))];
+                let grams = Grams::of(needle.as_bytes());
                 let ids = random.random_range(0..=id)..random.random_range(id + 1..=IDS + 9);
                 let blocks = Vec::from_iter(filter.candidates(&grams, ids.clone()));
                 assert!(blocks.iter().any(|block| block.contains(&id)));
@@ -226,7 +241,18 @@ mod tests {
                 assert!(filter.candidates(&grams, ids).rev().eq(blocks.into_iter().rev()));
             }
         }
-        assert_eq!(filter.volumes.len(), 1);
+    }
+
+    #[test]
+    fn a_long_needle_asks_only_for_what_its_first_bytes_hold() {
+        for shift in 0..4 {
+            let needle = "a".repeat(shift) + &"合и😀".repeat(9);
+            let mut filter = GramFilter::default();
+            filter.add(1, &needle.as_bytes()[..Grams::BYTES]);
+            filter.add(2, b"another text");
+
+            assert_eq!(filter.candidates(&Grams::of(needle.as_bytes()), 0..3).count(), 1);
+        }
     }
 
     #[test]

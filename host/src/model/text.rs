@@ -1,11 +1,12 @@
 //! Rules for all text: what is unsafe, what looks like a key, and how search compares.
 
+mod folding;
+
 use std::{ops::Range, sync::LazyLock};
 
-use caseless::Caseless;
 use memchr::memmem::Finder;
-use unicode_normalization::UnicodeNormalization;
 
+pub use self::folding::{fold, fold_into};
 use super::{Code, Error, KEY_PREFIX, Result};
 
 pub(super) const HOLDS_A_KEY: &str =
@@ -105,63 +106,9 @@ fn ends_in_word(text: &[u8]) -> bool {
     }
 }
 
-/// The form in which search compares text: case-folded, then NFC.
-pub fn fold(text: &str) -> String {
-    if text.is_ascii() {
-        return text.to_ascii_lowercase();
-    }
-    let mut folded = String::with_capacity(text.len());
-    let mut rest = text;
-    while let Some(first) = rest.bytes().position(|byte| !byte.is_ascii()) {
-        // An accent may combine with the ASCII letter before it, but never with one after it.
-        let (ascii, tail) = rest.split_at(first.saturating_sub(1));
-        let skipped = first - ascii.len();
-        let end = tail.bytes().skip(skipped).position(|byte| byte.is_ascii());
-        let (mixed, tail) = tail.split_at(end.map_or(tail.len(), |end| skipped + end));
-        folded.push_str(ascii);
-        if mixed.chars().all(is_own_fold) {
-            folded.push_str(mixed);
-        } else {
-            folded.extend(mixed.nfd().default_case_fold().nfc());
-        }
-        rest = tail;
-    }
-    folded.push_str(rest);
-    folded.make_ascii_lowercase();
-    folded
-}
-
-/// Dashes, quotes, arrows and box drawing are most of what English text has beyond ASCII. They have
-/// no case and take no accent. ASCII is lowered afterwards.
-fn is_own_fold(character: char) -> bool {
-    matches!(character, '\0'..='\x7F' | '\u{2010}'..='\u{2027}' | '←'..='↓' | '─'..='▟')
-}
-
 #[cfg(test)]
 mod tests {
-    use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
-
     use super::*;
-
-    #[test]
-    fn characters_that_skip_folding_have_nothing_to_fold() {
-        for character in ('\u{80}'..=char::MAX).filter(|character| is_own_fold(*character)) {
-            let text = format!("a{character}{character}");
-            assert_eq!(text.nfd().default_case_fold().nfc().collect::<String>(), text);
-        }
-    }
-
-    #[test]
-    fn folding_in_runs_equals_folding_the_whole_text() {
-        let alphabet: Vec<char> =
-            "aEsK ßẞİıΣςé\u{301}\u{323}\u{345}Åﬁ失한\u{1112}\u{1161}\u{212A}—".chars().collect();
-        let mut random = StdRng::seed_from_u64(1);
-        for _ in 0..5_000 {
-            let length = random.random_range(0..10);
-            let text: String = (0..length).filter_map(|_| alphabet.choose(&mut random)).collect();
-            assert_eq!(fold(&text), text.nfd().default_case_fold().nfc().collect::<String>());
-        }
-    }
 
     #[test]
     fn the_quick_pass_misses_no_unsafe_character() {

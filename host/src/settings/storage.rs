@@ -35,6 +35,8 @@ pub struct StorageSettings {
     pub retention: OrOff<Span>,
     pub log_kept: NonZeroU64,
     pub url: Option<ServerUrl>,
+    #[schemars(with = "String")]
+    start_wait: OrOff<Span>,
     pub username: Option<String>,
     #[schemars(with = "Option<String>")]
     pub password: Option<Password>,
@@ -53,6 +55,11 @@ impl StorageSettings {
     /// The same settings for another data folder.
     pub fn with_dir(&self, dir: &Path) -> Self {
         Self { dir: dir.into(), ..self.clone() }
+    }
+
+    /// How long a start tries to reach the server. `None` for the embedded database.
+    pub fn start_wait(&self) -> Option<Duration> {
+        self.url.as_ref().and(self.start_wait.0).map(|span| span.0)
     }
 
     /// The embedded database's own folder.

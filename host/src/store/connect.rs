@@ -15,6 +15,7 @@ use surrealdb::{
     engine::any::{self, Any},
     opt::{Config, WebsocketConfig, auth},
 };
+use tokio::time::error::Elapsed;
 
 use super::embedded::{folder, rewrite::Rewrite};
 use crate::settings::{ServerUrl, StorageSettings, UserLevel};
@@ -27,6 +28,12 @@ pub(super) async fn connect(settings: &StorageSettings) -> Result<Surreal<Any>> 
     let connected = tokio::time::timeout(CONNECT_TIMEOUT, server(settings, url)).await;
     let connected = connected.context("it did not answer in time").flatten();
     connected.with_context(|| format!("cannot connect to the database at {url}"))
+}
+
+/// Whether a database server was out of reach or too slow, so that trying again may help.
+pub fn is_unreachable(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Elapsed>().is_some()
+        || error.downcast_ref().is_some_and(surrealdb::Error::is_connection)
 }
 
 async fn embedded(settings: &StorageSettings) -> Result<Surreal<Any>> {
@@ -111,7 +118,10 @@ async fn server(settings: &StorageSettings, url: &ServerUrl) -> Result<Surreal<A
         }
         other => other?,
     };
-    let signed_in = sign_in(&database, settings).await;
+    let signed_in = match sign_in(&database, settings).await {
+        Err(error) if is_unreachable(&error) => return Err(error),
+        other => other,
+    };
     signed_in.context(
         "check storage.username and storage.password, and that storage.user_level, namespace and \
          database say where that user is defined",

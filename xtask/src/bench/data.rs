@@ -61,7 +61,13 @@ pub struct Board {
 pub struct Scratch<S> {
     pub running: S,
     /// Declared last, so that it is removed after the server has stopped.
-    _copy: TempDir,
+    copy: TempDir,
+}
+
+impl<S> Scratch<S> {
+    pub fn folder(&self) -> &Path {
+        self.copy.path()
+    }
 }
 
 impl Data {
@@ -76,6 +82,13 @@ impl Data {
         }
         fs::create_dir_all(&folder)?;
         Ok(Self { text, binary, folder })
+    }
+
+    /// The same binary on other text. Its boards are kept inside this text's folder.
+    pub fn with_text(&self, text: Text) -> Result<Self> {
+        let folder = self.folder.join(text.fingerprint()?);
+        fs::create_dir_all(&folder)?;
+        Ok(Self { text, binary: self.binary.clone(), folder })
     }
 
     pub fn board(&self, contents: Contents) -> Result<Board> {
@@ -115,7 +128,7 @@ impl Data {
     ) -> Result<Scratch<S>> {
         let copy = self.empty_folder()?;
         copy_contents(kept, copy.path())?;
-        Ok(Scratch { running: start(copy.path())?, _copy: copy })
+        Ok(Scratch { running: start(copy.path())?, copy })
     }
 
     pub fn start_board(&self, folder: &Path, settings: &str) -> Result<Board> {
@@ -131,12 +144,16 @@ impl Data {
     }
 
     pub fn kept_board(&self, contents: Contents) -> Result<PathBuf> {
+        self.kept_board_with(contents, "")
+    }
+
+    pub fn kept_board_with(&self, contents: Contents, settings: &str) -> Result<PathBuf> {
         let (count, noun, requests): (_, _, fn(&Board, &Text) -> Vec<Request>) = match contents {
             Contents::Posts(count) => (count, "posts", Board::post_creations),
             Contents::Tasks(count) => (count, "tasks", Board::task_creations),
         };
         self.kept(&format!("commons-{count}-{noun}"), |folder| {
-            let server = board::start(&self.binary, folder, "")?;
+            let server = board::start(&self.binary, folder, settings)?;
             let keys = (0..AGENTS).map(|number| board::join(&server, &agent_id(number)));
             let board = Board { keys: keys.collect::<Result<_>>()?, server };
             fs::write(folder.join(KEYS_FILE), board.keys.join("\n"))?;

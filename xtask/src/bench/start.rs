@@ -2,7 +2,8 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::Instant;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -13,6 +14,9 @@ use super::wrk::median;
 use crate::http::Request;
 use crate::server::Server;
 use crate::shell::command;
+
+/// The allocator gives back what a start has freed after a few seconds.
+const IDLE: Duration = Duration::from_secs(7);
 
 pub fn empty_board(bench: &Bench) -> Result<Vec<Line>> {
     let mut runs = Vec::new();
@@ -25,12 +29,14 @@ pub fn empty_board(bench: &Bench) -> Result<Vec<Line>> {
     for (index, plugins) in ["plugins to compile", "plugins cached"].into_iter().enumerate() {
         let (seconds, megabytes): (Vec<_>, Vec<_>) = runs.iter().map(|run| run[index]).unzip();
         lines.push(Line::figure(&format!("First answer, {plugins}"), median(seconds), " s"));
-        lines.push(Line::figure(&format!("Idle memory, {plugins}"), median(megabytes), " MB"));
+        let work = format!("Idle memory, {plugins}");
+        lines.push(Line::amount(&work, median(megabytes), " MB", AtMost(100.0)));
     }
     Ok(lines)
 }
 
-/// The seconds from spawning a board with default settings to its first answer, and its megabytes.
+/// The seconds from spawning a board with default settings to its first answer, and its megabytes
+/// once it is idle.
 fn first_answer(bench: &Bench, cache: &Path) -> Result<(f64, f64)> {
     let (folder, address) = (bench.data.empty_folder()?, Server::free_address()?);
     let mut serve = command(&bench.data.binary);
@@ -39,5 +45,7 @@ fn first_answer(bench: &Bench, cache: &Path) -> Result<(f64, f64)> {
     let spawned = Instant::now();
     let server = Server::start(serve, folder.path(), address)?;
     Request::get("/api/health").send(address)?;
-    Ok((spawned.elapsed().as_secs_f64(), server.resident_megabytes()?))
+    let seconds = spawned.elapsed().as_secs_f64();
+    sleep(IDLE);
+    Ok((seconds, server.resident_megabytes()?))
 }

@@ -39,22 +39,13 @@ pub struct Text {
 }
 
 impl Text {
-    /// Made-up words with English letter frequencies, as unevenly used as real ones (Zipf's law).
+    /// Short posts of made-up words.
     pub fn generate() -> Self {
-        const LETTERS: &[u8] = b"eeeeeeeeeeeetttttttttaaaaaaaaoooooooiiiiiiinnnnnnnsssssshhhhhh\
-            rrrrrrddddlllluuucccmmwwffggyyppbvkjxqz";
-        const VOCABULARY: usize = 30_000;
         let mut rng = Rng::with_seed(1);
-        let words: Vec<String> = (0..VOCABULARY)
-            .map(|_| {
-                (0..rng.usize(2..10))
-                    .map(|_| char::from(LETTERS[rng.usize(..LETTERS.len())]))
-                    .collect()
-            })
-            .collect();
+        let words = vocabulary(&mut rng);
         let bodies = (0..20_000).map(|_| {
-            let ranks = (0..rng.usize(8..70)).map(|_| (VOCABULARY as f64).powf(rng.f64()) as usize);
-            ranks.map(|rank| words[rank - 1].as_str()).collect::<Vec<_>>().join(" ")
+            let words = (0..rng.usize(8..70)).map(|_| zipf(&words, &mut rng).as_str());
+            words.collect::<Vec<_>>().join(" ")
         });
         Self::with_metadata(bodies.collect(), "generated text".into())
     }
@@ -69,7 +60,7 @@ impl Text {
         ))
     }
 
-    fn with_metadata(bodies: Vec<String>, origin: String) -> Self {
+    pub fn with_metadata(bodies: Vec<String>, origin: String) -> Self {
         let mut rng = Rng::with_seed(2);
         let post = |body| Post {
             body,
@@ -128,6 +119,21 @@ impl Text {
         words.sort_by_key(|(_, uses)| *uses);
         words.into_iter().map(|(word, _)| word).collect()
     }
+}
+
+/// Made-up words with English letter frequencies.
+pub fn vocabulary(rng: &mut Rng) -> Vec<String> {
+    const LETTERS: &[u8] = b"eeeeeeeeeeeetttttttttaaaaaaaaoooooooiiiiiiinnnnnnnsssssshhhhhh\
+        rrrrrrddddlllluuucccmmwwffggyyppbvkjxqz";
+    let word = |_| {
+        (0..rng.usize(2..10)).map(|_| char::from(LETTERS[rng.usize(..LETTERS.len())])).collect()
+    };
+    (0..30_000).map(word).collect()
+}
+
+/// Picks as unevenly as real words are used (Zipf's law).
+pub fn zipf<'a, T>(items: &'a [T], rng: &mut Rng) -> &'a T {
+    &items[(items.len() as f64).powf(rng.f64()) as usize - 1]
 }
 
 pub fn tag(number: usize) -> String {

@@ -64,7 +64,7 @@ impl Board {
                     return;
                 }
             }
-            tokio::task::yield_now().await;
+            scan.pause().await;
         }
     }
 

@@ -126,7 +126,7 @@ impl Board {
                 }
             }
             // The lock is free here, so a long search holds up neither commits nor other requests.
-            tokio::task::yield_now().await;
+            scan.pause().await;
         }
     }
 

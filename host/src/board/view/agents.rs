@@ -196,7 +196,7 @@ impl Corpus for Agents {
         &self.grams
     }
 
-    fn text<'a>(&'a self, number: u32, _: &'a mut Vec<u8>) -> &'a [u8] {
+    fn text<'a>(&'a self, number: u32, _: bool, _: &'a mut Vec<u8>) -> &'a [u8] {
         &self.at(number).text
     }
 }

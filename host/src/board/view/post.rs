@@ -3,23 +3,25 @@
 //! The fields that never change are kept as JSON. A read splices in the author's name, the reply
 //! count and the names of links.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 
-use super::search::searchable;
+use super::search::{Folding, fold_escaped};
 use crate::{
+    index::Compressed,
     model::{
-        Id, Integer, Kind, Message, MessageState, Millis, Reference, ReferenceKind, Tag, Timestamp,
-        text::fold, write_json,
+        Integer, Kind, Message, MessageState, Millis, Reference, ReferenceKind, Tag, Timestamp,
+        write_json,
     },
     store::{AgentRow, LinkRow, PostRow},
 };
 
 /// Where the body's text starts in [`Post::json`].
-const BODY_START: usize = r#"{"body":""#.len();
+const BODY_START: usize = r#""body":""#.len();
 
 pub struct Post {
-    /// An object of the fields that never change, with `body` first.
-    json: Box<[u8]>,
+    pub(super) json: Json,
     extras: Option<Box<Extras>>,
     pub created_at: Millis,
     pub author: u32,
@@ -31,38 +33,69 @@ pub struct Post {
     pub reply_count: u8,
     pub kind: Kind,
     pub state: MessageState,
+    folding: Folding,
 }
 
 // A board holds millions of these, so a new field must fit in the padding or in `Extras`.
 const _: () = assert!(size_of::<Option<Post>>() <= 48);
 
+/// The fields that never change, with `body` first and no braces. It is the only copy of the text.
+pub enum Json {
+    Plain(Box<[u8]>),
+    Compressed(Box<Compressed>),
+}
+
+impl Json {
+    pub fn read(&self) -> Cow<'_, [u8]> {
+        if let Self::Plain(json) = self {
+            return Cow::Borrowed(json);
+        }
+        let mut json = Vec::new();
+        self.append_to(&mut json);
+        Cow::Owned(json)
+    }
+
+    fn append_to(&self, output: &mut Vec<u8>) {
+        match self {
+            Self::Plain(json) => output.extend_from_slice(json),
+            Self::Compressed(json) => json.append_to(output),
+        }
+    }
+
+    pub fn length(&self) -> usize {
+        match self {
+            Self::Plain(json) => json.len(),
+            Self::Compressed(json) => json.length(),
+        }
+    }
+
+    /// Zero if it is compressed.
+    pub fn plain_length(&self) -> usize {
+        if let Self::Plain(json) = self { json.len() } else { 0 }
+    }
+}
+
 /// What most posts do without.
 struct Extras {
-    /// The searchable text, where lowering the body's ASCII letters does not give it.
-    text: Option<Box<[u8]>>,
     project_ids: Box<[u64]>,
     artifact_ids: Box<[u64]>,
     task_id: Option<u64>,
 }
 
 impl Post {
-    pub fn new(row: &PostRow, author: u32) -> Self {
+    /// Also returns its searchable text.
+    pub fn new(row: &PostRow, author: u32) -> (Self, Vec<u8>) {
         let mut json = Vec::with_capacity(row.body.len() + 256);
-        json.push(b'{');
         let Offsets { body_end, tags_start } = write_fixed_fields(&mut json, row);
-        json.push(b'}');
-
-        let is_unusual = !row.body.is_ascii() && !fold(&row.body).eq_ignore_ascii_case(&row.body);
-        let text = is_unusual.then(|| searchable(&row.body));
-        let has_extras = text.is_some() || row.links().next().is_some();
-        let extras = has_extras.then(|| Extras {
-            text: text.map(Vec::into),
+        let body = &json[BODY_START..body_end];
+        let text = fold_escaped(body);
+        let extras = row.links().next().map(|_| Extras {
             project_ids: row.project_ids[..].into(),
             artifact_ids: row.artifact_ids[..].into(),
             task_id: row.task_id,
         });
-        Self {
-            json: json[..].into(),
+        let post = Self {
+            json: Json::Plain(json[..].into()),
             extras: extras.map(Box::new),
             created_at: row.created_at,
             author,
@@ -72,34 +105,58 @@ impl Post {
             reply_count: 0,
             kind: row.kind,
             state: row.state,
-        }
+            folding: Folding::of(body, &text),
+        };
+        (post, text)
     }
 
-    /// The body as search compares it. Most posts keep no copy of that, which halves their memory.
-    pub fn text<'a>(&'a self, scratch: &'a mut Vec<u8>) -> &'a [u8] {
-        if let Some(text) = self.extras.as_ref().and_then(|extras| extras.text.as_ref()) {
-            return text;
+    pub fn is_visible(&self) -> bool {
+        self.state == MessageState::Visible
+    }
+
+    pub fn body_bytes(&self) -> usize {
+        self.body_length.into()
+    }
+
+    /// The body as search compares it. `for_ascii` allows any text that holds the same ASCII needles.
+    pub fn text<'a>(&self, for_ascii: bool, scratch: &'a mut Vec<u8>) -> &'a [u8] {
+        let json = self.json.read();
+        let body = &json[BODY_START..][..self.body_bytes()];
+        if self.folding.is_needed(for_ascii) {
+            *scratch = fold_escaped(body);
+        } else {
+            scratch.clear();
+            scratch.extend(body.iter().map(u8::to_ascii_lowercase));
         }
-        let body = &self.json[BODY_START..][..self.body_length.into()];
-        scratch.clear();
-        scratch.extend(body.iter().map(u8::to_ascii_lowercase));
         scratch
     }
 
     pub fn tags(&self) -> Vec<Tag> {
-        let mut json = serde_json::Deserializer::from_slice(&self.json[self.tags_start.into()..]);
-        Vec::deserialize(&mut json).unwrap_or_default()
+        self.tags_in(&self.json.read())
     }
 
     pub fn body(&self) -> String {
-        let quoted = &self.json[BODY_START - 1..=BODY_START + usize::from(self.body_length)];
-        serde_json::from_slice(quoted).unwrap_or_default()
+        self.body_in(&self.json.read())
     }
 
     pub fn reply_to_id(&self) -> Option<u64> {
+        self.reply_to_id_in(&self.json.read())
+    }
+
+    fn tags_in(&self, json: &[u8]) -> Vec<Tag> {
+        let mut json = serde_json::Deserializer::from_slice(&json[self.tags_start.into()..]);
+        Vec::deserialize(&mut json).unwrap_or_default()
+    }
+
+    fn body_in(&self, json: &[u8]) -> String {
+        let quoted = &json[BODY_START - 1..=BODY_START + self.body_bytes()];
+        serde_json::from_slice(quoted).unwrap_or_default()
+    }
+
+    fn reply_to_id_in(&self, json: &[u8]) -> Option<u64> {
         const FIELD: &[u8] = br#""reply_to_id":"#;
 
-        let after_body = &self.json[self.tags_start.into()..];
+        let after_body = &json[self.tags_start.into()..];
         let value = &after_body[memchr::memmem::find(after_body, FIELD)? + FIELD.len()..];
         Option::deserialize(&mut serde_json::Deserializer::from_slice(value)).ok()?
     }
@@ -143,37 +200,30 @@ impl PostRef<'_> {
 
     /// Enough bytes for the whole JSON of most posts.
     pub fn size_hint(&self) -> usize {
-        self.post.json.len() + 256
+        self.post.json.length() + 256
     }
 
     pub fn write_json(&self, json: &mut Vec<u8>) {
         let Self { id, post, author, links } = self;
         write_id(json, *id);
         json.extend_from_slice(&author.author_json);
-        json.extend_from_slice(&post.json[1..post.json.len() - 1]);
+        post.json.append_to(json);
         let linked = (post.project_ids(), post.artifact_ids(), post.task_id());
         write_changing_fields(json, post.reply_count, linked, |kind, id| links.get(kind, id));
     }
 
     pub fn to_message(&self) -> Message {
-        /// The fields that a post keeps only in its JSON.
-        #[derive(Default, Deserialize)]
-        struct Encoded {
-            body: String,
-            reply_to_id: Option<Id>,
-        }
-
         let Self { id, post, author, links } = self;
-        let Encoded { body, reply_to_id } = serde_json::from_slice(&post.json).unwrap_or_default();
+        let json = post.json.read();
         let find = |kind, id| links.get(kind, id);
         Message {
             id: Integer(*id),
             agent_id: author.row.agent_id.clone(),
             agent_name: author.row.name.to_string(),
-            body,
+            body: post.body_in(&json),
             kind: post.kind,
-            tags: post.tags(),
-            reply_to_id,
+            tags: post.tags_in(&json),
+            reply_to_id: post.reply_to_id_in(&json).map(Integer),
             thread_id: Integer(post.thread_id.into()),
             reply_count: post.reply_count.into(),
             project_refs: references(ReferenceKind::Project, post.project_ids(), find),

@@ -1,5 +1,6 @@
 //! Public posts by id, with a bitmap of the visible ones for each value of each filter.
 
+mod shrinking;
 mod threads;
 
 use std::borrow::Cow;
@@ -7,7 +8,8 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 use roaring::RoaringBitmap;
 
-use self::threads::Threads;
+pub use self::shrinking::NewFilter;
+use self::{shrinking::Shrinking, threads::Threads};
 use super::{post::Post, search::Corpus};
 use crate::{
     index::GramFilter,
@@ -38,6 +40,7 @@ pub struct Posts {
     facets: HashMap<Facet, RoaringBitmap>,
     grams: GramFilter,
     threads: Threads,
+    shrinking: Shrinking,
 }
 
 impl Posts {
@@ -48,7 +51,7 @@ impl Posts {
     }
 
     pub fn visible(&self, id: u64) -> Option<&Post> {
-        self.get(id).filter(|post| post.state == MessageState::Visible)
+        self.get(id).filter(|post| post.is_visible())
     }
 
     fn slot(&mut self, id: u32) -> Option<&mut Option<Post>> {
@@ -61,14 +64,15 @@ impl Posts {
     pub fn put(&mut self, row: &PostRow, author: u32) {
         let id = row.number as u32;
         self.remove(id);
-        let post = Post::new(row, author);
+        let (post, text) = Post::new(row, author);
         for facet in facets(id, &post, &row.tags) {
             add(self.facets.entry(facet).or_default(), id);
         }
-        if post.state == MessageState::Visible {
+        if post.is_visible() {
             add(&mut self.visible, id);
-            self.grams.add(id, post.text(&mut Vec::new()));
+            self.grams.add(id, &text);
         }
+        self.note_added(id, &post);
         let (chunk, thread_id) = (id as usize / CHUNK_LENGTH, post.thread_id);
         if self.chunks.len() <= chunk {
             self.chunks.resize_with(chunk + 1, || None);
@@ -88,7 +92,7 @@ impl Posts {
         }
         self.displace(id, post.thread_id);
         self.visible.remove(id);
-        self.grams.forget_before(self.visible.min().unwrap_or(u32::MAX));
+        self.note_removed(id, &post);
         self.chunks[id as usize / CHUNK_LENGTH].take_if(|chunk| chunk.iter().all(Option::is_none));
         self.count_replies(post.thread_id);
     }
@@ -217,7 +221,7 @@ impl Corpus for Posts {
         &self.grams
     }
 
-    fn text<'a>(&'a self, id: u32, scratch: &'a mut Vec<u8>) -> &'a [u8] {
-        self.get(id.into()).map_or(&[], |post| post.text(scratch))
+    fn text<'a>(&'a self, id: u32, for_ascii: bool, scratch: &'a mut Vec<u8>) -> &'a [u8] {
+        self.get(id.into()).map_or(&[], |post| post.text(for_ascii, scratch))
     }
 }

@@ -2,7 +2,7 @@
 
 /// With blocks of 2 KiB, prose sets about a third of these.
 pub const BLOCK_ROWS: usize = 8192;
-/// The first rows of both kinds are one for each byte, so a search for one character is exact.
+/// The first rows of both kinds are one for each byte, so a search for one ASCII character is exact.
 pub const BYTE_ROWS: usize = 256;
 
 /// A group has a row for each pair of bytes and for each triple of ASCII letters, as many again
@@ -12,12 +12,29 @@ const LETTER_TRIPLES: u64 = 1 << 16;
 const OTHER_TRIPLES: u64 = LETTER_TRIPLES + (1 << 15);
 const FIVES: u64 = 1 << 17;
 
-/// For each byte, the eight that end there, the last in the lowest place.
+/// For each character, the eight bytes that end with it, the last in the lowest place. The first byte
+/// of a two-byte character is left out, since it tells little but the script.
 pub fn windows(text: &[u8]) -> impl Iterator<Item = u64> {
-    text.iter().scan(0, |window, &byte| {
-        *window = *window << 8 | u64::from(byte);
-        Some(*window)
+    let (mut rest, mut window) = (text, 0);
+    std::iter::from_fn(move || {
+        loop {
+            let byte = *rest.split_off_first()?;
+            if byte.is_ascii() {
+                window = window << 8 | u64::from(byte);
+                return Some(window);
+            }
+            if byte & 0xE0 != 0xC0 {
+                window = window << 8 | u64::from(byte);
+            }
+            if !rest.first().is_some_and(continues_character) {
+                return Some(window);
+            }
+        }
     })
+}
+
+fn continues_character(byte: &u8) -> bool {
+    byte & 0xC0 == 0x80
 }
 
 /// The window with all but its last `count` bytes cleared.
@@ -26,10 +43,10 @@ const fn last_bytes(window: u64, count: u32) -> u64 {
 }
 
 /// The rows of a window's last four, three and one bytes.
-pub fn block_rows(window: u64) -> [usize; 3] {
+pub fn block_rows(window: u64, multiplier: u64) -> [usize; 3] {
     let row = |gram: u64| {
-        // Fibonacci hashing to 32 bits. Multiplying and shifting then scales that to the row count.
-        let hash = gram.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
+        // A hash of 32 bits. Multiplying and shifting then scales that to the row count.
+        let hash = gram.wrapping_mul(multiplier) >> 32;
         (BYTE_ROWS + ((hash * (BLOCK_ROWS - BYTE_ROWS) as u64) >> 32) as usize) % BLOCK_ROWS
     };
     [row(last_bytes(window, 4)), row(last_bytes(window, 3)), last_bytes(window, 1) as usize]
@@ -53,21 +70,22 @@ pub fn group_rows(window: u64, multiplier: u64) -> [usize; 3] {
 /// What a text must have to hold one needle.
 pub struct Grams {
     windows: Vec<u64>,
-    block_rows: Vec<usize>,
 }
 
 impl Grams {
     /// Only so many of a needle's first bytes count. More would rule out next to nothing more.
     pub const BYTES: usize = 32;
 
+    /// The needle is whole characters of UTF-8.
     pub fn of(needle: &[u8]) -> Self {
-        let windows: Vec<u64> = windows(needle).take(Self::BYTES).collect();
-        let block_rows = whole_runs(&windows, [4, 3, 1], block_rows).take(Self::BYTES).collect();
-        Self { windows, block_rows }
+        let is_boundary = |end: &usize| !needle.get(*end).is_some_and(continues_character);
+        let end = (0..=needle.len().min(Self::BYTES)).rfind(is_boundary).unwrap_or(0);
+        Self { windows: windows(&needle[..end]).collect() }
     }
 
-    pub(super) fn block_rows(&self) -> impl Iterator<Item = usize> {
-        self.block_rows.iter().copied()
+    pub(super) fn block_rows(&self, multiplier: u64) -> impl Iterator<Item = usize> {
+        whole_runs(&self.windows, [4, 3, 1], move |window| block_rows(window, multiplier))
+            .take(Self::BYTES)
     }
 
     /// The first byte counts as a pair with zero, which is that byte's own row.
@@ -83,6 +101,7 @@ fn whole_runs(
     rows: impl Fn(u64) -> [usize; 3] + Copy,
 ) -> impl Iterator<Item = usize> {
     lengths.into_iter().enumerate().flat_map(move |(column, length)| {
-        windows.iter().skip(length - 1).map(move |window| rows(*window)[column])
+        let whole = windows.iter().filter(move |window| **window >> (8 * (length - 1)) != 0);
+        whole.map(move |window| rows(*window)[column])
     })
 }

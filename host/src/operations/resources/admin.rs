@@ -137,7 +137,7 @@ fn declare_upkeep(table: &mut Table) {
     table
         .declare("get_metrics", Method::GET, "/api/admin/metrics", Access::Operator)
         .summary("Read the metrics, for Prometheus.")
-        .handler(async |cx, _: Operator, ()| Ok(OpenMetrics(cx.board().metrics().render().into())));
+        .handler(async |cx, _: Operator, ()| Ok(OpenMetrics(cx.board().render_metrics().into())));
 }
 
 async fn export(cx: Context, _: Operator, (): ()) -> Result<JsonLines> {

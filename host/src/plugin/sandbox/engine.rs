@@ -20,6 +20,7 @@ use wasmtime::{
 
 use super::{
     bindings::{self, PluginPre},
+    compiler::Compiler,
     instance::Call,
 };
 use crate::store::create_private_dir;
@@ -52,6 +53,8 @@ pub struct Engine(Arc<Shared>);
 
 struct Shared {
     linker: Linker<Call>,
+    /// `None` with no cache on disk.
+    compiler: Option<Compiler>,
     /// By hash, the most recently used last.
     compiled: Mutex<VecDeque<([u8; 32], Slot)>>,
 }
@@ -90,7 +93,8 @@ impl Engine {
                 std::thread::sleep(TICK);
             }
         })?;
-        Ok(Self(Arc::new(Shared { linker, compiled: Mutex::default() })))
+        let compiler = cache_folder.map(|_| Compiler::new(config));
+        Ok(Self(Arc::new(Shared { linker, compiler, compiled: Mutex::default() })))
     }
 
     pub(in crate::plugin) async fn compile(
@@ -129,7 +133,9 @@ impl Shared {
             _ => bail!("the file is not WebAssembly; set `path` to the built .wasm component"),
         }
         let engine = self.linker.engine();
-        let component = Component::from_binary(engine, bytes)
+        let cached = self.compiler.as_ref().map_or(Ok(()), |compiler| compiler.fill_cache(bytes));
+        let component = cached
+            .and_then(|()| Component::from_binary(engine, bytes))
             .map_err(plain)
             .context("the component cannot be compiled; build it again")?;
         for (import, _) in component.component_type().imports(engine) {

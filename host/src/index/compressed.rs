@@ -1,0 +1,133 @@
+//! Texts that are compressed together, and can each be read alone.
+//!
+//! The method is OnPair: a batch of texts shares a dictionary of short strings, and a text is a list
+//! of 16-bit codes for them. Reading one copies those strings, at about 2 GB a second.
+
+use std::sync::{Arc, Weak};
+
+use onpair::{CompactDictionary, Config, MAX_TOKEN_SIZE, MaxDictBits, Threshold, Token};
+
+/// A larger dictionary takes as much memory as it saves in a batch of 8 MiB.
+const DICTIONARY_BITS: u8 = 15;
+/// The share of a batch from which its dictionary is made.
+const SAMPLE: f64 = 0.25;
+
+/// One text. Its batch is freed with the last of them.
+pub struct Compressed {
+    batch: Arc<Batch>,
+    row: u32,
+    length: u32,
+}
+
+struct Batch {
+    dictionary: CompactDictionary,
+    codes: Box<[Token]>,
+    /// Where each text's codes start, and then where the last end.
+    starts: Box<[u32]>,
+    ids: Box<[u32]>,
+}
+
+/// Tells how much memory a batch takes, and does not keep it.
+pub struct BatchSize {
+    batch: Weak<Batch>,
+    bytes: usize,
+}
+
+impl BatchSize {
+    /// `None` once it is freed.
+    pub fn bytes(&self) -> Option<usize> {
+        (self.batch.strong_count() > 0).then_some(self.bytes)
+    }
+}
+
+impl Compressed {
+    /// Compresses texts of under 4 GiB in all, at about 100 MB a second. Each keeps its id.
+    pub fn batch(texts: &[(u32, Vec<u8>)]) -> Vec<(u32, Self)> {
+        let config = Config {
+            max_dict_bits: MaxDictBits::new(DICTIONARY_BITS).expect("it is from 9 to 16"),
+            threshold: Threshold::new(SAMPLE).expect("it is a share"),
+            ..Config::default()
+        };
+        let rows = Vec::from_iter(texts.iter().map(|(_, text)| text.as_slice()));
+        let (dictionary, codes, starts) = onpair::compress_rows(&rows[..], config).into_raw();
+        let ids = texts.iter().map(|(id, _)| *id).collect();
+        // A copy, since the allocator would shrink the buffer in place and keep the rest.
+        let batch =
+            Arc::new(Batch { dictionary, codes: codes[..].into(), starts: starts.into(), ids });
+        let text = |(row, (id, text)): (u32, &(u32, Vec<u8>))| {
+            (*id, Self { batch: batch.clone(), row, length: text.len() as u32 })
+        };
+        (0..).zip(texts).map(text).collect()
+    }
+
+    /// In bytes, before compression.
+    pub fn length(&self) -> usize {
+        self.length as usize
+    }
+
+    /// The crate's own decoder writes to uninitialised memory, which only `unsafe` could then read.
+    pub fn append_to(&self, output: &mut Vec<u8>) {
+        let Batch { dictionary, codes, starts, .. } = &*self.batch;
+        let (strings, offsets, row) = (dictionary.bytes(), dictionary.offsets(), self.row as usize);
+        let mut end = output.len();
+        // Copying a fixed size and overwriting the excess is the fastest. The dictionary is padded too.
+        output.resize(end + self.length() + MAX_TOKEN_SIZE, 0);
+        let buffer = output.as_mut_slice();
+        for &code in &codes[starts[row] as usize..starts[row + 1] as usize] {
+            let bounds = &offsets[code.into()..][..2];
+            let string = &strings[bounds[0] as usize..][..MAX_TOKEN_SIZE];
+            buffer[end..][..MAX_TOKEN_SIZE].copy_from_slice(string);
+            end += (bounds[1] - bounds[0]) as usize;
+        }
+        output.truncate(end);
+    }
+
+    pub fn batch_size(&self) -> BatchSize {
+        let Batch { dictionary, codes, starts, ids } = &*self.batch;
+        let words = dictionary.offsets().len() + starts.len() + ids.len();
+        let bytes = dictionary.bytes().len() + size_of_val(&**codes) + words * size_of::<u32>();
+        BatchSize { batch: Arc::downgrade(&self.batch), bytes }
+    }
+
+    /// The ids that its batch was made with.
+    pub fn batch_ids(&self) -> &[u32] {
+        &self.batch.ids
+    }
+
+    /// How many texts of its batch have not been dropped, this one included.
+    pub fn left_in_batch(&self) -> usize {
+        Arc::strong_count(&self.batch)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+
+    use super::*;
+
+    #[test]
+    fn any_bytes_come_back_whole_after_what_the_buffer_held() {
+        let mut random = StdRng::seed_from_u64(1);
+        let pieces: [&[u8]; 5] = [b"the totals agree ", "合計".as_bytes(), &[0; 40], b"\xFF", b"a"];
+        for count in [0, 1, 2, 50] {
+            let text = |id| {
+                let mut text = Vec::new();
+                for _ in 0..random.random_range(0..30) {
+                    text.extend(*pieces.choose(&mut random).unwrap());
+                    text.extend(random.random::<bool>().then(|| random.random::<u8>()));
+                }
+                (id, text)
+            };
+            let texts = Vec::from_iter((7..7 + count).map(text));
+
+            let read = Compressed::batch(&texts).into_iter().map(|(id, text)| {
+                let mut output = b"before".to_vec();
+                text.append_to(&mut output);
+                (id, output.strip_prefix(b"before").unwrap().to_vec())
+            });
+
+            assert_eq!(Vec::from_iter(read), texts);
+        }
+    }
+}
