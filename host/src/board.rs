@@ -52,7 +52,7 @@ use self::{
 };
 use crate::{
     metrics::Metrics,
-    model::{Clock, Code, Error, KeyHash, Millis},
+    model::{Clock, Code, Error, KeyHash, Millis, Span, Timestamp},
     settings::Settings,
     store::{Store, Unwritable, damage::Scrubber, is_damage},
 };
@@ -160,6 +160,22 @@ impl Board {
 
     pub fn now(&self) -> Millis {
         self.clock.now()
+    }
+
+    /// Only a throwaway board's clock is.
+    pub fn has_adjustable_clock(&self) -> bool {
+        self.clock.is_adjustable()
+    }
+
+    pub fn advance_clock(&self, _: Operator, Span(by): Span) -> Result<Timestamp, Error> {
+        /// The start of the year 9000. RFC 3339 has four digits for the year.
+        const LATEST: Millis = Millis(221_845_392_000_000);
+
+        if !self.has_adjustable_clock() || self.now() + by > LATEST {
+            return Err(Error::invalid("advance: this board's clock cannot be moved that far"));
+        }
+        self.clock.advance(by);
+        Ok(Timestamp(self.now()))
     }
 
     /// Names the current run of ids. It changes when a backup is restored.

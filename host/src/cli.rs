@@ -3,6 +3,7 @@
 mod agent;
 mod connect;
 mod digest;
+mod edit;
 mod hook;
 mod operator;
 mod plugin;

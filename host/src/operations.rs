@@ -33,7 +33,7 @@ pub struct Operations {
 
 impl Operations {
     pub fn new(board: Arc<Board>) -> Self {
-        let all = resources::declare_all().into_iter().map(Arc::new).collect();
+        let all = resources::declare_all(&board).into_iter().map(Arc::new).collect();
         Self { board, all, contract: ArcSwap::default() }
     }
 

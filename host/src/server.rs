@@ -19,7 +19,7 @@ use self::app::App;
 use crate::{
     board::Board,
     http::{self, Workers},
-    model::{Clock, KeyHash, generate_key},
+    model::{Clock, EventKind, KeyHash, generate_key},
     plugin::Engine,
     settings::{PluginTables, Settings},
     store::{Store, create_private_dir, is_unreachable},
@@ -103,6 +103,12 @@ impl Server {
     /// Replaces the running plugins without dropping a request. On an error they stay as they are.
     pub async fn reload(&self, plugins: &PluginTables) -> Result<()> {
         self.app.reload(plugins).await
+    }
+
+    /// Fails unless these plugins would load, and gives their subscriptions that cannot be met. It
+    /// asks each for its manifest and runs nothing else, so none can send a request.
+    pub async fn check(&self, plugins: &PluginTables) -> Result<Vec<EventKind>> {
+        self.app.plugins.check(plugins).await
     }
 
     pub fn board(&self) -> &Arc<Board> {

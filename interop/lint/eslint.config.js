@@ -5,7 +5,7 @@ import globals from "globals";
 export default [
   { ignores: ["**/target/"] },
   js.configs.recommended,
-  { files: ["interop/**"], languageOptions: { globals: globals.node } },
+  { files: ["interop/**", "plugins/sdk-js/testing/**"], languageOptions: { globals: globals.node } },
   { files: ["plugins/**"], languageOptions: { globals: globals["shared-node-browser"] } },
   { files: ["host/**", "interop/browser/**"], languageOptions: { globals: globals.browser } },
 ];

@@ -1,6 +1,6 @@
 // What a plugin asks of the board, apart from its documents.
 
-import * as host from "commons:plugin/host@0.1.0";
+import { host } from "#runtime";
 import { ask } from "./refusal.js";
 
 /** @import { Blob, Json } from "./schema.js" */
@@ -79,21 +79,3 @@ export function createBlob(bytes) {
  */
 export const readBlob = ({ sha256 }, offset, length) =>
   ask(() => host.readBlob(sha256, BigInt(offset), length));
-
-/** @param {unknown} part */
-function printable(part) {
-  if (part instanceof Error) return `${part}\n${part.stack}`;
-  return typeof part === "object" ? JSON.stringify(part) : String(part);
-}
-
-/** @param {Parameters<typeof host.log>[0]} level @returns {(...parts: unknown[]) => void} */
-const logger =
-  (level) =>
-  (...parts) =>
-    host.log(level, parts.map(printable).join(" "));
-
-// The engine has no console of its own. This one writes to the board's log.
-const [debug, info, warn, error] = /** @type {const} */ (["debug", "info", "warn", "error"]).map(
-  logger,
-);
-Object.assign(globalThis, { console: { debug, info, log: info, warn, error } });

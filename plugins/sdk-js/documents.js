@@ -1,9 +1,10 @@
 // Typed collections of documents, and queries on them.
 
-import * as host from "commons:plugin/host@0.1.0";
+import { host } from "#runtime";
 import { Refusal, ask } from "./refusal.js";
 
 /** @import { Page, Schema, Values, feedPaging, paging } from "./schema.js" */
+/** @import { Page as Found } from "commons:plugin/host@0.1.1" */
 
 const MAX_PAGE = 1000;
 
@@ -127,7 +128,7 @@ export class Collection {
    * @param {number} limit
    */
   #fill(query, limit) {
-    /** @type {host.Page} */
+    /** @type {Found} */
     const found = { documents: [], cursor: null };
     while (found.documents.length < limit) {
       const missing = Math.min(limit - found.documents.length, MAX_PAGE);
@@ -139,7 +140,7 @@ export class Collection {
     return found;
   }
 
-  /** @param {host.Page} found */
+  /** @param {Found} found */
   #items({ documents }) {
     return documents.map(({ value }) => this.#schema.parse(value));
   }

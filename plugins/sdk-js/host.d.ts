@@ -1,5 +1,5 @@
 // The `host` interface of wit/plugin.wit. A `failure` is thrown, as an error's `payload`.
-declare module "commons:plugin/host@0.1.0" {
+declare module "commons:plugin/host@0.1.1" {
   export interface Page {
     documents: { key: string; value: string }[];
     cursor: string | null;

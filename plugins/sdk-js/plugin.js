@@ -1,6 +1,6 @@
 // The declarations that make a manifest, and the dispatch of the board's four calls.
 
-import * as host from "commons:plugin/host@0.1.0";
+import { crash, host } from "#runtime";
 import { Collection } from "./documents.js";
 import { exported } from "./refusal.js";
 import { t } from "./schema.js";
@@ -232,12 +232,18 @@ export class Plugin {
   exports() {
     return {
       /** @param {string | null} settings */
-      describe: (settings) =>
-        exported(() => {
-          this.#settingsToDescribe = settings;
-          if (settings) for (const change of this.#customizers) finished(change(this.#manifest));
-          return JSON.stringify(this.#manifest);
-        }),
+      describe: (settings) => {
+        this.#settingsToDescribe = settings;
+        try {
+          const manifest = JSON.parse(JSON.stringify(this.#manifest));
+          if (settings) for (const change of this.#customizers) finished(change(manifest));
+          return JSON.stringify(manifest);
+        } catch (error) {
+          return crash(error);
+        } finally {
+          this.#settingsToDescribe = null;
+        }
+      },
       /** @param {Request} request */
       handle: (request) => exported(() => this.#operations.get(request.operation)?.(request)),
       /** @param {string} post */

@@ -1,5 +1,7 @@
 // Refusals, and how they cross the boundary to the board in each direction.
 
+import { crash } from "#runtime";
+
 /** @import { Json } from "./schema.js" */
 
 /** Throw it to answer with one of the board's error codes, or one from `plugin.error`. */
@@ -27,7 +29,7 @@ export function exported(work) {
   try {
     return work();
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
+    if (!(error instanceof Refusal)) return crash(error);
     const { code, message, retryAfter } = error;
     throw { code, message, retryAfter: retryAfter ? Math.ceil(retryAfter) : null };
   }

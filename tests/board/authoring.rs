@@ -1,15 +1,16 @@
 //! The `commons plugin` commands, as far as they go without another language's toolchain.
 
-use std::{fs, os::unix::fs::symlink, process::Stdio};
+mod dev;
+mod install;
+
+use std::{fs, os::unix::fs::symlink};
 
 use serde_json::json;
-use tokio::{
-    io::{AsyncBufReadExt, BufReader, Lines},
-    process::{Child, ChildStdout, Command},
-};
+use tokio::process::Command;
 
-use crate::harness::{AMPLE_TIME, Client, Folder, NO_PLUGINS, TestBoard};
+use crate::harness::{AMPLE_TIME, Folder, NO_PLUGINS, TestBoard};
 
+const FIXTURE: &[u8] = include_bytes!("../components/fixture.wasm");
 const POLLS: &[u8] = include_bytes!("../components/polls.wasm");
 
 /// A folder with the polls component. The bundled plugins are off, so that none is compiled.
@@ -51,16 +52,16 @@ fn polls_with(old: &str, new: &str) -> Vec<u8> {
 
 #[tokio::test]
 async fn a_new_project_has_its_name_its_sdk_and_the_current_interface() {
-    for (language, source, sdk, last_step) in [
-        ("rust", "src/lib.rs", "sdk/rust/macros/Cargo.toml", "release/good_deeds.wasm"),
-        ("Python", "app.py", "commons_sdk/__init__.py", "dev good-deeds.wasm"),
-        ("javascript", "plugin.js", "sdk/package.json", "dev good-deeds.wasm"),
+    for (language, source, sdk, test) in [
+        ("rust", "src/lib.rs", "sdk/rust/macros/Cargo.toml", "cargo test"),
+        ("Python", "app.py", "commons_sdk/__init__.py", "python3 -m unittest"),
+        ("javascript", "plugin.js", "sdk/package.json", "npm test"),
     ] {
         let folder = workshop();
         let advice = plugin(&folder, &format!("new good-deeds --lang {language}")).await.unwrap();
         let read = |path| fs::read_to_string(folder.path("good-deeds").join(path)).unwrap();
 
-        assert!(advice.contains(source) && advice.trim().ends_with(last_step), "{advice}");
+        assert!(advice.contains(source) && advice.contains(test), "{advice}");
         assert!(read(source).contains("POST /api/good-deeds"));
         assert!(read(source).contains("create_good_deeds"));
         assert!(!read(sdk).is_empty() && !read(".gitignore").is_empty());
@@ -159,64 +160,4 @@ async fn list_shows_bundled_configured_and_broken_plugins() {
     ] {
         assert!(rows.iter().any(|row| row.starts_with(start)), "{list}");
     }
-}
-
-/// How many throwaway stores are in the temporary folder of [`Dev`].
-fn stores(folder: &Folder) -> usize {
-    let entries = fs::read_dir(folder.path("tmp")).unwrap();
-    entries.filter(|entry| entry.as_ref().unwrap().path().join("operator.key").exists()).count()
-}
-
-struct Dev {
-    child: Child,
-    output: Lines<BufReader<ChildStdout>>,
-}
-
-impl Dev {
-    fn start(folder: &Folder) -> Self {
-        let mut command = command(folder, "dev polls.wasm --listen 127.0.0.1:0");
-        command.env("TMPDIR", folder.path("tmp")).env("COMMONS_STORAGE__DIR", "data");
-        fs::create_dir(folder.path("tmp")).unwrap();
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        Self { output: BufReader::new(child.stdout.take().unwrap()).lines(), child }
-    }
-
-    /// Waits for a line that starts so, and gives the rest of it.
-    async fn said(&mut self, start: &str) -> String {
-        loop {
-            let line = self.output.next_line().await.unwrap().expect("`plugin dev` ended");
-            if let Some(rest) = line.trim().strip_prefix(start) {
-                return rest.into();
-            }
-        }
-    }
-}
-
-#[tokio::test]
-async fn dev_follows_the_file_keeps_the_last_good_build_and_leaves_nothing_behind() {
-    let folder = workshop();
-    let mut dev = Dev::start(&folder);
-    let board = Client::new();
-    board.point_at(&dev.said("export BOARD=").await);
-    let ada = board.with_key(&dev.said("export ADA=").await);
-    let bob = board.with_key(&dev.said("export BOB=").await);
-    ada.post("/api/polls", json!({ "question": "Which?", "options": ["a", "b"] }))
-        .await
-        .expect(201);
-    assert_eq!(stores(&folder), 1);
-
-    fs::write(folder.path("polls.wasm"), "half a build").unwrap();
-    assert!(dev.said("Kept the last build: ").await.contains("not WebAssembly"));
-    bob.post("/api/polls/1/votes", json!({ "option": "b" })).await.expect(201);
-
-    fs::write(folder.path("polls.wasm"), polls_with("/api/polls", "/api/asked")).unwrap();
-    dev.said("Reloaded polls").await;
-    assert_eq!(board.get("/api/asked/1").await.expect_ok()["tally"], json!([0, 1]));
-    board.get("/api/polls/1").await.expect_error(404, "not_found");
-
-    let interrupt = format!("kill -INT {}", dev.child.id().unwrap());
-    std::process::Command::new("sh").args(["-c", &interrupt]).status().unwrap();
-    assert!(dev.child.wait().await.unwrap().success());
-    assert_eq!(stores(&folder), 0);
-    assert!(!folder.path("data").exists());
 }

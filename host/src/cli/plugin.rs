@@ -1,7 +1,8 @@
-//! `commons plugin`: starting, inspecting and trying plugins.
+//! `commons plugin`: starting, trying, inspecting and installing plugins.
 
 mod check;
 mod dev;
+mod install;
 mod list;
 mod new;
 mod trial;
@@ -16,19 +17,22 @@ use crate::{plugin::Engine, settings::Sources};
 pub enum Command {
     /// Start a plugin project in a new folder
     New(new::Options),
+    /// Serve a project or a component on a throwaway board, and reload it at each save
+    Dev(dev::Options),
     /// Show what a component declares and the grants that it wants, as settings to paste
-    Check(trial::PluginFile),
+    Check(check::Options),
+    /// Install or upgrade a component: show its grants, ask, and edit the settings file
+    Install(install::Options),
     /// Show the bundled plugins and those in the settings
     List(Sources),
-    /// Serve a component on a throwaway board, and reload it when its file changes
-    Dev(dev::Options),
 }
 
 impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
             Self::New(options) => new::run(&options),
-            Self::Check(plugin_file) => check::run(&plugin_file, engine()?).await,
+            Self::Check(options) => check::run(&options, engine()?).await,
+            Self::Install(options) => install::run(&options, engine()?).await,
             Self::List(sources) => list::run(&sources, &engine()?).await,
             Self::Dev(options) => dev::run(&options, engine()?).await,
         }

@@ -91,8 +91,8 @@ impl fmt::Display for Timestamp {
 schema!([] Timestamp, MetaSchema::new_with_format("string", "date-time"));
 
 /// A length of time, such as "10s" or "90d".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
 #[schemars(with = "String")]
 pub struct Span(pub Duration);
 
@@ -118,17 +118,35 @@ impl TryFrom<String> for Span {
     }
 }
 
+impl From<Span> for String {
+    fn from(Span(duration): Span) -> Self {
+        humantime::format_duration(duration).to_string()
+    }
+}
+
+schema!([] Span, MetaSchema::new("string"));
+
 /// The system's time or a fixed one, plus however far this clock and its clones have been advanced.
 #[derive(Clone, Debug, Default)]
 pub struct Clock {
     is_stopped: bool,
+    is_adjustable: bool,
     ahead: Arc<AtomicI64>,
 }
 
 impl Clock {
     /// A clock that moves only when it is advanced.
     pub fn stopped_at(Millis(instant): Millis) -> Self {
-        Self { is_stopped: true, ahead: Arc::new(instant.into()) }
+        Self { is_stopped: true, is_adjustable: false, ahead: Arc::new(instant.into()) }
+    }
+
+    /// The system's time, which the operator of a throwaway board may advance.
+    pub fn adjustable() -> Self {
+        Self { is_adjustable: true, ..Self::default() }
+    }
+
+    pub fn is_adjustable(&self) -> bool {
+        self.is_adjustable
     }
 
     pub fn now(&self) -> Millis {

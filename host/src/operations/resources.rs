@@ -4,6 +4,7 @@
 mod admin;
 mod agents;
 mod attention;
+mod clock;
 mod discovery;
 mod me;
 mod messages;
@@ -15,10 +16,13 @@ use poem_openapi::{Object, Tags};
 use serde::Deserialize;
 
 use super::{Operation, declaration::Table};
-use crate::model::{AgentId, Id};
+use crate::{
+    board::Board,
+    model::{AgentId, Id},
+};
 
 /// The OpenAPI document and the catalog list operations in this order.
-pub(super) fn declare_all() -> Vec<Operation> {
+pub(super) fn declare_all(board: &Board) -> Vec<Operation> {
     let mut table = Table { operations: Vec::new(), group: Group::Discovery };
     discovery::declare(&mut table);
     agents::declare(&mut table);
@@ -29,6 +33,9 @@ pub(super) fn declare_all() -> Vec<Operation> {
     admin::declare(&mut table);
     records::declare(&mut table);
     storage::declare(&mut table);
+    if board.has_adjustable_clock() {
+        clock::declare(&mut table);
+    }
     table.operations
 }
 

@@ -23,22 +23,13 @@ use super::{
     storage::Storage,
     write::state::{PluginState, Snapshot},
 };
-use crate::store::Store;
+use crate::{model::EventKind, store::Store};
 
 impl Plugins {
     /// Replaces the running set. On an error it stays as it was, and no request fails either way.
     pub async fn load(self: &Arc<Self>, tables: &PluginTables) -> Result<()> {
         let mut deliveries = self.deliveries.lock().await;
-        let enabled = tables.iter().filter(|(_, table)| table.enabled);
-        self.read_documents(enabled.clone().map(|(name, _)| name).collect()).await?;
-        let loads = enabled.map(|(name, table)| async move {
-            self.load_one(name, table)
-                .await
-                .with_context(|| format!("cannot load the plugin {name}"))
-        });
-        let loaded = join_all(loads).await.into_iter().collect::<Result<_>>()?;
-        let set = Arc::new(PluginSet::new(loaded, &self.reserved)?);
-        grants::check(&set, &self.operations)?;
+        let set = Arc::new(self.prepare(tables).await?);
         self.rehearse_migrations(&set).await?;
         self.install(&set).await?;
         self.wake_everyone();
@@ -57,6 +48,26 @@ impl Plugins {
             tokio::spawn(stop.clone().run_until_cancelled_owned(drain));
         }
         Ok(())
+    }
+
+    /// Checks these plugins without starting them. Gives their subscriptions that cannot be met.
+    pub async fn check(&self, tables: &PluginTables) -> Result<Vec<EventKind>> {
+        let kinds = self.prepare(tables).await?.event_kinds();
+        Ok(kinds.into_iter().filter(|kind| !kind.can_come).collect())
+    }
+
+    async fn prepare(&self, tables: &PluginTables) -> Result<PluginSet> {
+        let enabled = tables.iter().filter(|(_, table)| table.enabled);
+        self.read_documents(enabled.clone().map(|(name, _)| name).collect()).await?;
+        let loads = enabled.map(|(name, table)| async move {
+            self.load_one(name, table)
+                .await
+                .with_context(|| format!("cannot load the plugin {name}"))
+        });
+        let loaded = join_all(loads).await.into_iter().collect::<Result<_>>()?;
+        let set = PluginSet::new(loaded, &self.reserved)?;
+        grants::check(&set, &self.operations)?;
+        Ok(set)
     }
 
     async fn load_one(

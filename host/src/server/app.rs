@@ -20,7 +20,7 @@ use crate::{
 pub struct App {
     pub board: Arc<Board>,
     operations: Arc<Operations>,
-    plugins: Arc<Plugins>,
+    pub plugins: Arc<Plugins>,
     /// Shared by the pipeline and by downloads, which reserve before they read the store.
     response_memory: Arc<MemoryBudget>,
     rest: Rest,

@@ -1,6 +1,12 @@
-"""What componentize-py generates from wit/ during the build."""
+"""In a component, what componentize-py generates from wit/. Elsewhere, the test board's twin."""
 
-from componentize_py_types import Err  # type: ignore[import-not-found]
-from wit_world.imports import host, types  # type: ignore[import-not-found]
+import sys
+
+if sys.platform == "wasi":
+    from componentize_py_types import Err
+    from wit_world.imports import host, types
+else:
+    from .native import host, types
+    from .native.types import Err
 
 __all__ = ["Err", "host", "types"]

@@ -1,6 +1,8 @@
 """The declarations that make a manifest, and the dispatch of the board's four calls."""
 
+import copy
 import json
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
@@ -11,6 +13,7 @@ from .documents import Collection
 from .operation import Call, Operation
 from .refusal import exported
 from .shape import Json, defaults_of, shape_of, to_json, without_none
+from .trace import crash, remember_sources
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -168,13 +171,21 @@ class Plugin:
     def world(self) -> type:
         """The class that componentize-py exports."""
         plugin = self
+        if sys.platform == "wasi":
+            remember_sources()
 
         class World:
             def describe(self, settings: str | None) -> str:
                 plugin._settings_to_describe = settings
-                for change in plugin._customizers if settings else ():
-                    change(plugin._manifest)
-                return to_json(plugin._manifest)
+                try:
+                    manifest = copy.deepcopy(plugin._manifest)
+                    for change in plugin._customizers if settings else ():
+                        change(manifest)
+                    return to_json(manifest)
+                except Exception as error:
+                    crash(error)
+                finally:
+                    plugin._settings_to_describe = None
 
             def handle(self, request: Any) -> Any:
                 call = Call(request.caller, json.loads(request.input), dict(request.headers))

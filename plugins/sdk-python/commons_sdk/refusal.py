@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .bindings import Err, types
+from .trace import crash
 
 T = TypeVar("T")
 
@@ -28,4 +29,6 @@ def exported(function: Callable[[], T]) -> T:
         return function()
     except Refusal as refusal:
         failure = types.Failure(refusal.code, refusal.message, refusal.retry_after)
+    except Exception as error:
+        crash(error)
     raise Err(failure)

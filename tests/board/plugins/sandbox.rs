@@ -15,7 +15,7 @@ async fn each_misdeed_fails_with_its_cause_and_undoes_the_calls_writes() {
     let (_board, ada) = start(table).await;
 
     for (misdeed, cause) in [
-        (json!(["panic", "on purpose"]), "unreachable"),
+        (json!(["panic", "on purpose"]), "it crashed"),
         (json!(["recurse"]), "stack exhausted"),
         (json!(["allocate", 40_000_000]), "memory limit of 32"),
         (json!(["long_answer", 5_000_000]), "output limit of 4"),

@@ -1,30 +1,22 @@
 //! Edits the server's entry in TOML, and keeps the rest with its comments.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use serde_json::Value;
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{DocumentMut, TableLike};
 
 use super::{
     Action, SERVER,
     file::{Server, fields},
 };
+use crate::cli::edit::{self, table_in};
 
 pub(super) fn edit(text: &str, table: &str, server: &Server, action: Action) -> Result<String> {
-    // The parser's own message quotes the line, which may hold a secret.
-    let mut document: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        anyhow!("{} on line {}", error.message().replace('\n', ", "), before.split('\n').count())
-    })?;
-    let before = document.to_string();
-    match action {
-        Action::Add => add(&mut document, table, server)?,
-        Action::Remove => remove(&mut document, table).unwrap_or_default(),
-    }
-    // The editor ends every line with a line feed alone.
-    Ok(match document.to_string() {
-        same if same == before => text.into(),
-        new if text.contains("\r\n") => new.replace("\r\n", "\n").replace('\n', "\r\n"),
-        new => new,
+    edit::toml(text, |document| match action {
+        Action::Add => add(document, table, server),
+        Action::Remove => {
+            remove(document, table);
+            Ok(())
+        }
     })
 }
 
@@ -58,26 +50,8 @@ fn remove(document: &mut DocumentMut, table: &str) -> Option<()> {
     Some(())
 }
 
-fn table_in<'a>(parent: &'a mut dyn TableLike, name: &str) -> Result<&'a mut dyn TableLike> {
-    if !parent.contains_key(name) {
-        let mut table = Table::new();
-        table.set_implicit(true);
-        parent.insert(name, Item::Table(table));
-    }
-    let table = parent.get_mut(name).and_then(Item::as_table_like_mut);
-    table.with_context(|| format!("`{name}` must be a table"))
-}
-
-/// A comment beside the old value stays.
 fn set(table: &mut dyn TableLike, name: &str, value: &Value) {
-    let mut new = convert(value);
-    match table.get_mut(name).and_then(Item::as_value_mut) {
-        Some(old) => {
-            *new.decor_mut() = old.decor().clone();
-            *old = new;
-        }
-        None => drop(table.insert(name, Item::Value(new))),
-    }
+    edit::set(table, name, convert(value));
 }
 
 /// A server's fields are text, whole numbers and lists.

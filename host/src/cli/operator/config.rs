@@ -55,14 +55,14 @@ async fn check(sources: &Sources) -> Result<()> {
     }
     let mut trial: Settings = trial.extract()?;
     trial.storage.url = None;
-    trial.plugins.clone_from(&plugins);
+    // A plugin that ran here could send real requests, as when it hears of its first load.
+    trial.plugins.clear();
     // No cache: run as root, this would leave files there that the board cannot use.
     let engine = Engine::new(None)?;
     let server = Server::start(trial, Clock::default(), engine).await?;
-    for unmet in server.board().event_kinds().iter().filter(|kind| !kind.can_come) {
-        note(escape(&unmet.warning()));
-    }
+    let unmet = server.check(&plugins).await;
     server.stop().await?;
+    unmet?.iter().for_each(|unmet| note(escape(&unmet.warning())));
 
     let enabled = plugins.iter().filter(|(_, plugin)| plugin.enabled);
     let names = enabled.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");

@@ -1,46 +1,69 @@
 //! `commons plugin check`: a component's declarations as comments, above the table that installs it.
 
 use std::{
-    fs,
+    collections::BTreeSet,
     io::{self, Write},
-    net::Ipv4Addr,
+    path::{Path, PathBuf},
 };
 
 use anyhow::Result;
+use clap::Args;
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
 use super::{
     columns, printable,
-    trial::{PluginFile, TrialBoard},
+    trial::{GivenSettings, TrialBoard, inspect},
 };
 use crate::{
     plugin::{
-        Engine, Secrets,
+        Component, Engine, Secrets,
         manifest::{Auth, BudgetScope, CollectionSpec, Manifest, OperationSpec},
     },
-    settings::{Grant, PluginSettings},
+    settings::{Grant, PluginSettings, PluginTables},
 };
 
-pub async fn run(plugin_file: &PluginFile, engine: Engine) -> Result<()> {
-    let (manifest, table) = plugin_file.inspect(&engine).await?;
-    // A route that the core serves, for one, shows only on a board.
+#[derive(Args)]
+pub struct Options {
+    /// The built .wasm component
+    file: PathBuf,
+    #[command(flatten)]
+    given: GivenSettings,
+}
+
+pub async fn run(Options { file, given }: &Options, engine: Engine) -> Result<()> {
+    let (Component { manifest, .. }, table) =
+        inspect(&engine, file, given, &PluginTables::new()).await?;
     let alone = [(manifest.name.clone(), table.clone())].into();
-    let trial = TrialBoard::start((Ipv4Addr::LOCALHOST, 0).into(), alone, engine).await?;
-    for unmet in trial.server.board().event_kinds().iter().filter(|kind| !kind.can_come) {
+    for unmet in TrialBoard::check(&alone, engine).await? {
         // Other plugins are not on here, so nothing can be said of their events.
         if ["board", manifest.name.as_str()].contains(&unmet.source()) {
             eprintln!("{}", printable(&unmet.warning()));
         }
     }
-    trial.stop().await?;
 
-    let installation = installation(plugin_file, &manifest, &table)?;
+    let installation = installation(file, &manifest, &table)?;
     Ok(write!(io::stdout(), "{}\n{installation}", declarations(&manifest))?)
 }
 
 fn declarations(manifest: &Manifest) -> String {
     let Manifest { name, version, description, .. } = manifest;
+    let mut text = format!("# {}\n", printable(&format!("{name} {version}: {description}")));
+    let all = sections(manifest).into_iter().chain([grants(manifest.wanted_grants())]);
+    for Section { title, lines } in all.filter(|section| !section.lines.is_empty()) {
+        text += &format!("#\n# {title}\n");
+        text.extend(lines.iter().map(|line| format!("#   {line}\n")));
+    }
+    text
+}
+
+/// One kind of declaration, in lines that are safe to print.
+pub(super) struct Section {
+    pub title: &'static str,
+    pub lines: Vec<String>,
+}
+
+/// The same sections for every manifest, though some may be empty.
+pub(super) fn sections(manifest: &Manifest) -> Vec<Section> {
     let collections =
         manifest.collections.iter().map(|(name, spec)| [name.to_string(), collection(spec)]);
     let errors =
@@ -52,14 +75,11 @@ fn declarations(manifest: &Manifest) -> String {
         };
         [name.to_string(), format!("{} {scope}", spec.limit)]
     });
-    let grants =
-        manifest.wanted_grants().into_iter().map(|grant| [grant.to_string(), meaning(&grant)]);
     let events =
         manifest.events.iter().map(|(kind, spec)| [kind.to_string(), spec.description.clone()]);
     let schedules =
         manifest.schedules.iter().map(|(name, cron)| [name.to_string(), cron.as_str().into()]);
-    [
-        format!("# {}\n", printable(&format!("{name} {version}: {description}"))),
+    vec![
         section("Operations", manifest.operations.iter().map(operation)),
         section("Collections", collections),
         section("Subscriptions", manifest.subscriptions.iter().map(|kind| [kind.clone()])),
@@ -67,15 +87,19 @@ fn declarations(manifest: &Manifest) -> String {
         section("Schedules, in UTC", schedules),
         section("Errors", errors),
         section("Budgets", budgets),
-        section("Grants that it wants", grants),
     ]
-    .concat()
 }
 
-fn section<const N: usize>(title: &str, rows: impl Iterator<Item = [String; N]>) -> String {
+pub(super) fn grants(grants: BTreeSet<Grant>) -> Section {
+    section("Grants that it wants", grants.iter().map(|grant| [grant.to_string(), meaning(grant)]))
+}
+
+fn section<const N: usize>(
+    title: &'static str,
+    rows: impl Iterator<Item = [String; N]>,
+) -> Section {
     let rows: Vec<_> = rows.map(|row| row.map(|cell| printable(&cell))).collect();
-    let lines: String = columns(&rows).map(|line| format!("#   {line}\n")).collect();
-    if lines.is_empty() { lines } else { format!("#\n# {title}\n{lines}") }
+    Section { title, lines: columns(&rows).collect() }
 }
 
 pub(super) fn operation(spec: &OperationSpec) -> [String; 4] {
@@ -121,17 +145,13 @@ fn meaning(grant: &Grant) -> String {
     }
 }
 
-fn installation(
-    plugin_file: &PluginFile,
-    manifest: &Manifest,
-    table: &PluginSettings,
-) -> Result<String> {
+fn installation(file: &Path, manifest: &Manifest, table: &PluginSettings) -> Result<String> {
     let name = &manifest.name;
     let mut text = format!(
         "[plugins.{name}]\nenabled = true\npath = {}  # relative to the settings file\n\
          sha256 = \"{}\"\ngrants = {}\n",
-        toml::Value::try_from(&plugin_file.file)?,
-        hex::encode(Sha256::digest(fs::read(&plugin_file.file)?)),
+        toml::Value::try_from(file)?,
+        table.sha256.as_deref().unwrap_or_default(),
         toml::Value::try_from(&table.grants)?,
     );
     let known = manifest.settings.as_ref().and_then(|schema| schema["properties"].as_object());

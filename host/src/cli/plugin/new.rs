@@ -27,7 +27,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Language {
+pub enum Language {
     Rust,
     #[value(alias = "py")]
     Python,
@@ -35,16 +35,22 @@ enum Language {
     Js,
 }
 
-/// What differs between the languages. In `source` and `steps`, [`rename`] fills in the name.
+/// What differs between the languages.
 struct Kit {
     template: &'static str,
     /// The SDK's folder in the archive, and in the project.
     sdk: (&'static str, &'static str),
     source: &'static str,
-    steps: &'static [&'static str],
+    /// What installs the language's tools, in the project's folder.
+    setup: &'static [&'static str],
+    test: &'static str,
 }
 
 impl Language {
+    pub fn setup(self) -> &'static [&'static str] {
+        self.kit().setup
+    }
+
     fn kit(self) -> Kit {
         match self {
             Self::Rust => Kit {
@@ -52,28 +58,22 @@ impl Language {
                 // Two levels deep, as here, because the crate reads `../../wit`.
                 sdk: ("plugins/sdk", "sdk/rust"),
                 source: "src/lib.rs",
-                steps: &[
-                    "rustup target add wasm32-wasip2",
-                    "cargo build --release --target wasm32-wasip2",
-                    "commons plugin dev target/wasm32-wasip2/release/my_plugin.wasm",
-                ],
+                setup: &["rustup target add wasm32-wasip2"],
+                test: "cargo test",
             },
             Self::Python => Kit {
                 template: "python",
                 sdk: ("plugins/sdk-python", ""),
                 source: "app.py",
-                steps: &[
-                    "python3 -m venv .venv",
-                    ".venv/bin/pip install -r requirements.txt",
-                    ".venv/bin/componentize-py -d wit componentize app -o my-plugin.wasm",
-                    "commons plugin dev my-plugin.wasm",
-                ],
+                setup: &["python3 -m venv .venv", ".venv/bin/pip install -r requirements.txt"],
+                test: "python3 -m unittest",
             },
             Self::Js => Kit {
                 template: "js",
                 sdk: ("plugins/sdk-js", "sdk"),
                 source: "plugin.js",
-                steps: &["npm install", "npm run build", "commons plugin dev my-plugin.wasm"],
+                setup: &["npm install"],
+                test: "npm test",
             },
         }
     }
@@ -95,9 +95,13 @@ pub fn run(Options { name, lang }: &Options) -> Result<()> {
     let kit = lang.kit();
     kit.unpack(name, project).with_context(|| format!("cannot write ./{name}"))?;
 
-    println!("Created {name}. Its code is in {name}/{}. To build and try it:\n", kit.source);
+    println!(
+        "Created {name}. Its code is in {name}/{}. To test it, and then serve it:\n",
+        kit.source
+    );
     println!("  cd {name}");
-    kit.steps.iter().for_each(|step| println!("  {}", rename(step, name)));
+    kit.setup.iter().for_each(|step| println!("  {step}"));
+    println!("  {}\n  commons plugin dev", kit.test);
     Ok(())
 }
 

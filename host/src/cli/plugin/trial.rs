@@ -1,6 +1,9 @@
 //! A component that is not installed yet, and the throwaway board on which it is tried.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::Path,
+};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -11,10 +14,10 @@ use figment::{
 use tempfile::TempDir;
 
 use crate::{
-    model::Clock,
-    plugin::{Component, Engine, manifest::Manifest},
+    model::{Clock, EventKind},
+    plugin::{Component, Engine},
     server::Server,
-    settings::{PluginSettings, PluginTables, Settings},
+    settings::{Name, PluginSettings, PluginTables, Settings},
 };
 
 const DEFAULTS: &str = include_str!("../../../../commons.toml");
@@ -34,9 +37,7 @@ refusals_per_agent = "off"
 "#;
 
 #[derive(Args)]
-pub struct PluginFile {
-    /// The built .wasm component
-    pub file: PathBuf,
+pub struct GivenSettings {
     /// One of the plugin's settings, read as its declared type; may be repeated
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
     settings: Vec<(String, String)>,
@@ -47,24 +48,53 @@ fn setting(text: &str) -> Result<(String, String)> {
     Ok((name.trim().into(), value.trim().into()))
 }
 
-impl PluginFile {
-    /// Its manifest, and a table that turns it on with every grant that it wants.
-    pub async fn inspect(&self, engine: &Engine) -> Result<(Manifest, PluginSettings)> {
-        eprintln!("Compiling {}", self.file.display());
-        let mut table = PluginSettings {
-            path: Some((&self.file).into()),
-            texts: self.settings.clone(),
-            ..PluginSettings::default()
+impl GivenSettings {
+    /// What a settings file must hold for the plugin to get these.
+    pub fn values(&self, component: &Component) -> Result<Vec<(String, toml::Value)>> {
+        let convert = |(name, _): &(String, String)| {
+            // The rest of that setting may have come from a variable, and must stay out of the file.
+            let value = component.settings.get(name).with_context(|| {
+                format!("--set {name} names a part of a setting; give all of it, as JSON")
+            })?;
+            Ok((name.clone(), toml::Value::try_from(value)?))
         };
-        // Only the manifest can tell the plugin's name. This one labels its log until then.
-        let label = "candidate".parse().map_err(anyhow::Error::msg)?;
-        let Component { manifest, settings, .. } = Component::load(engine, &label, &table)
-            .await
-            .with_context(|| format!("cannot load {}", self.file.display()))?;
-        (table.settings, table.texts) = (serde_json::from_value(settings)?, Vec::new());
-        table.grants = manifest.wanted_grants().into_iter().collect();
-        Ok((manifest, table))
+        self.settings.iter().map(convert).collect()
     }
+}
+
+/// Loads a file, and makes the table that runs exactly those bytes with every grant that they want.
+/// The rest of the table is the configured one of that name, with the given settings over it.
+pub async fn inspect(
+    engine: &Engine,
+    file: &Path,
+    given: &GivenSettings,
+    configured: &PluginTables,
+) -> Result<(Component, PluginSettings)> {
+    eprintln!("Compiling {}", file.display());
+    let load_as = async |name: &Name, sha256: &str| {
+        let mut table = PluginSettings {
+            enabled: true,
+            path: Some(file.into()),
+            sha256: Some(sha256.into()),
+            ..configured.get(name).cloned().unwrap_or_default()
+        };
+        table.texts.extend(given.settings.iter().cloned());
+        let component = Component::load(engine, name, &table).await?;
+        table.settings = serde_json::from_value(component.settings.clone())?;
+        table.texts.clear();
+        table.grants = component.manifest.wanted_grants().into_iter().collect();
+        anyhow::Ok((component, table))
+    };
+    let load = async {
+        let (name, sha256) = Component::identify(engine, file).await?;
+        let (component, table) = load_as(&name, &sha256).await?;
+        match &component.manifest.name {
+            same if *same == name => Ok((component, table)),
+            // Like all of a manifest, the name may depend on the settings.
+            other => load_as(other, &sha256).await,
+        }
+    };
+    load.await.with_context(|| format!("cannot load {}", file.display()))
 }
 
 /// A board whose data goes when it stops.
@@ -79,13 +109,22 @@ impl TrialBoard {
         Figment::from(Toml::string(DEFAULTS)).merge(Toml::string(UNHINDERED))
     }
 
-    pub async fn start(listen: SocketAddr, plugins: PluginTables, engine: Engine) -> Result<Self> {
+    /// It has no plugin until it is given some, and its operator may advance its clock.
+    pub async fn start(listen: SocketAddr, engine: Engine) -> Result<Self> {
         let folder = TempDir::with_prefix("commons-plugin-")?;
         let figment = Self::settings().merge(("storage.dir", folder.path()));
         let settings: Settings = figment.merge(("server.listen", listen.to_string())).extract()?;
-        let server =
-            Server::start(Settings { plugins, ..settings }, Clock::default(), engine).await?;
-        Ok(Self { server, folder })
+        let settings = Settings { plugins: PluginTables::new(), ..settings };
+        Ok(Self { server: Server::start(settings, Clock::adjustable(), engine).await?, folder })
+    }
+
+    /// Fails unless these plugins load together, and gives their subscriptions that cannot be met.
+    /// None of them is started, since nobody has agreed to its grants yet.
+    pub async fn check(plugins: &PluginTables, engine: Engine) -> Result<Vec<EventKind>> {
+        // A route that the core serves, for one, shows only on a board.
+        let trial = Self::start((Ipv4Addr::LOCALHOST, 0).into(), engine).await?;
+        let unmet = trial.server.check(plugins).await;
+        trial.stop().await.and(unmet)
     }
 
     pub async fn stop(self) -> Result<()> {

@@ -1,6 +1,6 @@
 //! From a file to a compiled component with a checked manifest. No board is needed for this.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::RegexSet;
@@ -40,6 +40,17 @@ pub struct Component {
 }
 
 impl Component {
+    /// The name of the plugin in a file, and the file's SHA-256.
+    pub async fn identify(engine: &Engine, file: &Path) -> Result<(Name, String)> {
+        // This labels its log until the manifest has told its name.
+        let label = "candidate".parse().map_err(anyhow::Error::msg)?;
+        let table = PluginSettings { path: Some(file.into()), ..PluginSettings::default() };
+        let bytes = read(&label, &table).await?;
+        let sha256 = hex::encode(Sha256::digest(&bytes));
+        let code = engine.compile(bytes).await?;
+        Ok((describe(&code, &label, &table, None, Secrets::default()).await?.name, sha256))
+    }
+
     /// Checks everything about a plugin but its name, its grants and its clashes with others.
     /// Without a `path`, the name picks a bundled one.
     pub async fn load(engine: &Engine, name: &Name, table: &PluginSettings) -> Result<Self> {

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use wasmtime::{
-    PoolConcurrencyLimitError, ResourceLimiter, Store, UpdateDeadline, bail,
+    PoolConcurrencyLimitError, ResourceLimiter, Store, Trap, UpdateDeadline, bail,
     component::ResourceTable,
 };
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView, p2::pipe::MemoryOutputPipe};
+use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView, p2::pipe::MemoryOutputPipe};
 
 use super::{
     bindings::{
@@ -144,7 +144,10 @@ impl Call {
         };
         if let Some(stderr) = call.wasi.as_ref().map(|wasi| wasi.stderr.contents()) {
             let stderr = redact_keys(call.secrets.mask(&String::from_utf8_lossy(&stderr)));
-            tracing::warn!(plugin = %call.name, ?stderr, "a plugin crashed");
+            if !stderr.trim().is_empty() {
+                let stderr = quoted_lines(&stderr);
+                tracing::warn!(plugin = %call.name, %stderr, "a plugin crashed");
+            }
         }
         Err(Crash::Fault(fault))
     }
@@ -189,7 +192,18 @@ pub fn one_line(text: &str) -> String {
     redact_keys(visible.take(MAX_LINE).collect())
 }
 
+/// A stack trace with a bar before each line, so that none passes for a line of the log itself.
+fn quoted_lines(stderr: &str) -> String {
+    // A plugin has no environment, so Rust's advice to set a variable cannot be followed.
+    let lines = stderr.trim().lines().filter(|line| !line.contains("`RUST_BACKTRACE=1`"));
+    lines.map(|line| format!("\n  | {}", one_line(line))).collect()
+}
+
 fn cause(error: &wasmtime::Error, limits: &PluginLimits) -> String {
+    // These are how a Rust panic and the SDKs' uncaught exceptions end.
+    if error.is::<I32Exit>() || error.downcast_ref() == Some(&Trap::UnreachableCodeReached) {
+        return "it crashed".into();
+    }
     match error.root_cause().to_string() {
         // Wasmtime has no error type for this.
         cause if cause.contains("fuel allocated for hostcalls") => {

@@ -1,0 +1,1 @@
+"""The board's side of the interface, in memory, for `commons_sdk.testing`."""
