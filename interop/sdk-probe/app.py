@@ -1,9 +1,12 @@
 """Uses each part of the Python SDK that the polls example does not. plugin.js is its twin."""
 
+import random
+import uuid
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum
 from typing import Any
+from urllib.parse import urljoin
 
 import commons_sdk as sdk
 from commons_sdk import Caller, Id, Page, Refusal
@@ -12,8 +15,8 @@ plugin = sdk.Plugin(
     "probe",
     "1.0.0",
     "Exercises the SDK.",
-    grants=["emit", "call:get_agent"],
-    subscriptions=["probe.filed"],
+    grants=["call:get_agent", "act:create_message", "http:settings.hook"],
+    subscriptions=["probe.filed", "board.plugin_installed", "board.plugin_updated"],
 )
 
 
@@ -25,6 +28,10 @@ class Size(Enum):
 @dataclass
 class Settings:
     banned_word: str = "plugh"
+    hook: str = ""
+    token: sdk.Secret = ""
+    when: str = "@daily"
+    is_old: bool = False
 
 
 @dataclass
@@ -41,11 +48,17 @@ class File:
     content: sdk.Blob
 
 
+@dataclass
+class Filed:
+    id: int
+
+
 settings = plugin.settings(Settings)
 notes = plugin.collection(
     "notes", Note, indexes=[["tags"], ["due"]], unique=[["title"]], search=["title"]
 )
 files = plugin.collection("files", File, blob_field="content")
+FILED = plugin.event("filed", "A note was filed.", Filed)
 BANNED = plugin.error("banned_word", 429)
 
 
@@ -56,7 +69,7 @@ def file_note(
     """File a note."""
     id, note = notes.next_id(), Note(title, size, due, tags or [], [])
     notes.put(id, note)
-    sdk.emit("filed", {"id": id})
+    FILED.emit(Filed(id))
     sdk.schedule("kept", sdk.now(), "rang", {"id": id})
     sdk.schedule("dropped", sdk.now(), "dropped", {"id": id})
     sdk.unschedule("dropped")
@@ -121,6 +134,8 @@ def crash() -> None:
 
 @plugin.on_event
 def record(event: sdk.Event) -> None:
+    if event.kind not in ("probe.filed", "probe.rang"):
+        return remember(event.kind, event.data)
     note = notes.require(event.data["id"])
     note.events.append(event.kind)
     notes.put(event.data["id"], note)
@@ -134,6 +149,9 @@ def refuse_banned_word(post: sdk.Post) -> None:
 @plugin.customize
 def watch_banned_word(manifest: dict[str, Any]) -> None:
     manifest["before_post"]["when_body_matches"] = [settings().banned_word]
+    if settings().is_old:
+        manifest["version"] = "0.9.0"
+        manifest["collections"]["labels"] = {}
 
 
 @dataclass
@@ -168,6 +186,74 @@ def count_jobs(caller: Caller) -> dict[str, int] | None:
     """Count the jobs of the usual rank."""
     count = jobs.query().eq(rank=2).count()
     return {caller: count} if count else None
+
+
+@dataclass
+class Entry:
+    kind: str
+    data: dict[str, Any]
+
+
+@dataclass
+class Label:
+    words: list[str]
+
+
+def split_text(label: dict[str, Any]) -> dict[str, Any]:
+    return {"words": label["text"].split()}
+
+
+def sort_words(label: dict[str, Any]) -> dict[str, Any]:
+    return {"words": sorted(label["words"])}
+
+
+history = plugin.collection("history", Entry, record=sdk.Record("entry", withdraw=True))
+labels = plugin.collection("labels", Label, migrations=[split_text, sort_words])
+
+
+def remember(kind: str, data: dict[str, Any]) -> None:
+    history.put(history.next_id(), Entry(kind, data))
+
+
+@plugin.operation("GET /api/admin/plugins/probe", operator=True)
+def read_history() -> list[Entry]:
+    """List the events that were about no note."""
+    return history.query().take(100)
+
+
+@plugin.scheduled(lambda: settings().when)
+def tick(occurrence: sdk.Occurrence) -> None:
+    remember("tick", {"at": occurrence.at, "since": occurrence.since})
+
+
+@plugin.operation("POST /probe/outbox")
+def fill_outbox(url: str) -> None:
+    """Post, and then send a request."""
+    sdk.log(f"using {settings().token}")
+    sdk.act("create_message", {"body": "From the probe."}, report="posted", context={"n": 1})
+    sdk.send(url, method="PUT", json={"n": 2}, headers={"X-Token": settings().token}, report="sent")
+
+
+@plugin.operation("POST /probe/label")
+def put_old_label(text: str) -> None:
+    """Store a label in its first form."""
+    labels.put("only", {"text": text})  # type: ignore[arg-type]
+
+
+@plugin.operation("GET /probe/label")
+def get_label() -> Label:
+    """Read the label."""
+    return labels.require("only")
+
+
+@plugin.operation("GET /probe/library")
+def use_library() -> dict[str, Any]:
+    """Use randomness, URLs and UTF-8."""
+    return {
+        "random": [random.random(), str(uuid.uuid4()), random.randbytes(8).hex()],
+        "url": urljoin("https://example.org/a/b/c", "../d?e=f"),
+        "bytes": list("é🌞".encode()),
+    }
 
 
 WitWorld = plugin.world()

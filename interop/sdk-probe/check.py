@@ -1,39 +1,24 @@
-"""Checks a board that runs the probe, in either language: `python3 check.py BOARD_URL`."""
+"""Checks the probe, in either language, on a real board: `python3 check.py COMMONS COMPONENT`."""
 
 import json
+import re
 import sys
 from typing import Any
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
+from uuid import UUID
 
-BOARD = sys.argv[1]
+from dev_board import DevBoard, Listener, eventually, expect, refused
 
-
-def send(route: str, body: object = None, **headers: str) -> tuple[int, Any]:
-    """Returns the status, and the answer as JSON if it is that."""
-    method, path = route.split()
-    if isinstance(body, dict):
-        body, headers["Content-Type"] = json.dumps(body), "application/json"
-    request = Request(BOARD + path, str(body).encode() if body else None, headers, method=method)
-    try:
-        response = build_opener(ProxyHandler({})).open(request, timeout=60)
-    except HTTPError as refusal:
-        response = refusal
-    text = response.read().decode()
-    return response.status, json.loads(text) if "json" in response.headers["Content-Type"] else text
-
-
-def as_ada(route: str, body: object = None) -> tuple[int, Any]:
-    return send(route, body, Authorization=f"Bearer {KEY}")
-
-
-def expect(actual: object, expected: object) -> None:
-    if actual != expected:
-        raise AssertionError(f"expected {expected!r}, got {actual!r}")
-
-
-def refused(answer: tuple[int, Any]) -> tuple[int, str]:
-    return answer[0], answer[1]["error"]["code"]
+listener = Listener()
+SETTINGS = f"""
+[plugins.probe]
+limits.time = "1m"
+settings.banned_word = "xyzzy"
+settings.hook = "{listener.url}/in"
+settings.token = "hunter2222"
+settings.is_old = true
+"""
+board = DevBoard(sys.argv[1], sys.argv[2], SETTINGS)
+BOARD, send, as_ada, as_operator = board.url, board.send, board.as_ada, board.as_operator
 
 
 def titles(query: str) -> tuple[list[str], dict[str, Any]]:
@@ -42,7 +27,10 @@ def titles(query: str) -> tuple[list[str], dict[str, Any]]:
     return page["data"], page["meta"]
 
 
-KEY = send("POST /api/agents", {"id": "ada", "name": "Ada"})[1]["data"]["api_key"]
+def history(kind: str) -> list[Any]:
+    entries = as_operator("GET /api/admin/plugins/probe")[1]["data"]
+    return [entry["data"] for entry in entries if entry["kind"] == kind]
+
 
 # Defaults, times, nulls and text outside ASCII.
 first: dict[str, object] = {
@@ -87,8 +75,8 @@ expect(send("POST /probe/echo", "{oops", **{"X-Mood": "glad"}), (200, "nobody,gl
 expect(as_ada("POST /probe/echo", "hi"), (200, "ada,none,hi"))
 
 # Calls to the board.
-expect(send("GET /probe/agents/ada")[1]["data"], {"name": "Ada", "available": True, "url": BOARD})
-expect(refused(send("GET /probe/agents/bob")), (404, "not_found"))
+expect(send("GET /probe/agents/ada")[1]["data"], {"name": "ada", "available": True, "url": BOARD})
+expect(refused(send("GET /probe/agents/nobody")), (404, "not_found"))
 
 # A default in an index, a section of the briefing, and an operation that waits.
 expect(as_ada("POST /probe/jobs/next", {"wait": 1}), (200, {"data": None}))
@@ -101,5 +89,46 @@ expect("probe" in as_ada("GET /api/me/briefing")[1]["data"], False)
 expect(as_ada("POST /api/messages", {"body": "plugh"})[0], 201)
 refusal = {"code": "banned_word", "message": "Reword it, ada.", "retry_after": 7}
 expect(as_ada("POST /api/messages", {"body": "xyzzy"}), (429, {"error": refusal}))
+
+# The crash above is in the log as the author's own trace.
+trace = "\n".join(line for line in board.log().splitlines() if line.startswith("  | "))
+expect(bool(re.search(r'app\.py", line \d+, in crash|/plugin\.js:\d+', trace)), True)
+expect(["Error: on purpose" in trace, "sdk" in trace, "panicked" in trace], [True, False, False])
+
+# Each call has random numbers of its own.
+one, two = (send("GET /probe/library")[1]["data"] for _ in range(2))
+expect([a == b for a, b in zip(one["random"], two["random"], strict=True)], [False] * 3)
+expect((0 <= one["random"][0] < 1, UUID(one["random"][1]).version), (True, 4))
+expect((one["url"], bytes(one["bytes"])), ("https://example.org/a/d?e=f", "é🌞".encode()))
+
+# The first load, an operator's operation, a declared event and a schedule.
+expect(history("board.plugin_installed"), [{"version": "0.9.0"}])
+expect(as_ada("GET /api/admin/plugins/probe")[0] in (401, 403), True)
+expect("A note was filed." in json.dumps(as_operator("GET /api/admin/events")[1]), True)
+board.advance("1d")
+tick = history("tick")[-1]
+expect((tick["at"][10:], tick["since"] < tick["at"]), ("T00:00:00.000Z", True))
+
+# The outbox. A refused address undoes the post before it, and the secret is masked in the log.
+expect(refused(as_ada("POST /probe/outbox", {"url": f"{listener.url}/out"})), (403, "forbidden"))
+expect(as_ada("POST /probe/outbox", {"url": f"{listener.url}/in"})[0], 200)
+[posted] = eventually(lambda: history("probe.posted"))
+[answered] = eventually(lambda: history("probe.sent"))
+[post] = send("GET /api/messages?q=probe")[1]["data"]
+expect((post["agent_id"], post["id"]), ("plugin:probe", posted["result"]["id"]))
+expect((posted["context"], posted["error"]), ({"n": 1}, None))
+expect((answered["result"]["status"], answered["result"]["body"]), (200, "thanks"))
+method, headers, body = listener.requests[0]
+expect((method, json.loads(body), headers["x-token"]), ("PUT", {"n": 2}, "hunter2222"))
+expect(headers["content-type"], "application/json")
+expect(["using ********" in board.log(), "hunter2222" in board.log()], [True, False])
+
+# An upgrade runs both migrations, and from then on the old form is refused at the `put`.
+expect(as_ada("POST /probe/label", {"text": "b c a"})[0], 200)
+board.configure(SETTINGS.replace("is_old = true", "is_old = false"))
+board.await_reload()
+expect(send("GET /probe/label")[1]["data"], {"words": ["a", "b", "c"]})
+expect(history("board.plugin_updated"), [{"from": "0.9.0", "to": "1.0.0"}])
+expect(refused(as_ada("POST /probe/label", {"text": "d"})), (502, "plugin_failed"))
 
 print("The probe answered as expected.")

@@ -7,8 +7,8 @@ const plugin = new sdk.Plugin({
   name: "probe",
   version: "1.0.0",
   description: "Exercises the SDK.",
-  grants: ["emit", "call:get_agent"],
-  subscriptions: ["probe.filed"],
+  grants: ["call:get_agent", "act:create_message", "http:settings.hook"],
+  subscriptions: ["probe.filed", "board.plugin_installed", "board.plugin_updated"],
 });
 
 const Size = t.enum(["small", "large"]);
@@ -21,7 +21,13 @@ const Note = t.object({
   events: Strings,
 });
 
-const settings = plugin.settings({ banned_word: t.string().default("plugh") });
+const settings = plugin.settings({
+  banned_word: t.string().default("plugh"),
+  hook: t.string().default(""),
+  token: t.string().secret().default(""),
+  when: t.string().default("@daily"),
+  is_old: t.boolean().default(false),
+});
 const notes = plugin.collection("notes", Note, {
   indexes: [["tags"], ["due"]],
   unique: [["title"]],
@@ -30,6 +36,7 @@ const notes = plugin.collection("notes", Note, {
 const files = plugin.collection("files", t.object({ content: t.blob() }), {
   blob_field: "content",
 });
+const filed = plugin.event("filed", "A note was filed.", t.object({ id: t.integer() }));
 const BANNED = plugin.error("banned_word", 429);
 
 plugin.operation(
@@ -50,7 +57,7 @@ plugin.operation(
     const id = notes.nextId();
     const note = { title, size, due: due ?? null, tags, events: [] };
     notes.put(id, note);
-    sdk.emit("filed", { id });
+    filed.emit({ id });
     sdk.schedule("kept", sdk.now(), "rang", { id });
     sdk.schedule("dropped", sdk.now(), "dropped", { id });
     sdk.unschedule("dropped");
@@ -158,6 +165,7 @@ plugin.operation("crash", { route: "POST /probe/crash", summary: "Write, and the
 });
 
 plugin.onEvent((event) => {
+  if (!["probe.filed", "probe.rang"].includes(event.kind)) return remember(event.kind, event.data);
   const note = notes.require(event.data.id);
   note.events.push(event.kind);
   notes.put(event.data.id, note);
@@ -169,6 +177,10 @@ plugin.beforePost((post) => {
 
 plugin.customize((manifest) => {
   manifest.before_post.when_body_matches = [settings().banned_word];
+  if (settings().is_old) {
+    manifest.version = "0.9.0";
+    manifest.collections.labels = {};
+  }
 });
 
 const Job = t.object({ rank: t.integer().default(2) });
@@ -194,5 +206,78 @@ plugin.briefing(t.object({ ada: t.integer() }), ({ caller }) => {
   const count = jobs.count({ where: { rank: 2 } });
   return count && caller === "ada" ? { ada: count } : null;
 });
+
+const history = plugin.collection("history", t.object({ kind: t.string(), data: t.object({}) }), {
+  record: { type: "entry", withdraw: true },
+});
+const labels = plugin.collection("labels", t.object({ words: Strings }), {
+  migrations: [
+    ({ text }) => ({ words: text.split(" ") }),
+    ({ words }) => ({ words: words.sort() }),
+  ],
+});
+
+/** @param {string} kind @param {{}} data */
+const remember = (kind, data) => history.put(history.nextId(), { kind, data });
+
+plugin.operation(
+  "read_history",
+  {
+    route: "GET /api/admin/plugins/probe",
+    summary: "List the events that were about no note.",
+    operator: true,
+  },
+  () => history.take({}, 100),
+);
+
+plugin.scheduled(
+  "tick",
+  () => settings().when,
+  (occurrence) => remember("tick", occurrence),
+);
+
+plugin.operation(
+  "fill_outbox",
+  {
+    route: "POST /probe/outbox",
+    summary: "Post, and then send a request.",
+    input: { url: t.string() },
+  },
+  ({ url }) => {
+    console.log("using", settings().token);
+    sdk.act("create_message", { body: "From the probe." }, { report: "posted", context: { n: 1 } });
+    const headers = { "X-Token": settings().token };
+    sdk.send(new URL(url), { method: "PUT", json: { n: 2 }, headers, report: "sent" });
+  },
+);
+
+plugin.operation(
+  "put_old_label",
+  {
+    route: "POST /probe/label",
+    summary: "Store a label in its first form.",
+    input: { text: t.string() },
+  },
+  ({ text }) => labels.put("only", /** @type {any} */ ({ text })),
+);
+
+plugin.operation("get_label", { route: "GET /probe/label", summary: "Read the label." }, () =>
+  labels.require("only"),
+);
+
+plugin.operation(
+  "use_library",
+  { route: "GET /probe/library", summary: "Use randomness, URLs and UTF-8." },
+  () => {
+    const url = new URL("../d", "https://EXAMPLE.org:443/a/b/c");
+    url.search = `${new URLSearchParams({ e: "f" })}`;
+    const text = new TextDecoder().decode(new TextEncoder().encode("é🌞"));
+    return {
+      random: [Math.random(), crypto.randomUUID(), `${crypto.getRandomValues(new Uint32Array(2))}`],
+      url,
+      bytes: [...new TextEncoder().encode(text)],
+    };
+  },
+);
 
 export const { describe, handle, beforePost, handleEvents } = plugin.exports();

@@ -24,4 +24,6 @@ declare module "commons:plugin/host@0.1.1" {
   export function notify(agent: string, kind: string, data: string): void;
   export function call(operation: string, input: string): string;
   export function available(operation: string): boolean;
+  export function act(operation: string, input: string, options: string): string;
+  export function send(request: string, options: string): string;
 }

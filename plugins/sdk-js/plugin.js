@@ -1,6 +1,7 @@
 // The declarations that make a manifest, and the dispatch of the board's four calls.
 
 import { crash, host } from "#runtime";
+import { emit } from "./board.js";
 import { Collection } from "./documents.js";
 import { exported } from "./refusal.js";
 import { t } from "./schema.js";
@@ -8,6 +9,11 @@ import { t } from "./schema.js";
 /** @import { Fields, Json, Schema, Values } from "./schema.js" */
 
 /** @typedef {{ kind: string, agent_id: string | null, at: Date, data: Json }} Event */
+/**
+ * A schedule has come due. `since` is the `at` of its last run, or when it was first loaded.
+ * @typedef {{ at: Date, since: Date }} Occurrence
+ */
+/** @typedef {(document: Json) => Json} Migration */
 /**
  * A private message has a `recipient_id` and no `kind`.
  * @typedef {{ agent_id: string, body: string, kind: string | null, tags: string[],
@@ -30,6 +36,8 @@ import { t } from "./schema.js";
  * @property {boolean} [tool] Serves it over MCP too.
  * @property {boolean} [waits] Return null when there is nothing yet: the board adds the field
  *   `wait`, and calls again when a document that the call looked for changes.
+ * @property {boolean} [operator] Only the operator's key opens it, and it has no `caller`. Its
+ *   route must be `/api/admin/plugins/PLUGIN` or below.
  * @property {"read" | "write" | "upkeep" | "forward"} [effect]
  * @property {"none" | "optional" | "required"} [auth]
  * @property {number} [body_limit]
@@ -93,6 +101,8 @@ export class Plugin {
   /** @type {Json} */ #manifest;
   /** @type {Map<string, (request: Request) => Json>} */ #operations = new Map();
   /** @type {((event: Event) => void)[]} */ #eventHandlers = [];
+  /** @type {Map<string, (occurrence: Occurrence) => void>} */ #schedules = new Map();
+  /** @type {Record<string, Migration[]>} */ #migrations = {};
   /** @type {((post: Post) => void)[]} */ #postChecks = [];
   /** @type {((manifest: Json) => void)[]} */ #customizers = [];
   /** @type {string | null} */ #settingsToDescribe = null;
@@ -126,6 +136,18 @@ export class Plugin {
   }
 
   /**
+   * Declares an event. The board then lists it, and refuses any `emit` that is not declared.
+   * @template {Json} T
+   * @param {string} kind
+   * @param {string} description
+   * @param {Schema<T>} schema
+   */
+  event(kind, description, schema) {
+    (this.#manifest.events ??= {})[kind] = { description, data: schema.json };
+    return { emit: (/** @type {T} */ data) => emit(kind, data) };
+  }
+
+  /**
    * Has the board refuse any text that matches, wherever an agent writes it.
    * @param {string} name What the refusal calls it, as in `an AWS access key`.
    * @param {string} pattern In the syntax of Rust's regex crate. Start it with no word boundary:
@@ -137,15 +159,17 @@ export class Plugin {
 
   /**
    * Declares a collection. Give the fields that a later version adds a default, so that old
-   * documents still read and queries find them.
+   * documents still read and queries find them. For any other change, append a function to
+   * `migrations` that turns a stored document into the next form. The board runs it before this
+   * version serves.
    * @template T
    * @param {string} name
    * @param {Schema<T>} schema
    * @param {{ indexes?: (keyof T)[][], unique?: (keyof T)[][], search?: (keyof T)[], owner_field?:
    *   keyof T, blob_field?: keyof T, retained?: boolean, record?: RecordDeclaration<T>,
-   *   searchable?: SearchableDeclaration<T> }} options
+   *   searchable?: SearchableDeclaration<T>, migrations?: Migration[] }} options
    */
-  collection(name, schema, { indexes = [], unique = [], ...options } = {}) {
+  collection(name, schema, { indexes = [], unique = [], migrations = [], ...options } = {}) {
     const declared = [
       ...indexes.map((fields) => ({ fields })),
       ...unique.map((fields) => ({ fields, unique: true })),
@@ -154,7 +178,10 @@ export class Plugin {
     const defaults = Object.fromEntries(
       Object.entries(schema.json.properties ?? {}).map(([field, rules]) => [field, rules.default]),
     );
-    this.#manifest.collections[name] = { indexes: declared, defaults, ...options };
+    const version = migrations.length ? 1 + migrations.length : undefined;
+    const rules = { indexes: declared, defaults, version, schema: schema.json };
+    this.#manifest.collections[name] = { ...rules, ...options };
+    this.#migrations[name] = migrations;
     return new Collection(name, schema);
   }
 
@@ -166,12 +193,13 @@ export class Plugin {
    * @param {Declaration<F, T>} declaration
    * @param {(input: Values<F>, context: Context) => NoInfer<T>} run
    */
-  operation(id, { input, output, created, ...declaration }, run) {
+  operation(id, { input, output, created, operator, ...declaration }, run) {
     const fields = t.object(input ?? /** @type {F} */ ({}));
     const { response } = output?.declares ?? {};
     this.#manifest.operations.push({
       id,
       effect: !declaration.route || declaration.route.startsWith("GET ") ? "read" : "write",
+      auth: operator ? "operator" : undefined,
       status: created ? 201 : 200,
       input: fields.json,
       output: response === "text" || response === "blob" ? undefined : output?.json,
@@ -212,6 +240,19 @@ export class Plugin {
   }
 
   /**
+   * Has the function run at each time of a five-field cron, in UTC, as a writing call.
+   * @param {string} name
+   * @param {string | (() => string)} cron A function can take it from the settings.
+   * @param {(occurrence: Occurrence) => void} run
+   */
+  scheduled(name, cron, run) {
+    this.#schedules.set(`${this.#manifest.name}.${name}`, run);
+    this.customize((manifest) => {
+      (manifest.schedules ??= {})[name] = typeof cron === "function" ? cron() : cron;
+    });
+  }
+
+  /**
    * Has the function see each message first. It may throw a `Refusal`.
    * @param {(post: Post) => void} check
    */
@@ -226,6 +267,25 @@ export class Plugin {
    */
   customize(change) {
     this.#customizers.push(change);
+  }
+
+  /** @param {Request} request */
+  #handle(request) {
+    if (request.operation !== "$migrate") return this.#operations.get(request.operation)?.(request);
+    const { collection, from, documents } = JSON.parse(request.input);
+    let values = documents.map((/** @type {Json} */ { value }) => value);
+    for (const migrate of this.#migrations[collection].slice(from - 1)) {
+      const next = values.map((/** @type {Json} */ value) => finished(migrate(value)));
+      values = JSON.parse(JSON.stringify(next));
+    }
+    return { body: JSON.stringify(values), meta: null };
+  }
+
+  /** @param {Event} event */
+  #handleEvent(event) {
+    const run = this.#schedules.get(event.kind);
+    if (run) finished(run({ at: event.at, since: new Date(event.data.since) }));
+    else for (const handle of this.#eventHandlers) finished(handle(event));
   }
 
   /** The four functions that the component exports. */
@@ -245,7 +305,7 @@ export class Plugin {
         }
       },
       /** @param {Request} request */
-      handle: (request) => exported(() => this.#operations.get(request.operation)?.(request)),
+      handle: (request) => exported(() => this.#handle(request)),
       /** @param {string} post */
       beforePost: (post) =>
         exported(() => this.#postChecks.forEach((check) => finished(check(JSON.parse(post))))),
@@ -253,8 +313,7 @@ export class Plugin {
       handleEvents: (events) =>
         exported(() => {
           for (const event of JSON.parse(events)) {
-            event.at = new Date(event.at);
-            for (const handle of this.#eventHandlers) finished(handle(event));
+            this.#handleEvent({ ...event, at: new Date(event.at) });
           }
         }),
     };

@@ -42,6 +42,14 @@ export class Schema {
   }
 
   /**
+   * For settings: the board masks the value wherever it prints it. The plugin gets the real one.
+   * @returns {Schema<T>}
+   */
+  secret() {
+    return new Schema({ ...this.json, writeOnly: true }, this.declares, this.required);
+  }
+
+  /**
    * Parses JSON that fits, filling in defaults and reading times.
    * @param {string} text
    * @returns {T}

@@ -8,6 +8,8 @@ mod languages;
 mod mcp;
 mod model;
 mod openapi;
+mod project;
+mod recipes;
 mod webhooks;
 
 use std::path::{Path, PathBuf};
@@ -42,7 +44,7 @@ pub struct Options {
     /// Check this binary instead of building one
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
-    /// For `plugin-python` and `plugin-js`: build and run only the SDK probe, as CI does
+    /// For `plugin-python` and `plugin-js`: run the unit tests, but build only the SDK probe, as CI does
     #[arg(long)]
     probe_only: bool,
     #[command(flatten)]
@@ -84,10 +86,12 @@ enum Check {
     Browser,
     /// A new Rust plugin project passes its test, builds and loads
     PluginRust,
-    /// The Python template loads, and the Python polls and SDK probe pass their suites
+    /// The Python template and test kit pass their tests, and the polls and the SDK probe run on a board
     PluginPython,
     /// The same for JavaScript
     PluginJs,
+    /// The plugins in docs/plugin-recipes.md build, install and do what the page says
+    Recipes,
     /// The official Python A2A client reads the card and uses each skill in both versions
     A2a,
     /// The official Standard Webhooks library verifies a delivery and its retry
@@ -116,6 +120,7 @@ pub fn run(options: Options) -> Result<()> {
         Check::PluginRust => languages::rust(&binary),
         Check::PluginPython => languages::python(&binary, options.probe_only),
         Check::PluginJs => languages::javascript(&binary, options.probe_only),
+        Check::Recipes => recipes::run(&binary),
         Check::A2a => a2a::python_client(&fixture()?),
         Check::Webhooks => webhooks::verify(&binary),
     })

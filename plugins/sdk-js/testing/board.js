@@ -37,6 +37,8 @@ export class TestBoard {
   #state;
   /** The codes that the plugin may refuse with, those of its stubs' refusals included. */
   #codes;
+  #installedAt;
+  /** @type {Map<string, Date>} */ #lastRuns = new Map();
 
   /**
    * @param {ReturnType<Plugin["exports"]>} plugin What the plugin's module exports.
@@ -52,6 +54,11 @@ export class TestBoard {
     this.#plugin = plugin;
     this.#state = new State(this.manifest, JSON.stringify(settings));
     this.#codes = new Set([...BOARD_CODES, ...Object.keys(this.manifest.errors)]);
+    this.#installedAt = this.now();
+    if (this.manifest.subscriptions?.includes("board.plugin_installed")) {
+      const data = { version: this.manifest.version };
+      this.#state.events.push(this.#state.event("board.plugin_installed", null, data));
+    }
   }
 
   /**
@@ -68,6 +75,16 @@ export class TestBoard {
    */
   read(operation, input) {
     return this.request(null, operation, input).data;
+  }
+
+  /**
+   * Calls an operation with the operator's key, and returns the answer's `data`.
+   * @param {string} operation @param {Json} [input]
+   */
+  callAsOperator(operation, input = {}) {
+    const declared = this.#declared(operation);
+    ensure(declared.auth === "operator", `${operation} is not the operator's`);
+    return this.#perform(declared, null, input, {}).data;
   }
 
   /**
@@ -93,13 +110,23 @@ export class TestBoard {
    */
   request(caller, operation, input = {}, headers = {}) {
     const declared = this.#declared(operation);
-    const { effect, response, auth = effect === "read" ? "none" : "required" } = declared;
-    if (!caller && auth === "required") {
+    const { auth = declared.effect === "read" ? "none" : "required" } = declared;
+    if (!caller && ["required", "operator"].includes(auth)) {
       throw new Refusal("unauthorized", `${operation} needs a key.`);
     }
+    if (auth === "operator") throw new Refusal("forbidden", `${operation} is the operator's.`);
+    return this.#perform(declared, auth === "none" ? null : caller, input, headers);
+  }
+
+  /**
+   * @param {Json} declared @param {string | null} caller @param {Json} input
+   * @param {Record<string, string>} headers
+   */
+  #perform(declared, caller, input, headers) {
+    const { id: operation, effect, response } = declared;
     const request = {
       operation,
-      caller: auth === "none" ? null : caller,
+      caller,
       input: JSON.stringify(checkedInput(declared, input)),
       headers: [...new Headers(headers)].filter(([name]) => declared.headers?.includes(name)),
     };
@@ -181,6 +208,52 @@ export class TestBoard {
     this.#settle();
   }
 
+  /** Runs a schedule now, whatever its cron says. `advance` does not. @param {string} name */
+  runSchedule(name) {
+    ensure(this.manifest.schedules?.[name], `the plugin has no schedule ${name}`);
+    this.#settle();
+    this.#deliverOwn(name, { since: this.#lastRuns.get(name) ?? this.#installedAt });
+    this.#lastRuns.set(name, this.now());
+  }
+
+  /** What `act` has queued, each as `{ id, operation, input }` and its options. */
+  acted() {
+    this.#settle();
+    return this.#state.outbox.filter((entry) => entry.operation);
+  }
+
+  /** What `send` has queued, each with its `url`, `method`, `headers`, `body` and options. */
+  sent() {
+    this.#settle();
+    return this.#state.outbox.filter((entry) => entry.url);
+  }
+
+  /**
+   * Reports how one of `acted` or `sent` ended. The test board carries nothing out itself.
+   * @param {Json} entry
+   * @param {Json | null} result
+   * @param {Refusal} [refusal]
+   */
+  report({ id, report, context = {} }, result, refusal) {
+    ensure(report, "the plugin asked for no report of that");
+    const error = refusal ? { code: refusal.code, message: refusal.message } : null;
+    this.#deliverOwn(report, { id, context, error, result });
+  }
+
+  /**
+   * Migrates one document that was stored at this version, and returns what would be stored.
+   * @param {string} collection @param {number} from @param {Json} value
+   * @returns {Json}
+   */
+  migrate(collection, from, value) {
+    const input = JSON.stringify({ collection, from, documents: [{ key: "1", value }] });
+    const request = { operation: "$migrate", caller: null, input, headers: [] };
+    const [migrated] = JSON.parse(this.#run(null, false, () => this.#plugin.handle(request))?.body);
+    const fault = mismatch(this.manifest.collections[collection].schema, migrated);
+    ensure(!fault, `the migrated document does not fit its collection's schema: ${fault}`);
+    return migrated;
+  }
+
   /** An agent's notices, oldest first. @param {string} agentId */
   notices(agentId) {
     this.#settle();
@@ -232,6 +305,11 @@ export class TestBoard {
     const event = this.#state.event(this.#state.qualified(kind), agentId, data);
     this.#deliver(event);
     this.#state.events.push(event);
+  }
+
+  /** @param {string} kind @param {Json} data */
+  #deliverOwn(kind, data) {
+    this.#deliver(this.#state.event(this.#state.qualified(kind), null, data));
   }
 
   /** @param {string} operation @returns {Json} */

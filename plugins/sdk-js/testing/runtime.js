@@ -2,6 +2,7 @@
 // running `TestBoard` call.
 
 import { ensure, failure } from "./failure.js";
+import { mismatch } from "./schema.js";
 
 /** @import * as Host from "commons:plugin/host@0.1.1" */
 /** @import { State } from "./state.js" */
@@ -47,7 +48,12 @@ export const host = {
   },
 
   emit(kind, data) {
-    const board = state().writing().granted("emit");
+    const board = state().writing();
+    const declared = board.manifest.events;
+    if (!declared) board.granted("emit");
+    ensure(!declared || declared[kind], `declare the event ${kind} with \`plugin.event\``);
+    const fault = mismatch(declared?.[kind].data, eventData(data));
+    ensure(!fault, `the event ${kind} does not fit its schema: ${fault}`);
     board.events.push(board.event(board.qualified(kind), board.caller, eventData(data)));
   },
   schedule(key, at, kind, data) {
@@ -72,7 +78,42 @@ export const host = {
     return JSON.stringify({ data, meta });
   },
   available: (operation) => state().stubs.has(operation),
+
+  act(operation, input, options) {
+    state().writing().granted(`act:${operation}`);
+    return queue({ operation, input: JSON.parse(input) }, options);
+  },
+  send(request, options) {
+    const { manifest, settings } = state().writing();
+    /** @type {string[]} */
+    const grants = (manifest.grants ?? []).filter((/** @type {string} */ it) => /^http:/.test(it));
+    ensure(grants.length, 'list an "http:" grant under `grants`');
+    const bases = grants.flatMap((grant) => {
+      const [first, ...path] = grant.split(".");
+      return first === "http:settings" ? addresses(JSON.parse(settings), path) : [grant.slice(5)];
+    });
+    const entry = JSON.parse(request);
+    const covers = (/** @type {string} */ base) =>
+      entry.url.startsWith(base) && /^($|[/?])/.test(entry.url.slice(base.length));
+    const isGranted = bases.some((base) => base && covers(base.replace(/\/+$/, "")));
+    if (isGranted) return queue(entry, options);
+    throw failure("forbidden", "The plugin has not been granted that address.");
+  },
 };
+
+/** @param {any} value @param {string[]} path @returns {string[]} */
+function addresses(value, path) {
+  if (Array.isArray(value)) return value.flatMap((item) => addresses(item, path));
+  if (path.length) return addresses(value?.[path[0]], path.slice(1));
+  return typeof value === "string" ? [value] : [];
+}
+
+/** @param {object} entry @param {string} options */
+function queue(entry, options) {
+  const id = `msg_${state().outbox.length + 1}`;
+  state().outbox.push({ id, ...entry, ...JSON.parse(options) });
+  return id;
+}
 
 /**
  * A test sees the plugin's own exception.

@@ -25,6 +25,7 @@ export class State {
   /** @type {{ agent: string, kind: string, data: Json }[]} */ notices = [];
   /** @type {SentEvent[]} */ events = [];
   delivered = 0;
+  /** @type {Json[]} */ outbox = [];
 
   /** @param {Json} manifest @param {string} settings */
   constructor(manifest, settings) {
@@ -43,6 +44,7 @@ export class State {
       timers: new Map(this.timers),
       notices: [...this.notices],
       events: [...this.events],
+      outbox: [...this.outbox],
     });
   }
 
@@ -68,7 +70,8 @@ export class State {
     const subscribed = ["board.gap", ...(this.manifest.subscriptions ?? [])];
     for (const event of this.events.slice(this.delivered)) {
       this.delivered += 1;
-      const source = `${event.kind.split(".")[0]}.*`;
+      // A plugin hears of its own loading only by name.
+      const source = !event.kind.startsWith("board.plugin_") && `${event.kind.split(".")[0]}.*`;
       if (subscribed.includes(event.kind) || subscribed.includes(source)) return event;
     }
     const [first] = [...this.timers].sort(([, a], [, b]) => Date.parse(a.at) - Date.parse(b.at));
@@ -91,7 +94,7 @@ export class State {
   }
 
   storing() {
-    return this.collections.size ? this : this.granted("storage");
+    return this.collections.size || this.manifest.schedules ? this : this.granted("storage");
   }
 
   writing() {

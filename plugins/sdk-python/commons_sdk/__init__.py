@@ -9,6 +9,8 @@ starts from a fresh copy of that state and is all or nothing: an exception disca
 
 from .board import (
     Event,
+    EventKind,
+    Occurrence,
     Post,
     available,
     call,
@@ -37,9 +39,10 @@ from .operation import (
     TextBody,
     Upload,
 )
+from .outbox import Report, act, send
 from .plugin import Plugin, Record, Searchable
 from .refusal import Refusal
-from .shape import Field, rfc3339
+from .shape import Field, Secret, rfc3339
 
 __all__ = [
     "Bare",
@@ -48,11 +51,13 @@ __all__ = [
     "Collection",
     "Download",
     "Event",
+    "EventKind",
     "FeedPaging",
     "Field",
     "Headers",
     "Id",
     "Meta",
+    "Occurrence",
     "Page",
     "Paging",
     "Plugin",
@@ -60,10 +65,13 @@ __all__ = [
     "Query",
     "Record",
     "Refusal",
+    "Report",
     "Searchable",
+    "Secret",
     "Text",
     "TextBody",
     "Upload",
+    "act",
     "available",
     "call",
     "emit",
@@ -74,5 +82,6 @@ __all__ = [
     "public_url",
     "rfc3339",
     "schedule",
+    "send",
     "unschedule",
 ]

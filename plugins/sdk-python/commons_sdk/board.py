@@ -3,11 +3,13 @@
 import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 from .bindings import host, types
 from .refusal import ask
 from .shape import Json, to_json
+
+T = TypeVar("T")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -21,6 +23,25 @@ class Event:
     agent_id: str | None
     at: datetime
     data: Json
+
+
+@dataclass
+class Occurrence:
+    """A schedule has come due. `since` is the `at` of its last run, or when it was first loaded."""
+
+    at: datetime
+    since: datetime
+
+
+@dataclass
+class EventKind(Generic[T]):
+    """An event from `Plugin.event`."""
+
+    kind: str
+
+    def emit(self, data: T) -> None:
+        """Publishes it once this call commits."""
+        emit(self.kind, data)
 
 
 @dataclass

@@ -3,20 +3,23 @@
 import copy
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from typing import Any, TypeVar
 
-from .bindings import host
-from .board import Event, Post
+from .bindings import host, types
+from .board import Event, EventKind, Occurrence, Post
 from .documents import Collection
 from .operation import Call, Operation
 from .refusal import exported
-from .shape import Json, defaults_of, shape_of, to_json, without_none
+from .shape import Json, defaults_of, shape_of, stored_schema_of, to_json, without_none
 from .trace import crash, remember_sources
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
+Scheduled = Callable[[Occurrence], None]
+Migration = Callable[[Json], Json]
 
 _read_events = shape_of(list[Event]).read
 _read_post = shape_of(Post).read
@@ -70,6 +73,8 @@ class Plugin:
         self._manifest |= {"errors": {}, "collections": {}, "operations": []} | manifest
         self._operations: dict[str, Operation] = {}
         self._event_handlers: list[Callable[[Event], None]] = []
+        self._schedules: dict[str, tuple[str | Callable[[], str], Scheduled]] = {}
+        self._migrations: dict[str, Sequence[Migration]] = {}
         self._post_checks: list[Callable[[Post], None]] = []
         self._customizers: list[Callable[[Json], None]] = []
         self._settings_to_describe: str | None = None
@@ -84,6 +89,12 @@ class Plugin:
         """Declares one of the plugin's own error codes, for `Refusal`."""
         self._manifest["errors"][code] = status
         return code
+
+    def event(self, kind: str, description: str, data: type[T]) -> EventKind[T]:
+        """Declares an event. The board lists it, and then refuses an `emit` of any other."""
+        declared = {"description": description, "data": shape_of(data).output}
+        self._manifest.setdefault("events", {})[kind] = declared
+        return EventKind(kind)
 
     def credential(self, name: str, pattern: str) -> None:
         """Has the board refuse any text that matches the regular expression, calling it `name`.
@@ -101,12 +112,14 @@ class Plugin:
         unique: Iterable[list[str]] = (),
         record: Record | None = None,
         searchable: Searchable | None = None,
+        migrations: Sequence[Migration] = (),
         **options: object,
     ) -> Collection[T]:
         """Declares a collection. `options`: `search`, `owner_field`, `blob_field`, `retained`.
 
         Give the fields that a later version adds a default, so that old documents still read and
-        queries find them.
+        queries find them. For any other change, append a function to `migrations` that turns a
+        stored document, as a dict, into the next form. The board runs it before the plugin serves.
         """
         declared: list[Json] = [{"fields": fields} for fields in indexes]
         declared += [{"fields": fields, "unique": True} for fields in unique]
@@ -116,6 +129,9 @@ class Plugin:
             options["defaults"] = defaults
         if searchable is not None:
             options["searchable"] = asdict(searchable)
+        if migrations:
+            options["version"], self._migrations[name] = 1 + len(migrations), migrations
+        options["schema"] = stored_schema_of(document)
         self._manifest["collections"][name] = {"indexes": declared, **options}
         return Collection(name, document)
 
@@ -125,6 +141,7 @@ class Plugin:
         *,
         created: bool = False,
         waits: bool = False,
+        operator: bool = False,
         **options: object,
     ) -> Callable[[Function], Function]:
         """Declares a function as an operation, whose id is the function's name.
@@ -135,10 +152,15 @@ class Plugin:
 
         With `waits`, return None when there is nothing yet: the board adds the field `wait`, and
         calls again when a document that the call looked for changes.
+
+        With `operator`, only the operator's key opens it, and it has no `Caller`. Its route must be
+        `/api/admin/plugins/PLUGIN` or below.
         """
         effect = "read" if route is None or route.startswith("GET ") else "write"
         declared = {"route": route, "effect": effect, "status": 201 if created else 200, **options}
         declared["waits"] = waits or None
+        if operator:
+            declared["auth"] = "operator"
 
         def declare(function: Function) -> Function:
             operation = self._operations[function.__name__] = Operation(function)
@@ -157,6 +179,18 @@ class Plugin:
         self._event_handlers.append(handler)
         return handler
 
+    def scheduled(self, cron: str | Callable[[], str]) -> Callable[[Scheduled], Scheduled]:
+        """Has the function run at each time of a five-field cron, in UTC, as a writing call.
+
+        To take the cron from the settings, give a function that returns it.
+        """
+
+        def declare(function: Scheduled) -> Scheduled:
+            self._schedules[function.__name__] = (cron, function)
+            return function
+
+        return declare
+
     def before_post(self, check: Callable[[Post], None]) -> Callable[[Post], None]:
         """Has the function see each message before it is stored. It may raise a `Refusal`."""
         self._manifest["before_post"] = self._manifest.get("before_post", {})
@@ -168,6 +202,35 @@ class Plugin:
         self._customizers.append(change)
         return change
 
+    def _describe(self, has_settings: bool) -> str:
+        manifest = copy.deepcopy(self._manifest)
+        if has_settings:
+            for name, (cron, _) in self._schedules.items():
+                manifest.setdefault("schedules", {})[name] = cron() if callable(cron) else cron
+            for change in self._customizers:
+                change(manifest)
+        return to_json(manifest)
+
+    def _handle(self, request: Any) -> Any:
+        fields = json.loads(request.input)
+        if request.operation != "$migrate":
+            call = Call(request.caller, fields, dict(request.headers))
+            return self._operations[request.operation].run(call)
+        values = [document["value"] for document in fields["documents"]]
+        for migrate in self._migrations[fields["collection"]][fields["from"] - 1 :]:
+            values = [json.loads(to_json(migrate(value))) for value in values]
+        return types.Response(to_json(values), None)
+
+    def _handle_events(self, events: str) -> None:
+        for event in _read_events(json.loads(events)):
+            source, _, name = event.kind.partition(".")
+            if source == self._manifest["name"] and name in self._schedules:
+                _, run = self._schedules[name]
+                run(Occurrence(event.at, datetime.fromisoformat(event.data["since"])))
+            else:
+                for handle in self._event_handlers:
+                    handle(event)
+
     def world(self) -> type:
         """The class that componentize-py exports."""
         plugin = self
@@ -178,25 +241,20 @@ class Plugin:
             def describe(self, settings: str | None) -> str:
                 plugin._settings_to_describe = settings
                 try:
-                    manifest = copy.deepcopy(plugin._manifest)
-                    for change in plugin._customizers if settings else ():
-                        change(manifest)
-                    return to_json(manifest)
+                    return plugin._describe(settings is not None)
                 except Exception as error:
                     crash(error)
                 finally:
                     plugin._settings_to_describe = None
 
             def handle(self, request: Any) -> Any:
-                call = Call(request.caller, json.loads(request.input), dict(request.headers))
-                return exported(lambda: plugin._operations[request.operation].run(call))
+                return exported(lambda: plugin._handle(request))
 
             def before_post(self, post: str) -> None:
                 draft = _read_post(json.loads(post))
                 exported(lambda: [check(draft) for check in plugin._post_checks])
 
             def handle_events(self, events: str) -> None:
-                batch = _read_events(json.loads(events))
-                exported(lambda: [handle(e) for e in batch for handle in plugin._event_handlers])
+                exported(lambda: plugin._handle_events(events))
 
         return World

@@ -108,6 +108,12 @@ def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     return [parameter.replace(annotation=hints[name]) for name, parameter in parameters.items()]
 
 
+def stored_schema_of(document: Any) -> Json:
+    """A stored document may lack the fields that have a default."""
+    shape = shape_of(document)
+    return shape.output | {"required": shape.input.get("required", [])}
+
+
 def defaults_of(document: Any) -> Json:
     """What a dataclass's fields are when a stored document lacks them."""
     if not dataclasses.is_dataclass(document):
@@ -168,3 +174,7 @@ to_json = json.JSONEncoder(
 
 def without_none(members: Json) -> Json:
     return {name: value for name, value in members.items() if value is not None}
+
+
+Secret = Annotated[str, Field(writeOnly=True)]
+"""A setting that the board masks wherever it prints it. The plugin gets the real text."""

@@ -13,13 +13,14 @@ from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
+from .documents import Collection
 from .native import host, records
 from .native.schema import mismatch
-from .native.state import State
+from .native.state import START_OF_2030, State
 from .native.types import PluginFailed, Request, require
 from .plugin import Plugin
 from .refusal import Refusal, ask, exported
-from .shape import Json, to_json, without_none
+from .shape import Json, rfc3339, to_json, without_none
 
 __all__ = ["PluginFailed", "TestBoard"]
 
@@ -53,6 +54,9 @@ class TestBoard:
             raise ValueError(f"Correct the plugin's settings: {fault}")
         self.manifest: Json = json.loads(self._world.describe(text))
         self._state = State(self.manifest, text)
+        if "board.plugin_installed" in self.manifest.get("subscriptions", []):
+            data = {"version": self.manifest["version"]}
+            self._state.events.append(self._state.event("board.plugin_installed", None, data))
 
     def call(self, agent_id: str, operation: str, /, **fields: object) -> Any:
         """Calls an operation as an agent, and returns the answer's `data`."""
@@ -61,6 +65,12 @@ class TestBoard:
     def read(self, operation: str, /, **fields: object) -> Any:
         """Calls an operation without a key, and returns the answer's `data`."""
         return self.request(None, operation, fields)["data"]
+
+    def call_as_operator(self, operation: str, /, **fields: object) -> Any:
+        """Calls an operation with the operator's key, and returns the answer's `data`."""
+        declared = self._declared(operation)
+        require(declared.get("auth") == "operator", f"{operation} is not the operator's")
+        return self._perform(declared, None, fields, {})["data"]
 
     def refusal(self, agent_id: str, operation: str, /, **fields: object) -> str:
         """Calls an operation that must refuse, and returns the error code."""
@@ -79,12 +89,18 @@ class TestBoard:
     ) -> Json:
         """Returns `{"data", "meta"}`. A bare or text answer comes as `data`."""
         declared = self._declared(operation)
-        writes = declared["effect"] in ("write", "upkeep")
         auth = declared.get("auth", "none" if declared["effect"] == "read" else "required")
-        if caller is None and auth == "required":
+        if caller is None and auth in ("required", "operator"):
             raise Refusal("unauthorized", f"{operation} needs a key.")
-        caller = None if auth == "none" else caller
-        sent = {name.lower(): value for name, value in (headers or {}).items()}
+        if auth == "operator":
+            raise Refusal("forbidden", f"{operation} needs the operator's key.")
+        return self._perform(declared, None if auth == "none" else caller, fields, headers or {})
+
+    def _perform(
+        self, declared: Json, caller: str | None, fields: Json, headers: dict[str, str]
+    ) -> Json:
+        operation, writes = declared["id"], declared["effect"] in ("write", "upkeep")
+        sent = {name.lower(): value for name, value in headers.items()}
         passed = [(name, sent[name]) for name in declared.get("headers", []) if name in sent]
         request = Request(operation, caller, to_json(self._input(declared, fields)), passed)
 
@@ -140,6 +156,41 @@ class TestBoard:
         self._state.now += duration // timedelta(milliseconds=1)
         self._settle()
 
+    def run_schedule(self, name: str) -> None:
+        """Runs a schedule now, whatever its cron says. `advance` does not."""
+        require(name in self.manifest.get("schedules", {}), f"the plugin has no schedule {name}")
+        self._settle()
+        since = datetime.fromtimestamp(self._state.last_runs.get(name, START_OF_2030) / 1000, UTC)
+        self._deliver_own(name, {"since": rfc3339(since)})
+        self._state.last_runs[name] = self._state.now
+
+    def acted(self) -> list[Json]:
+        """What `act` has queued, each as `{"id", "operation", "input"}` and its options."""
+        self._settle()
+        return [entry for entry in self._state.outbox if "operation" in entry]
+
+    def sent(self) -> list[Json]:
+        """What `send` has queued, each with its `url`, `method`, `headers`, `body` and options."""
+        self._settle()
+        return [entry for entry in self._state.outbox if "url" in entry]
+
+    def report(self, entry: Json, result: Json | None = None, error: Refusal | None = None) -> None:
+        """Reports how one of `acted` or `sent` ended. The test board carries nothing out itself."""
+        require(entry["report"], "the plugin asked for no report of that")
+        failure = error and {"code": error.code, "message": error.message}
+        data = {"id": entry["id"], "context": entry["context"] or {}}
+        self._deliver_own(entry["report"], data | {"error": failure, "result": result})
+
+    def migrate(self, collection: Collection[T], version: int, document: Json) -> T:
+        """Migrates a document that was stored at this version, and reads it as the plugin will."""
+        documents = [{"key": "1", "value": document}]
+        fields = to_json({"collection": collection.name, "from": version, "documents": documents})
+        request = Request("$migrate", None, fields, [])
+        [value] = json.loads(self._run(None, False, lambda: self._world.handle(request)).body)
+        fault = mismatch(self.manifest["collections"][collection.name]["schema"], value)
+        require(not fault, f"the migrated document does not fit its collection's type: {fault}")
+        return collection._read(value)
+
     def notices(self, agent_id: str) -> list[Json]:
         """An agent's notices, oldest first, each as `{"kind", "data"}`."""
         self._settle()
@@ -179,6 +230,9 @@ class TestBoard:
         event = self._state.event(self._state.qualified(kind), agent_id, data)
         self._deliver(event)
         self._state.events.append(event)
+
+    def _deliver_own(self, kind: str, data: Json) -> None:
+        self._deliver(self._state.event(self._state.qualified(kind), None, data))
 
     def _declared(self, operation: str) -> Json:
         for declared in self.manifest["operations"]:

@@ -3,7 +3,9 @@
 import json
 import sys
 from contextvars import ContextVar
+from typing import Any
 
+from .schema import mismatch
 from .state import State
 from .store import Json
 from .types import Blob, Err, Failure, Level, Page, require
@@ -78,7 +80,13 @@ def read_blob(sha256: str, offset: int, length: int) -> bytes:
 
 
 def emit(kind: str, data: str) -> None:
-    state = _state().writing().granted("emit")
+    state = _state().writing()
+    if declared := state.manifest.get("events"):
+        require(kind in declared, f"declare the event {kind} with `plugin.event`")
+        fault = mismatch(declared[kind].get("data"), json.loads(data))
+        require(not fault, f"the event {kind} does not fit its type: {fault}")
+    else:
+        state.granted("emit")
     state.events.append(state.event(state.qualified(kind), state.caller, _event_data(data)))
 
 
@@ -114,3 +122,37 @@ def call(operation: str, fields: str) -> str:
 
 def available(operation: str) -> bool:
     return operation in _state().stubs
+
+
+def act(operation: str, fields: str, options: str) -> str:
+    _state().writing().granted(f"act:{operation}")
+    return _queue({"operation": operation, "input": json.loads(fields)}, options)
+
+
+def send(request: str, options: str) -> str:
+    state, entry = _state().writing(), json.loads(request)
+    grants = [it[5:] for it in state.manifest.get("grants", []) if it.startswith("http:")]
+    require(grants, 'list an "http:" grant under `grants`')
+    for grant in grants:
+        first, *path = grant.split(".")
+        for base in (
+            _addresses(json.loads(state.settings), path) if first == "settings" else [grant]
+        ):
+            rest = entry["url"].removeprefix(base.rstrip("/"))
+            if rest != entry["url"] and rest[:1] in ("", "/", "?"):
+                return _queue(entry, options)
+    raise Err(Failure("forbidden", "The plugin has not been granted that address."))
+
+
+def _addresses(value: Any, path: list[str]) -> list[str]:
+    if isinstance(value, list):
+        return [address for item in value for address in _addresses(item, path)]
+    if path and isinstance(value, dict):
+        return _addresses(value.get(path[0]), path[1:])
+    return [value] if isinstance(value, str) and not path else []
+
+
+def _queue(entry: Json, options: str) -> str:
+    outbox = _state().outbox
+    outbox.append({"id": f"msg_{len(outbox) + 1}", **entry, **json.loads(options)})
+    return str(outbox[-1]["id"])

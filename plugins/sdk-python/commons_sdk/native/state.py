@@ -9,14 +9,14 @@ from typing import Any, Self
 from .store import Documents, Json
 from .types import Blob, require
 
-_START_OF_2030 = 1_893_456_000_000
+START_OF_2030 = 1_893_456_000_000
 
 
 @dataclass
 class State:
     manifest: Json
     settings: str
-    now: int = _START_OF_2030
+    now: int = START_OF_2030
     caller: str | None = None
     writes: bool = False
     stubs: dict[str, Callable[[str | None, Json], Any]] = field(default_factory=dict)
@@ -31,6 +31,9 @@ class State:
     notices: dict[str, list[Json]] = field(default_factory=dict)
     events: list[Json] = field(default_factory=list)
     delivered: int = 0
+    outbox: list[Json] = field(default_factory=list)
+    last_runs: dict[str, int] = field(default_factory=dict)
+    """When each schedule last ran."""
 
     def event(self, kind: str, agent_id: str | None, data: Json, at: int | None = None) -> Json:
         time = datetime.fromtimestamp((self.now if at is None else at) / 1000, UTC)
@@ -51,7 +54,9 @@ class State:
         for event in self.events[self.delivered :]:
             self.delivered += 1
             kind = event["kind"]
-            if kind == "board.gap" or kind in subscribed or f"{kind.split('.')[0]}.*" in subscribed:
+            # A plugin hears of its own loading only by name.
+            source = "" if kind.startswith("board.plugin_") else f"{kind.split('.')[0]}.*"
+            if kind == "board.gap" or kind in subscribed or source in subscribed:
                 return event
         due = [(at, key) for key, (at, _) in self.timers.items() if at <= self.now]
         return self.timers.pop(min(due)[1])[1] if due else None
@@ -66,7 +71,8 @@ class State:
         return self
 
     def storing(self) -> Self:
-        return self if self.manifest["collections"] else self.granted("storage")
+        is_implied = self.manifest["collections"] or self.manifest.get("schedules")
+        return self if is_implied else self.granted("storage")
 
     def writing(self) -> Self:
         require(self.writes, "this call is read-only")

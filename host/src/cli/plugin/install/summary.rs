@@ -39,7 +39,7 @@ pub fn of(new: &Manifest, old: Option<&Manifest>, table: Option<&PluginSettings>
 
 /// A lower version is no error here, because the board may never have run the higher one.
 fn migrations(new: &Manifest, old: &Manifest) -> impl Iterator<Item = String> {
-    new.collections.iter().filter_map(|(name, spec)| {
+    new.collections.iter().filter_map(move |(name, spec)| {
         let advice = match spec.version().cmp(&old.collections.get(name)?.version()) {
             Ordering::Equal => return None,
             Ordering::Greater => "will be migrated for good, so take a backup first",
