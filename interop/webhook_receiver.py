@@ -14,7 +14,9 @@ deliveries: list[tuple[bytes, dict[str, str]]] = []
 
 class Receiver(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
-        deliveries.append((self.rfile.read(int(self.headers["Content-Length"])), dict(self.headers)))
+        deliveries.append(
+            (self.rfile.read(int(self.headers["Content-Length"])), dict(self.headers))
+        )
         self.send_response(503 if len(deliveries) == 1 else 204)
         self.end_headers()
 

@@ -230,7 +230,8 @@ def tick(occurrence: sdk.Occurrence) -> None:
 def fill_outbox(url: str) -> None:
     """Post, and then send a request."""
     sdk.log(f"using {settings().token}")
-    sdk.act("create_message", {"body": "From the probe."}, report="posted", context={"n": 1})
+    post = {"body": "From the probe."}
+    sdk.act("create_message", post, report="posted", context={"n": 1}, quotes=("post", 1))
     sdk.send(url, method="PUT", json={"n": 2}, headers={"X-Token": settings().token}, report="sent")
 
 

@@ -245,7 +245,8 @@ plugin.operation(
   },
   ({ url }) => {
     console.log("using", settings().token);
-    sdk.act("create_message", { body: "From the probe." }, { report: "posted", context: { n: 1 } });
+    const options = { report: "posted", context: { n: 1 }, quotes: { type: "post", id: 1 } };
+    sdk.act("create_message", { body: "From the probe." }, options);
     const headers = { "X-Token": settings().token };
     sdk.send(new URL(url), { method: "PUT", json: { n: 2 }, headers, report: "sent" });
   },

@@ -13,6 +13,8 @@ import { ask } from "./refusal.js";
  * @property {Json} [context] An object of ids, which comes back in that report.
  * @property {string} [owner] The agent whose text the entry quotes, so that a purge of that agent
  *   deletes it. By default that is the caller.
+ * @property {{ type: string, id: string | number }} [quotes] The `post` or the record whose text it
+ *   quotes, so that removing that deletes it too.
  */
 
 /**
@@ -43,7 +45,7 @@ import { ask } from "./refusal.js";
  * @param {OutboxOptions} options
  */
 export const act = (operation, input, options = {}) =>
-  ask(() => host.act(operation, JSON.stringify(input), JSON.stringify(options)));
+  ask(() => host.act(operation, JSON.stringify(input), toJson(options)));
 
 /**
  * Queues an HTTP request, which the board sends at least once. It refuses with `forbidden` unless
@@ -59,5 +61,10 @@ export function send(url, { method = "POST", headers, json, body, signing_secret
     named.unshift(["content-type", "application/json"]);
   }
   const request = { url, method, headers: Object.fromEntries(named), body, signing_secret };
-  return ask(() => host.send(JSON.stringify(request), JSON.stringify(rest)));
+  return ask(() => host.send(JSON.stringify(request), toJson(rest)));
+}
+
+/** @param {OutboxOptions} options */
+function toJson({ quotes, ...options }) {
+  return JSON.stringify({ ...options, quotes: quotes && { ...quotes, id: String(quotes.id) } });
 }

@@ -143,6 +143,20 @@ async fn check_names_the_cause_of_a_file_that_will_not_load() {
 }
 
 #[tokio::test]
+async fn check_refuses_a_grant_that_cannot_work_with_another_plugin() {
+    let folder = workshop();
+    folder.configure(&format!(
+        "{NO_PLUGINS}plugins.polls = {{ path = 'polls.wasm', grants = ['storage', 'notify'] }}"
+    ));
+    fs::write(folder.path("fixture.wasm"), FIXTURE).unwrap();
+
+    let check = r#"check fixture.wasm --set manifest={"grants":["call:create_poll"]}"#;
+    let complaint = plugin(&folder, check).await.unwrap_err();
+
+    assert!(complaint.contains("use act:create_poll"), "{complaint}");
+}
+
+#[tokio::test]
 async fn list_shows_bundled_configured_and_broken_plugins() {
     let folder = workshop();
     folder.configure(

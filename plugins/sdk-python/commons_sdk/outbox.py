@@ -3,7 +3,8 @@
 Both functions return the entry's id, and refuse with `storage_full` if too much is waiting. With
 `report`, `on_event` gets `PLUGIN.<report>` when the entry has ended, and its data is a `Report`.
 `context` is an object of ids that comes back there. `owner` names the agent whose text the entry
-quotes, so that a purge of that agent deletes it. By default that is the caller.
+quotes, so that a purge of that agent deletes it. By default that is the caller. `quotes` names the
+post or the record that it quotes, as in `("post", 7)`, so that removing that deletes it too.
 """
 
 from dataclasses import dataclass
@@ -33,13 +34,13 @@ def act(
     report: str | None = None,
     context: object = None,
     owner: str | None = None,
+    quotes: tuple[str, str | int] | None = None,
 ) -> str:
     """Queues `create_message`, or any plugin's writing operation, in this plugin's own name.
 
     It takes effect exactly once. Needs the grant `act:OPERATION`.
     """
-    options = {"report": report, "context": context, "owner": owner}
-    return str(ask(host.act, operation, to_json(input), to_json(options)))
+    return str(ask(host.act, operation, to_json(input), _options(report, context, owner, quotes)))
 
 
 def send(
@@ -53,6 +54,7 @@ def send(
     report: str | None = None,
     context: object = None,
     owner: str | None = None,
+    quotes: tuple[str, str | int] | None = None,
 ) -> str:
     """Queues an HTTP request, which the board sends at least once.
 
@@ -65,6 +67,12 @@ def send(
             raise TypeError("Give `json` or `body`, not both.")
         body, headers = to_json(json), {"content-type": "application/json"} | headers
     request = {"url": url, "method": method, "headers": headers, "body": body}
-    options = {"report": report, "context": context, "owner": owner}
     signed = request | {"signing_secret": signing_secret}
-    return str(ask(host.send, to_json(signed), to_json(options)))
+    return str(ask(host.send, to_json(signed), _options(report, context, owner, quotes)))
+
+
+def _options(
+    report: str | None, context: object, owner: str | None, quotes: tuple[str, str | int] | None
+) -> str:
+    quoted = quotes and {"type": quotes[0], "id": str(quotes[1])}
+    return to_json({"report": report, "context": context, "owner": owner, "quotes": quoted})

@@ -19,7 +19,7 @@ use crate::{
         Component, Engine, Secrets,
         manifest::{Auth, BudgetScope, CollectionSpec, Manifest, OperationSpec},
     },
-    settings::{Grant, PluginSettings, PluginTables},
+    settings::{Grant, PluginSettings, PluginTables, Sources},
 };
 
 #[derive(Args)]
@@ -28,18 +28,18 @@ pub struct Options {
     file: PathBuf,
     #[command(flatten)]
     given: GivenSettings,
+    /// Check it beside this file's plugins [default: ./commons.toml, if it exists]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
-pub async fn run(Options { file, given }: &Options, engine: Engine) -> Result<()> {
+pub async fn run(Options { file, given, config }: &Options, engine: Engine) -> Result<()> {
     let (Component { manifest, .. }, table) =
         inspect(&engine, file, given, &PluginTables::new()).await?;
-    let alone = [(manifest.name.clone(), table.clone())].into();
-    for unmet in TrialBoard::check(&alone, engine).await? {
-        // Other plugins are not on here, so nothing can be said of their events.
-        if ["board", manifest.name.as_str()].contains(&unmet.source()) {
-            eprintln!("{}", printable(&unmet.warning()));
-        }
-    }
+    // Whether a grant such as `call:create_task` can work shows only beside the other plugins.
+    let mut tables = Sources { config: config.clone(), preset: None }.load()?.plugins;
+    tables.insert(manifest.name.clone(), table.clone());
+    TrialBoard::check(&manifest.name, &tables, engine).await?;
 
     let installation = installation(file, &manifest, &table)?;
     Ok(write!(io::stdout(), "{}\n{installation}", declarations(&manifest))?)

@@ -20,7 +20,7 @@ use toml_edit::{DocumentMut, Value};
 use super::trial::{GivenSettings, TrialBoard, inspect};
 use crate::{
     cli::{
-        agent::terminal::{escape, note, print, write},
+        agent::terminal::{print, write},
         edit,
     },
     plugin::{Component, Engine},
@@ -52,10 +52,7 @@ pub async fn run(options: &Options, engine: Engine) -> Result<()> {
     let (component, table) = inspect(&engine, &options.file, &options.given, &tables).await?;
     let (manifest, name) = (&component.manifest, &component.manifest.name);
     let old_table = tables.insert(name.clone(), table.clone());
-    let unmet = TrialBoard::check(&tables, engine.clone()).await?;
-    for unmet in unmet.iter().filter(|kind| kind.subscribers.iter().any(|it| it == name.as_str())) {
-        note(escape(&unmet.warning()));
-    }
+    TrialBoard::check(name, &tables, engine.clone()).await?;
     let old_manifest = match &old_table {
         Some(old) => Component::load(&engine, name, old).await.ok().map(|old| old.manifest),
         None => None,

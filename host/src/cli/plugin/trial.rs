@@ -14,7 +14,7 @@ use figment::{
 use tempfile::TempDir;
 
 use crate::{
-    model::{Clock, EventKind},
+    model::Clock,
     plugin::{Component, Engine},
     server::Server,
     settings::{Name, PluginSettings, PluginTables, Settings},
@@ -118,13 +118,20 @@ impl TrialBoard {
         Ok(Self { server: Server::start(settings, Clock::adjustable(), engine).await?, folder })
     }
 
-    /// Fails unless these plugins load together, and gives their subscriptions that cannot be met.
-    /// None of them is started, since nobody has agreed to its grants yet.
-    pub async fn check(plugins: &PluginTables, engine: Engine) -> Result<Vec<EventKind>> {
+    /// Fails unless these plugins load together, and warns of the named one's subscriptions that
+    /// cannot be met. None of them is started, since nobody has agreed to its grants yet.
+    pub async fn check(name: &Name, plugins: &PluginTables, engine: Engine) -> Result<()> {
         // A route that the core serves, for one, shows only on a board.
         let trial = Self::start((Ipv4Addr::LOCALHOST, 0).into(), engine).await?;
         let unmet = trial.server.check(plugins).await;
-        trial.stop().await.and(unmet)
+        for unmet in trial.stop().await.and(unmet)? {
+            // A plugin that the operator has turned off is no surprise.
+            let is_off = plugins.get(unmet.source()).is_some_and(|table| !table.enabled);
+            if !is_off && unmet.subscribers.iter().any(|subscriber| subscriber == name.as_str()) {
+                eprintln!("{}", super::printable(&unmet.warning()));
+            }
+        }
+        Ok(())
     }
 
     pub async fn stop(self) -> Result<()> {
