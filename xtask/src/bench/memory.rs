@@ -69,7 +69,6 @@ pub fn long_tasks(bench: &Bench) -> Result<Vec<Line>> {
     let (bench, tasks) = (&with_long_texts(bench)?, bench.tasks);
     let folder = bench.data.kept_board_with(Tasks(tasks), ROOM_FOR_TASKS)?;
     let board = bench.data.start_indexed_board(&folder, ROOM_FOR_TASKS)?;
-    // A collection's substring filter is built by its first search.
     let search = Request::get("/api/tasks?q=not-in-any-task");
     ensure!(search.send(board.server.address)?["data"] == json!([]), "absent text was found");
     let reads = random_ids(tasks).map(|id| Request::get(format!("/api/tasks/{id}")));

@@ -22,7 +22,8 @@ use super::{Document, order, plan::Condition};
 use crate::index::{GramFilter, Grams, Tree};
 
 /// A long text is filed in pieces, which overlap so that one holds all of any needle's grams.
-const PIECE_BYTES: usize = GramFilter::BLOCK_BYTES;
+/// The filter takes the same room for each, so smaller ones would rival the compressed text.
+const PIECE_BYTES: usize = 2 * GramFilter::BLOCK_BYTES;
 /// Passing over a piece costs about this much less than checking a document does.
 const PIECES_PER_CHECK: usize = 16;
 /// A query never asks about a smaller collection.
