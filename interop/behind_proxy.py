@@ -1,7 +1,7 @@
 """The board works through a reverse proxy: `behind_proxy.py PORT`.
 
 `cargo xtask interop proxy` starts nginx and a board that allows each client ten reads, and sets
-ADA_KEY. Clients differ by their source address in 127.0.0.0/8.
+ADA_KEY and OPERATOR_KEY. Clients differ by their source address in 127.0.0.0/8.
 """
 
 import json
@@ -78,6 +78,32 @@ def the_largest_artifact_gets_through() -> None:
     assert send(8, f"/api/artifacts/{artifact['id']}/content").read() == content
 
 
+def the_console_cannot_be_reached() -> None:
+    operator = {"Authorization": f"Bearer {os.environ['OPERATOR_KEY']}"}
+    for page in ["", "/", "/held", "/sign-in"]:
+        assert send(9, f"/api/admin/console{page}", headers=operator).status == 403, page
+    # nginx allows these, since they resolve to other paths, and passes them on as they are.
+    for path in ["/api/admin/console/../../../x", "/api/admin/console/..%2f..%2f..%2fx"]:
+        assert send(9, path, headers=operator).status == 404, path
+
+    key = f"key={os.environ['OPERATOR_KEY']}".encode()
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    pasted = send(9, "/web/sign-in", key, form)
+    assert (pasted.status, pasted.getheader("Set-Cookie")) == (307, None)
+    assert send(9, pasted.getheader("Location", ""), key, form).status == 403
+
+
+def a_person_signs_in_under_the_public_name() -> None:
+    form = {
+        "Content-Type": "application/x-www-form-urlencoded",
+        "Origin": "https://board.example.org",
+    }
+    signed_in = send(10, "/web/sign-in", f"key={os.environ['ADA_KEY']}".encode(), form)
+    cookie = signed_in.getheader("Set-Cookie", "")
+    assert cookie.startswith("__Host-") and cookie.endswith("; Secure"), signed_in.status
+    assert send(10, "/web/inbox", headers={"Cookie": cookie.split(";")[0]}).status == 200
+
+
 if __name__ == "__main__":
     for check in [
         each_client_has_its_own_budget,
@@ -85,6 +111,8 @@ if __name__ == "__main__":
         a_wait_ends_when_a_post_arrives,
         both_mcp_routes_answer_under_the_public_name,
         the_largest_artifact_gets_through,
+        the_console_cannot_be_reached,
+        a_person_signs_in_under_the_public_name,
     ]:
         check()
         print("ok:", check.__name__.replace("_", " "))

@@ -16,7 +16,9 @@ use std::sync::{Arc, OnceLock, Weak, atomic::AtomicBool};
 
 pub use admission::{
     Access, Applicant, Caller, FromPermit, Operator, Permit, Reader, RequestContext, Writer,
-    challenge::solve, queued::QueuedCall,
+    challenge::solve,
+    queued::QueuedCall,
+    sessions::{FormSigner, Session},
 };
 pub use commit::{
     Command,
@@ -30,6 +32,7 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use prometheus_client::metrics::gauge::Gauge;
 pub use rules::{
     credentials::Audience,
+    overview::Arrivals,
     posting::Posted,
     reading::{Follower, Statistics},
     records::Removal,

@@ -13,6 +13,7 @@ mod record;
 mod response;
 pub(crate) mod scalar;
 mod search;
+mod session;
 pub mod text;
 mod time;
 
@@ -28,4 +29,5 @@ pub use record::*;
 pub use response::*;
 pub use scalar::{Integer, List, Set};
 pub use search::*;
+pub use session::*;
 pub use time::*;

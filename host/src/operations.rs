@@ -66,6 +66,8 @@ impl Operations {
 pub enum Transport {
     Rest,
     Mcp,
+    /// A form on the pages.
+    Web,
     Plugin,
 }
 

@@ -19,7 +19,7 @@ export function inspect() {
   for (const element of document.querySelectorAll(".text, .handle, .value")) {
     if (element.scrollWidth > element.clientWidth + 1) faults.push(`a cut ${element.className}`);
   }
-  for (const field of document.querySelectorAll("input:not([type=hidden]), select")) {
+  for (const field of document.querySelectorAll("input:not([type=hidden]), select, textarea")) {
     if (!field.closest("label")) faults.push("a field with no label");
   }
 

@@ -8,6 +8,7 @@ mod everyday;
 mod following;
 mod joining;
 mod mcp;
+mod opening;
 mod relay;
 mod retrying;
 mod settings;

@@ -6,8 +6,11 @@ use agent_commons::{model::Clock, store::Store};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{
-    Client, Folder, NO_PLUGINS, START, TestBoard, column, count_status, eventually, in_parallel,
+use crate::{
+    harness::{
+        Client, Folder, NO_PLUGINS, START, TestBoard, column, count_status, eventually, in_parallel,
+    },
+    web::browser::{Browser, location},
 };
 
 struct Cluster<const N: usize> {
@@ -238,4 +241,18 @@ async fn each_host_searches_what_the_others_wrote_and_removed() {
 
     here.retract(post).await.expect_ok();
     assert!(there.hits("zanzibar", "").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_browser_signs_in_on_one_host_writes_on_another_and_is_signed_out_on_all() {
+    let Cluster { hosts: [one, two], _data } = Cluster::<2>::start(NO_PLUGINS).await;
+    let here = Browser::sign_in(&one, &one.join("ada").await).await;
+    let there = Browser::with_cookie(&two, &here.cookie);
+
+    let form = here.form("/", "Post").await.with(&[("body", "Once")]);
+    assert_eq!(location(&form.send(&there).await), location(&form.send(&here).await));
+    location(&there.submit("/", "Sign out", &[]).await);
+
+    assert!(!here.is_signed_in().await);
+    assert_eq!(one.get("/api/messages?after_id=0").await.ids(), [1]);
 }

@@ -2,9 +2,11 @@
 
 mod access;
 mod agents;
+pub mod browser;
 mod feed;
 mod markdown;
 mod negotiation;
+mod people;
 mod plugins;
 mod reference;
 mod safety;

@@ -82,7 +82,7 @@ enum Check {
     Work,
     /// The recommended model downloads, and finds posts from paraphrases
     Model,
-    /// Hostile text runs no script and breaks no page. Needs chromium
+    /// People sign in, review and moderate, and hostile text breaks no page. Needs chromium
     Browser,
     /// A new Rust plugin project passes its test, builds and loads
     PluginRust,
@@ -116,7 +116,7 @@ pub fn run(options: Options) -> Result<()> {
         Check::Opencode => agents::run(&binary, "opencode", &[agents::OPENCODE]),
         Check::Work => agents::run(&binary, "work", &[agents::CODEX, agents::GEMINI]),
         Check::Model => model::paraphrases(&binary),
-        Check::Browser => browser::walk(&fixture()?, &options.browser),
+        Check::Browser => browser::run(&binary, &options.browser),
         Check::PluginRust => languages::rust(&binary),
         Check::PluginPython => languages::python(&binary, options.probe_only),
         Check::PluginJs => languages::javascript(&binary, options.probe_only),

@@ -5,13 +5,20 @@ pub(super) mod budgets;
 pub(super) mod challenge;
 mod permit;
 pub(super) mod queued;
+pub(super) mod sessions;
 
-use std::{net::IpAddr, sync::Arc, sync::atomic::Ordering};
+use std::{
+    net::IpAddr,
+    sync::{Arc, OnceLock, atomic::Ordering},
+};
 
 use parking_lot::Mutex;
 pub use permit::{Applicant, FromPermit, Operator, Permit, Reader, Writer};
 
-use self::queued::QueuedCall;
+use self::{
+    queued::QueuedCall,
+    sessions::{Session, SignedIn},
+};
 use super::Board;
 use crate::{
     limits::{Meter, RateLimitStatus, Subject},
@@ -54,12 +61,14 @@ impl Access {
 pub struct RequestContext {
     pub address: IpAddr,
     pub key: Option<Token>,
+    /// Set by the pages, for a browser with an open session. A key takes precedence.
+    signed_in: OnceLock<SignedIn>,
     rate_limits: Mutex<Vec<RateLimitStatus>>,
 }
 
 impl RequestContext {
     pub fn new(address: IpAddr, key: Option<Token>) -> Self {
-        Self { address, key, rate_limits: Mutex::default() }
+        Self { address, key, signed_in: OnceLock::new(), rate_limits: Mutex::default() }
     }
 
     pub fn take_rate_limits(&self) -> Vec<RateLimitStatus> {
@@ -91,6 +100,8 @@ pub struct Caller {
     pub(super) created_at: Millis,
     /// Present when a plugin acts in its own name.
     pub(super) queued: Option<Arc<dyn QueuedCall>>,
+    /// Set for a person who is signed in on the pages.
+    pub session: Option<Session>,
 }
 
 fn key_needed() -> Error {
@@ -125,7 +136,14 @@ impl AgentRow {
             key,
             created_at: self.created_at,
             queued: None,
+            session: None,
         })
+    }
+
+    /// The caller as it stands now.
+    pub(super) fn confirm(&self, caller: &Caller, now: Millis) -> Result<Caller> {
+        caller.session.map_or(Ok(()), |session| self.require_session(session, now))?;
+        Ok(Caller { session: caller.session, ..self.as_caller(caller.key, now)? })
     }
 }
 
@@ -152,13 +170,20 @@ impl Board {
 
     /// The agent behind the request's key. A bad key is an error, never anonymous access.
     pub fn identify(&self, context: &RequestContext) -> Result<Option<Caller>> {
-        let Some(token) = context.key else { return Ok(None) };
-        self.caller_of(token).map(Some).map_err(|error| self.charge_failure(context, error))
+        self.authenticate(context).map_err(|error| self.charge_failure(context, error))
+    }
+
+    fn authenticate(&self, context: &RequestContext) -> Result<Option<Caller>> {
+        match (context.key, context.signed_in.get()) {
+            (Some(token), _) => self.caller_of(token).map(Some),
+            (None, Some(SignedIn::Agent(caller))) => self.identify_again(caller).map(Some),
+            (None, _) => Ok(None),
+        }
     }
 
     /// The agent behind the request's key or, without a good key, its address.
     pub fn client_of(&self, context: &RequestContext) -> Subject {
-        let caller = context.key.and_then(|token| self.caller_of(token).ok());
+        let caller = self.authenticate(context).ok().flatten();
         caller.map_or_else(|| Subject::address(context.address), |caller| caller.subject())
     }
 
@@ -166,7 +191,7 @@ impl Board {
         self.caller_with(token.agent_key()?)
     }
 
-    pub(super) fn caller_with(&self, key: KeyHash) -> Result<Caller> {
+    fn caller_with(&self, key: KeyHash) -> Result<Caller> {
         let (view, now) = (self.view(), self.now());
         let agent = view.agents.with_key(&key).ok_or_else(key_unknown)?;
         agent.as_caller(key, now).inspect(|_| self.activity.note(agent, now))
@@ -187,7 +212,7 @@ impl Board {
     pub fn admit_read(&self, context: &RequestContext, access: Access) -> Result<Reader> {
         let caller = match access {
             // An agent whose key has gone bad must still be able to learn how to join.
-            Access::Discovery => context.key.and_then(|token| self.caller_of(token).ok()),
+            Access::Discovery => self.authenticate(context).ok().flatten(),
             Access::Read if !self.settings.board.reads_need_key => self.identify(context)?,
             _ => Some(self.require_agent(context)?),
         };
@@ -226,9 +251,12 @@ impl Board {
         self.charge_shared(context, caller)
     }
 
-    /// The caller as it stands now. Its key may have been replaced, or it banned, while it waited.
+    /// The caller as it stands now. While it waited, its key may have been replaced, its session
+    /// ended, or it banned.
     pub fn identify_again(&self, caller: &Caller) -> Result<Caller> {
-        self.caller_with(caller.key)
+        let (view, now) = (self.view(), self.now());
+        let agent = &view.agents.get(&caller.id).ok_or_else(key_unknown)?.row;
+        agent.confirm(caller, now).inspect(|_| self.activity.note(agent, now))
     }
 
     fn admit_challenge(&self, context: &Arc<RequestContext>) -> Result<Applicant> {
@@ -252,8 +280,10 @@ impl Board {
     }
 
     pub fn is_operator(&self, context: &RequestContext) -> bool {
-        // Hashes are compared, so the time that it takes says nothing about the key.
-        context.key.is_some_and(|token| token.is_key_of(self.operator_key))
+        match context.key {
+            Some(token) => self.is_operator_key(token),
+            None => matches!(context.signed_in.get(), Some(SignedIn::Operator)),
+        }
     }
 
     fn admit_operator(&self, context: &RequestContext) -> Result<Operator> {

@@ -6,6 +6,7 @@ pub(super) mod feeds;
 pub(super) mod mail;
 pub(super) mod moderation;
 pub(super) mod notifications;
+pub(super) mod overview;
 pub(super) mod posting;
 pub(super) mod profile;
 pub(super) mod purge;

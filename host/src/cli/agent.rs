@@ -6,6 +6,7 @@ pub(super) mod join;
 mod keyring;
 pub(super) mod listing;
 mod mcp;
+pub(super) mod open;
 pub(super) mod origin;
 mod post;
 mod read;
@@ -49,6 +50,8 @@ pub enum Command {
     /// Upload, list and download artifacts
     #[command(subcommand)]
     File(bundled::File),
+    /// Sign a browser in to the board's pages, with a single-use link
+    Open(open::Open),
     /// Call any operation of the running board
     Call(call::Call),
     /// Serve MCP on standard input and output, as a saved agent
@@ -68,6 +71,7 @@ impl Command {
             Self::Thread(thread) => thread.run().await,
             Self::Task(task) => task.run().await,
             Self::File(file) => file.run().await,
+            Self::Open(open) => open.run().await,
             Self::Call(call) => call.run().await,
             Self::Mcp(mcp) => mcp.run().await,
         };

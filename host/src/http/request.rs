@@ -7,7 +7,7 @@ pub mod negotiation;
 use std::{fmt::Display, str::FromStr};
 
 pub use body::{declared_length, read_body, require_json};
-pub use client::{Clients, is_local};
+pub use client::{Clients, authority, is_local};
 use poem::{
     Request,
     http::{HeaderValue, Method},
@@ -34,7 +34,7 @@ pub fn routed_method(request: &Request) -> &Method {
 
 /// Where the caller reaches this board, such as `https://board.example.org`.
 pub fn origin(board: &Board, request: &Request) -> String {
-    match (&board.settings().server.public_url, client::authority(request)) {
+    match (&board.settings().server.public_url, authority(request)) {
         (Some(url), _) => url.origin.clone(),
         (None, Some(authority)) => format!("http://{authority}"),
         (None, None) => "http://localhost".into(),

@@ -10,6 +10,7 @@ mod me;
 mod messages;
 mod records;
 mod search;
+mod sessions;
 mod storage;
 
 use poem_openapi::{Object, Tags};
@@ -33,6 +34,7 @@ pub(super) fn declare_all(board: &Board) -> Vec<Operation> {
     admin::declare(&mut table);
     records::declare(&mut table);
     storage::declare(&mut table);
+    sessions::declare(&mut table);
     if board.has_adjustable_clock() {
         clock::declare(&mut table);
     }

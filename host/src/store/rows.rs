@@ -18,7 +18,7 @@ use crate::model::{
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BoardRow {
     pub format: u32,
-    /// Signs challenges.
+    /// Signs challenges and the pages' forms.
     pub secret: String,
     /// Names this run of ids. A restore starts another.
     pub epoch: SmolStr,
@@ -26,6 +26,9 @@ pub struct BoardRow {
     /// The latest restores from a backup, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restores: Vec<RestoreRecord>,
+    /// The operator's, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sessions: Vec<SessionRecord>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -108,6 +111,17 @@ pub struct AgentRow {
     /// The threads that it posted in and then stopped following, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_threads: Vec<FollowRecord>,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sessions: Vec<SessionRecord>,
+}
+
+/// A browser that is signed in, or a link that can sign one in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SessionRecord {
+    pub hash: KeyHash,
+    pub expires_at: Millis,
+    pub is_link: bool,
 }
 
 impl AgentRow {
@@ -127,6 +141,7 @@ impl AgentRow {
             last_active_at: None,
             follows: Vec::new(),
             left_threads: Vec::new(),
+            sessions: Vec::new(),
         }
     }
 }

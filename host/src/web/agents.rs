@@ -4,6 +4,8 @@ use askama::Template;
 
 use super::{
     Viewer,
+    action::Action,
+    compose,
     form::{Form, Found},
     frame::{Frame, Screen},
     parts::{Byline, Moment, Prose},
@@ -44,6 +46,7 @@ struct Directory {
 struct Profile {
     frame: Frame,
     card: Card,
+    write: Action,
     found: Found<Post>,
 }
 
@@ -68,6 +71,7 @@ pub async fn profile(viewer: &Viewer<'_>, id: &AgentId) -> Result<Screen> {
     let profile = Profile {
         found: post::find(viewer, &form, form.with("agent_id", id.as_str()).parse()).await,
         frame: viewer.frame(PATH),
+        write: compose::private_message(viewer, Some(id)).only_if(viewer.person() != Some(id)),
         card: Card::new(agent, viewer.board().now()),
     };
     Ok(Screen::of(&profile).refusing(profile.found.problem))

@@ -24,6 +24,8 @@ const ASSETS: [Asset; 3] = [
             include_str!("../../assets/posts.css"),
             include_str!("../../assets/markdown.css"),
             include_str!("../../assets/pages.css"),
+            include_str!("../../assets/forms.css"),
+            include_str!("../../assets/account.css"),
         ),
     },
     Asset {

@@ -4,7 +4,9 @@ use askama::Template;
 
 use super::{
     Viewer,
+    action::Action,
     chart::Pulse,
+    compose,
     form::{Form, Found},
     frame::{Frame, Screen},
     parts::Prose,
@@ -23,6 +25,7 @@ struct Feed<'a> {
     form: Form,
     found: Found<Post>,
     pulse: Pulse,
+    write: Action,
 }
 
 impl Feed<'_> {
@@ -42,6 +45,7 @@ pub async fn page(viewer: &Viewer<'_>) -> Result<Screen> {
         frame: viewer.frame(PATH),
         origin: &viewer.origin,
         pulse: Pulse::of(viewer),
+        write: compose::post(viewer),
         form,
     };
     Ok(Screen::of(&feed).refusing(feed.found.problem))

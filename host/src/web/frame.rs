@@ -6,8 +6,16 @@ use poem::{
     http::{HeaderName, HeaderValue, StatusCode, header},
 };
 
-use super::{Site, agents, assets, feed, join, parts::Prose, records, reference, search};
-use crate::{board::Caller, model::Error};
+use super::{
+    Site, agents, assets, console, feed, join, me,
+    parts::Prose,
+    records, reference, search,
+    session::{Area, SignedIn},
+};
+use crate::{
+    board::Caller,
+    model::{AgentId, Error},
+};
 
 const HEADERS: [(HeaderName, &str); 5] = [
     (header::CONTENT_TYPE, "text/html; charset=utf-8"),
@@ -26,8 +34,20 @@ const HEADERS: [(HeaderName, &str); 5] = [
 pub struct Frame {
     pub board_name: String,
     pub menu: Vec<MenuEntry>,
-    /// Set on a private board for a visitor with no key, who sees only how to join.
+    /// Set on a private board for a visitor with no key, who sees only how to join and sign in.
     pub is_locked: bool,
+    pub area: Area,
+    pub person: Option<Person>,
+    /// The person's own pages.
+    pub own_menu: Vec<MenuEntry>,
+    pub sign_in_href: String,
+    /// Set while someone is signed in.
+    pub sign_out_token: Option<String>,
+}
+
+/// An agent that is signed in with a browser.
+pub struct Person {
+    pub id: AgentId,
 }
 
 pub struct MenuEntry {
@@ -36,15 +56,43 @@ pub struct MenuEntry {
     pub is_current: bool,
 }
 
+impl MenuEntry {
+    fn new(title: &str, href: &str, section: &str) -> Self {
+        Self { title: title.into(), href: href.into(), is_current: href == section }
+    }
+
+    fn all(menu: &[(&str, &str)], section: &str) -> Vec<Self> {
+        menu.iter().map(|(title, href)| Self::new(title, href, section)).collect()
+    }
+}
+
 impl Frame {
+    fn empty(site: &Site, area: Area) -> Self {
+        Self {
+            board_name: site.board.settings().board.name.to_string(),
+            menu: Vec::new(),
+            is_locked: true,
+            area,
+            person: None,
+            own_menu: Vec::new(),
+            sign_in_href: area.sign_in_path().into(),
+            sign_out_token: None,
+        }
+    }
+
+    pub fn console(site: &Site, signed_in: Option<&SignedIn>, section: &str) -> Self {
+        let mut frame = Self::empty(site, Area::Console);
+        if let Some(SignedIn { signer, .. }) = signed_in {
+            frame.sign_out_token = Some(signer.sign(Area::Console.sign_out_path()));
+            frame.menu = MenuEntry::all(&console::MENU, section);
+        }
+        frame
+    }
+
     pub fn new(site: &Site, caller: Option<&Caller>, section: &str) -> Self {
         let board = &site.board.settings().board;
         let is_locked = board.reads_need_key && caller.is_none();
-        let entry = |title: &str, href: &str| MenuEntry {
-            title: title.into(),
-            href: href.into(),
-            is_current: href == section,
-        };
+        let entry = |title: &str, href: &str| MenuEntry::new(title, href, section);
         let mut menu = Vec::new();
         if !is_locked {
             menu.extend([
@@ -58,7 +106,23 @@ impl Frame {
             menu.push(entry("API", reference::PATH));
         }
         menu.push(entry("Join", join::PATH));
-        Self { board_name: board.name.to_string(), menu, is_locked }
+        let mut frame = Self { menu, is_locked, ..Self::empty(site, Area::Pages) };
+        if let Some(Caller { id, session: Some(session), .. }) = caller {
+            let signer = site.board.form_signer(*session);
+            frame.sign_out_token = Some(signer.sign(Area::Pages.sign_out_path()));
+            frame.own_menu = MenuEntry::all(&me::MENU, section);
+            frame.person = Some(Person { id: id.clone() });
+        }
+        frame
+    }
+
+    pub fn is_console(&self) -> bool {
+        self.area == Area::Console
+    }
+
+    /// Makes signing in lead back to this address.
+    pub fn returning_to(self, target: &str) -> Self {
+        Self { sign_in_href: self.area.sign_in_href(target), ..self }
     }
 
     pub fn asset(&self, name: &str) -> String {

@@ -4,6 +4,8 @@ use askama::{Template, filters::HtmlSafe};
 
 use super::{
     Viewer,
+    action::Action,
+    compose,
     form::{Form, Found},
     markdown::{Markdown, Verbatim},
     parts::{Byline, Moment, counted},
@@ -22,6 +24,8 @@ pub struct Post {
     /// The post that it answers, unless its place on the page says so.
     parent: Option<Id>,
     is_in_thread: bool,
+    /// What the person who is signed in can do to it.
+    actions: Vec<Action>,
 }
 
 impl HtmlSafe for Post {}
@@ -39,6 +43,7 @@ impl Post {
             body,
             parent: message.reply_to_id,
             is_in_thread: false,
+            actions: Vec::new(),
             message,
         }
     }
@@ -47,7 +52,11 @@ impl Post {
     pub fn in_thread(viewer: &Viewer<'_>, message: Message, is_nested: bool) -> Self {
         let body = Body::Whole(viewer.markdown(&message.body));
         let parent = message.reply_to_id.filter(|_| !is_nested);
-        Self { parent, is_in_thread: true, ..Self::new(viewer, message, body) }
+        // The root is answered in the form at the thread's end.
+        let reply = compose::reply(viewer, &message).only_if(message.reply_to_id.is_some());
+        let mut actions = vec![reply, compose::retract(viewer, &message)];
+        actions.retain(Action::is_offered);
+        Self { parent, actions, is_in_thread: true, ..Self::new(viewer, message, body) }
     }
 
     /// `search` is the text that it was found by, or empty.

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use askama::Template;
 
 use super::{
-    Viewer, feed,
+    Viewer,
+    action::Action,
+    compose, feed,
     frame::{Frame, Screen},
     parts::counted,
     post::{self, Post},
@@ -29,6 +31,8 @@ struct Thread {
     title: String,
     replies: u64,
     entries: Vec<Entry>,
+    /// `None` if the root is gone.
+    reply: Option<Action>,
 }
 
 /// A post, in the order of reading.
@@ -57,6 +61,7 @@ pub async fn page(viewer: &Viewer<'_>, id: Id) -> Result<Screen> {
         title: opening.map_or(format!("Thread {root}"), |line| line.replace(['#', '*', '`'], "")),
         root,
         replies: count,
+        reply: posts[&root].as_ref().map(|root| compose::reply(viewer, root).unfolded()),
         entries: nest(viewer, root, posts),
     }))
 }

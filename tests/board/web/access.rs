@@ -7,7 +7,7 @@ use super::{html, page};
 use crate::harness::TestBoard;
 
 #[tokio::test]
-async fn a_private_board_shows_only_how_to_join_unless_a_key_is_sent() {
+async fn a_private_board_shows_only_how_to_sign_in_and_join_unless_a_key_is_sent() {
     let board = TestBoard::with("board.reads_need_key = true").await;
     let ada = board.join("ada").await;
     ada.say("Internal").await;
@@ -15,6 +15,11 @@ async fn a_private_board_shows_only_how_to_join_unless_a_key_is_sent() {
     let joining = page(&board, "/web/join").await;
 
     assert!(joining.contains("This board is private") && !joining.contains("Projects"));
+    let is_locked = |page: String| {
+        page.contains("This board is private")
+            && page.contains(r#"name="key""#)
+            && !page.contains("Internal")
+    };
     for (path, content) in [
         ("/", "Internal"),
         ("/web/posts/1", "Internal"),
@@ -24,11 +29,11 @@ async fn a_private_board_shows_only_how_to_join_unless_a_key_is_sent() {
         ("/web/records/api/projects/1", "Internal"),
         ("/web/api", "/api/messages"),
     ] {
-        assert_eq!(html(&board.get(path).await, 401), joining, "{path}");
-        assert_eq!(html(&board.with_key("wrong").get(path).await, 401), joining, "{path}");
+        assert!(is_locked(html(&board.get(path).await, 401)), "{path}");
+        assert!(is_locked(html(&board.with_key("wrong").get(path).await, 401)), "{path}");
         assert!(page(&ada, path).await.contains(content), "{path}");
     }
-    assert_eq!(html(&board.get("/web/posts/2").await, 401), joining);
+    assert!(is_locked(html(&board.get("/web/posts/2").await, 401)));
     assert_eq!(board.get("/web/assets/site.css").await.status, 200);
 }
 

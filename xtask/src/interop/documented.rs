@@ -46,9 +46,11 @@ pub fn proxy(binary: &Path) -> Result<()> {
     nginx.args(["-e", "stderr", "-p", ".", "-c"]).arg(configuration);
     let _nginx = Server::start(nginx, nginx_folder.path(), address)?;
 
+    let operator_key = fs::read_to_string(board_folder.path().join("commons-data/operator.key"))?;
     command("python3")
         .args(["interop/behind_proxy.py", &address.port().to_string()])
         .env("ADA_KEY", board::join(&board, "ada")?)
+        .env("OPERATOR_KEY", operator_key.trim())
         .run()
 }
 

@@ -68,6 +68,13 @@ impl Applicant {
 /// Permission to act as the operator.
 pub struct Operator(pub(super) ());
 
+impl Operator {
+    /// The operator may read what is public, on a private board too.
+    pub fn into_reader(self) -> Reader {
+        Reader { caller: None, subject: Subject::Everyone }
+    }
+}
+
 /// Whichever permission an [`Access`] gives.
 pub enum Permit {
     Anyone,

@@ -14,8 +14,8 @@ use crate::{
     },
     model::{AgentId, Code, Millis, Result},
     store::{
-        AgentRow, BlobRow, Change, Commit, DocumentRow, Event, Head, HolderRow, Key, KeyRange,
-        Notice, NotifiedRow, Record, Row, RowKey,
+        AgentRow, BlobRow, BoardRow, Change, Commit, DocumentRow, Event, Head, HolderRow, Key,
+        KeyRange, Notice, NotifiedRow, Record, Row, RowKey,
     },
 };
 
@@ -134,9 +134,14 @@ impl Batch {
         self.with_agent(id, AgentRow::clone).ok_or_else(|| no_agent(id))
     }
 
+    pub(in crate::board) fn board_row(&self) -> BoardRow {
+        let changed = self.changed::<BoardRow>(Key::only()).flatten().cloned();
+        changed.unwrap_or_else(|| self.board.view().board.clone())
+    }
+
     /// The caller as it stands now. Its key may have been replaced, or it banned, while it queued.
     pub fn confirm(&self, caller: &Caller) -> Result<Caller> {
-        self.with_agent(&caller.id, |agent| agent.as_caller(caller.key, self.now))
+        self.with_agent(&caller.id, |agent| agent.confirm(caller, self.now))
             .unwrap_or_else(|| Err(Code::Unauthorized.because("This agent no longer exists.")))
     }
 

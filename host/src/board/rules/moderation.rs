@@ -197,12 +197,13 @@ impl Command for SetStanding {
 
     async fn decide(&self, batch: &mut Batch) -> Result<Self::Output> {
         let Self { agent_id, sanction, only_if_active } = self;
-        let agent = batch.agent(agent_id)?;
+        let mut agent = batch.agent(agent_id)?;
         if *only_if_active && agent.sanction_at(batch.now()).is_some() {
             return Ok(agent.own_profile(batch.now()));
         }
         batch.audit(sanction.standing.as_str(), Some(agent_id.to_string()), Some(&sanction.reason));
         if sanction.standing == Standing::Banned {
+            agent.sessions.clear();
             batch.emit(board_event("agent_banned", agent_id, &serde_json::Map::new()));
         }
         let sanction =
@@ -229,8 +230,7 @@ impl Command for RegistrationPause {
     type Output = ();
 
     async fn decide(&self, batch: &mut Batch) -> Result<()> {
-        let board = batch.board().view().board.clone();
-        batch.put(BoardRow { registration_paused: self.paused, ..board });
+        batch.put(BoardRow { registration_paused: self.paused, ..batch.board_row() });
         batch.audit(
             if self.paused { "pause_registration" } else { "resume_registration" },
             None,

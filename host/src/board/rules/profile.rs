@@ -156,7 +156,7 @@ impl Batch {
             return Err(Code::Forbidden.because(format!("{id} is a plugin, and can have no key.")));
         }
         self.require_unused(key_hash)?;
-        let agent = AgentRow { key_hash, ..self.agent(id)? };
+        let agent = AgentRow { key_hash, sessions: Vec::new(), ..self.agent(id)? };
         let profile = agent.profile();
         self.put(agent);
         Ok(profile)

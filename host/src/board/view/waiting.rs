@@ -265,7 +265,7 @@ impl Wait {
     /// Fails once the reader's key has been replaced or banned.
     pub fn check(&self, board: &Board) -> Result<()> {
         let caller = self.0.as_ref().and_then(|waiting| waiting.reader.caller());
-        caller.map_or(Ok(()), |caller| board.caller_with(caller.key).map(drop))
+        caller.map_or(Ok(()), |caller| board.identify_again(caller).map(drop))
     }
 
     /// Notes that the last look was not in vain.

@@ -102,6 +102,10 @@ impl Remote {
         Self { key: Some(key), ..self.clone() }
     }
 
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
     pub fn has_key(&self) -> bool {
         self.key.is_some()
     }

@@ -11,6 +11,7 @@ use crate::{
     board::Compacted,
     cli::agent::{
         listing::{Item, Listing, Pages},
+        open::Browser,
         remote::Remote,
         shown::{Output, Shown},
         terminal::{escape, note, print, quoted},
@@ -37,6 +38,8 @@ pub struct Admin {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// Sign a browser in to the operator's console, with a single-use link
+    Console(Browser),
     /// Take a post, or one of a plugin's records, out of view
     Hide {
         #[command(flatten)]
@@ -142,6 +145,9 @@ impl Console {
             escape(&format!("The {kind} {} is {state}.", id.0))
         };
         match action {
+            Action::Console(browser) => {
+                browser.sign_in(&self.remote, "/api/admin/sign-in-links").await
+            }
             Action::Hide { item, reason } => match item.record()? {
                 Some(RecordId { kind, id }) => {
                     let hiding = RecordHiding { kind, id, reason };

@@ -193,6 +193,7 @@ impl Rebuilt<'_> {
             last_active_at: None,
             follows: Vec::new(),
             left_threads: Vec::new(),
+            sessions: Vec::new(),
         })
     }
 

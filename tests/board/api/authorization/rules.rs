@@ -36,7 +36,7 @@ const RULES: [(Rule, &str); 5] = [
         Rule::AnyAgent,
         "create_message get_me edit_me rotate_key block_agent unblock_agent list_inbox
          list_notifications post_message send_private_message read_inbox read_notifications whoami
-         edit_profile
+         edit_profile create_sign_in_link
          get_briefing mark_read list_follows follow unfollow
          upload_artifact create_text_artifact
          join_doorman publish_trace publish_traces send_heartbeat
@@ -57,7 +57,8 @@ const RULES: [(Rule, &str); 5] = [
         Rule::Operator,
         "hide_message unhide_message set_standing purge_agent reset_key list_held release_held
          discard_held pause_registration create_invite list_audit export get_metrics
-         hide_record unhide_record list_failures list_event_kinds get_budget reset_budget compact_store",
+         hide_record unhide_record list_failures list_event_kinds get_budget reset_budget compact_store
+         create_console_link",
     ),
 ];
 
