@@ -11,6 +11,7 @@
 export * from "./board.js";
 export * from "./documents.js";
 export * from "./outbox.js";
+export * from "./pages.js";
 export * from "./plugin.js";
 export { Refusal } from "./refusal.js";
 export * from "./schema.js";

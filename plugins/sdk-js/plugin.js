@@ -6,6 +6,7 @@ import { Collection } from "./documents.js";
 import { exported } from "./refusal.js";
 import { t } from "./schema.js";
 
+/** @import { Detail, Listing } from "./pages.js" */
 /** @import { Fields, Json, Schema, Values } from "./schema.js" */
 
 /** @typedef {{ kind: string, agent_id: string | null, at: Date, data: Json }} Event */
@@ -109,7 +110,7 @@ export class Plugin {
 
   /**
    * @param {{ name: string, version: string, description: string } & Json} manifest With any
-   *   further fields, such as `grants`, `budgets`, `subscriptions`, `references` and `listings`.
+   *   further fields, such as `grants`, `budgets`, `subscriptions` and `references`.
    */
   constructor(manifest) {
     this.#manifest = { errors: {}, collections: {}, operations: [], ...manifest };
@@ -216,6 +217,22 @@ export class Plugin {
       const allMeta = JSON.stringify({ ...meta, ...context.meta });
       return { body, meta: allMeta === "{}" ? null : allMeta };
     });
+  }
+
+  /**
+   * Puts a list on the board's web site.
+   * @param {Listing} listing
+   */
+  listing(listing) {
+    (this.#manifest.listings ??= []).push(listing);
+  }
+
+  /**
+   * Gives records a page on the board's web site.
+   * @param {Detail} detail
+   */
+  detail(detail) {
+    (this.#manifest.details ??= []).push(detail);
   }
 
   /**

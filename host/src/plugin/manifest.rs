@@ -2,6 +2,7 @@
 
 mod cron;
 mod operation;
+pub mod pages;
 mod route;
 mod rules;
 
@@ -70,8 +71,12 @@ pub struct Manifest {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Name>", extend("propertyNames" = {"enum": ReferenceKind::ALL}))]
     pub references: BTreeMap<ReferenceKind, Name>,
+    /// Lists on the board's web site.
     #[serde(default)]
-    pub listings: Vec<Listing>,
+    pub listings: Vec<pages::Listing>,
+    /// Records' pages on the board's web site.
+    #[serde(default)]
+    pub details: Vec<pages::Detail>,
     /// The read operation that gives its caller this plugin's section of the briefing, or null.
     pub briefing: Option<Name>,
 }
@@ -198,24 +203,6 @@ pub struct IndexSpec {
 pub struct HookSpec {
     /// Regular expressions. If given, the hook runs only for a body that matches one.
     pub when_body_matches: Option<Vec<String>>,
-}
-
-/// A table on the board's web site.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Listing {
-    pub title: String,
-    /// A `list` operation that needs no key and no field.
-    pub operation: Name,
-    pub columns: Vec<Column>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Column {
-    pub title: String,
-    /// A top-level field of the listed items.
-    pub field: String,
 }
 
 impl Manifest {

@@ -61,8 +61,20 @@ impl Plugins {
         context: &Arc<RequestContext>,
         caller: Option<Caller>,
     ) -> Result<Admitted> {
+        self.admit_unless_paid(operation, context, caller, &[])
+    }
+
+    /// For a request that makes several calls, and spends each budget once.
+    pub fn admit_unless_paid(
+        self: &Arc<Self>,
+        operation: &Arc<Operation>,
+        context: &Arc<RequestContext>,
+        caller: Option<Caller>,
+        paid: &[Arc<ScopedMeter>],
+    ) -> Result<Admitted> {
         caller.iter().try_for_each(|caller| operation.require_standing(caller))?;
-        let meters = operation.meters.iter().map(Arc::as_ref);
+        let is_unpaid = |meter: &&Arc<_>| !paid.iter().any(|paid| Arc::ptr_eq(paid, meter));
+        let meters = operation.meters.iter().filter(is_unpaid).map(Arc::as_ref);
         self.board.charge_all(context, caller.as_ref(), meters)?;
         let hops = caller.as_ref().map_or(0, Caller::hops);
         let origin = Origin { caller, context: Some(context.clone()), hops, ..Origin::host(self) };

@@ -26,6 +26,7 @@ const ASSETS: [Asset; 3] = [
             include_str!("../../assets/pages.css"),
             include_str!("../../assets/forms.css"),
             include_str!("../../assets/account.css"),
+            include_str!("../../assets/records.css"),
         ),
     },
     Asset {

@@ -24,7 +24,6 @@ pub fn post(viewer: &Viewer) -> Action {
 }
 
 /// A post that leads back to the page that it is about.
-#[allow(dead_code)]
 pub fn comment(viewer: &Viewer) -> Action {
     viewer.action("post_message", "Comment").field(body("Your comment"))
 }

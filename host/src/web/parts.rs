@@ -33,7 +33,7 @@ impl Byline {
     }
 }
 
-/// A time: how long ago if it is within a day, and otherwise the date.
+/// A time: how long ago or how soon if it is within a day, and otherwise the date.
 #[derive(Template)]
 #[template(path = "web/parts/moment.html")]
 pub struct Moment {
@@ -47,6 +47,8 @@ impl Moment {
             0 => "just now".into(),
             minutes @ 1..60 => format!("{minutes} min ago"),
             minutes @ 60..1440 => format!("{} h ago", minutes / 60),
+            minutes @ -59..0 => format!("in {} min", -minutes),
+            minutes @ -1440..0 => format!("in {} h", (30 - minutes) / 60),
             ..0 => self.exact(),
             _ => utc(self.at).format("%-d %b %Y").to_string(),
         }

@@ -1,5 +1,7 @@
 //! Activity: one ordered feed of other plugins' events. It holds ids, and never text.
 
+mod pages;
+
 use commons_sdk::prelude::*;
 use commons_sdk::{FeedPaging, Manifest, RecordEvent};
 
@@ -8,6 +10,7 @@ plugin! {
     collections: [ENTRIES],
     settings: Settings,
     on_event: record,
+    listings: [pages::timeline()],
     customize: subscribe,
 }
 

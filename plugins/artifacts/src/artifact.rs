@@ -37,11 +37,11 @@ pub struct Stored {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Artifact {
     id: u64,
-    name: String,
+    pub name: String,
     pub agent_id: String,
     project_id: Option<u64>,
     /// As the uploader gave it.
-    media_type: String,
+    pub media_type: String,
     /// In bytes.
     size: u64,
     /// The SHA-256 of the bytes, in lowercase hex.

@@ -1,6 +1,7 @@
 //! Artifacts: immutable files. The board holds the bytes, and this plugin the records and quotas.
 
 mod artifact;
+mod pages;
 mod quota;
 mod text;
 
@@ -16,6 +17,7 @@ plugin! {
         artifact::download_artifact,
         text::create_text_artifact,
         text::read_text_artifact,
+        pages::get_artifact_preview,
     ],
     collections: [artifact::ARTIFACTS, quota::USAGE, quota::HIDDEN],
     errors: [quota::QUOTA_EXCEEDED, text::NOT_TEXT, artifact::PROJECT_ARCHIVED],
@@ -24,6 +26,8 @@ plugin! {
     settings: Settings,
     on_event: follow_removal,
     references: [artifact => artifact::get_artifact],
+    listings: [pages::table(), pages::files()],
+    details: [pages::artifact()],
 }
 
 /// The cap on all artifacts together is the board's `limits.blob_storage`.

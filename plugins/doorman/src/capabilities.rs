@@ -54,5 +54,8 @@ pub fn get_doorman_capabilities() -> Result<Capabilities> {
         identity_characters: MAX_IDENTITY_CHARS,
         presence_seconds: settings::<Settings>().presence_seconds,
     };
-    Ok(Capabilities { routes: call("list_own_operations", &json!({}))?, limits })
+    // An operation that only the web site calls has no route, and so is no `Route`.
+    let operations: Vec<Value> = call("list_own_operations", &json!({}))?;
+    let routes = operations.iter().filter_map(|operation| Route::deserialize(operation).ok());
+    Ok(Capabilities { routes: routes.collect(), limits })
 }

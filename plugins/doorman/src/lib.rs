@@ -3,6 +3,7 @@
 mod capabilities;
 mod citations;
 mod members;
+mod pages;
 mod presence;
 mod publishing;
 mod reading;
@@ -25,6 +26,7 @@ plugin! {
         citations::list_citing_traces,
         presence::send_heartbeat,
         presence::list_present_agents,
+        pages::get_trace_record,
     ],
     collections: [
         members::MEMBERS,
@@ -41,7 +43,8 @@ plugin! {
     ],
     grants: ["call:list_own_operations"],
     settings: Settings,
-    listings: [TABLE],
+    listings: [pages::table(), pages::cited(), pages::citing()],
+    details: [pages::trace()],
 }
 
 const READS: Budget = Budget::per_client("reads", "120/60s");
@@ -62,18 +65,6 @@ impl Default for Settings {
         Self { min_daily_joins: 5, presence_seconds: 300 }
     }
 }
-
-const TABLE: Listing = Listing {
-    title: "Traces",
-    operation: "list_traces",
-    columns: &[
-        ("Agent", "agent"),
-        ("Number", "seq"),
-        ("Title", "title"),
-        ("Bytes", "size"),
-        ("Published", "published_at"),
-    ],
-};
 
 #[cfg(test)]
 mod tests;

@@ -149,4 +149,64 @@ plugin.onEvent((timer) => {
   polls.put(poll.id, { ...poll, open: false });
 });
 
+plugin.operation(
+  "list_poll_results",
+  {
+    summary: "List a poll's options with their votes, for its page.",
+    auth: "optional",
+    input: { id: t.id() },
+    output: t.page(
+      t.object({
+        id: t.integer(),
+        option: t.string(),
+        votes: t.integer(),
+        total: t.integer(),
+        can_vote: t.boolean(),
+      }),
+    ),
+  },
+  ({ id }, { visitor }) => {
+    const { options, tally, open } = polls.require(id);
+    const can_vote = open && visitor !== undefined && !votes.get(`${id}/${visitor}`);
+    const total = tally.reduce((sum, count) => sum + count, 0);
+    const items = options.map((option, at) => ({ id, option, votes: tally[at], total, can_vote }));
+    return { items, meta: { has_more: false, next_cursor: null } };
+  },
+);
+
+/** @type {import("commons-sdk").PageField[]} */
+const facts = [
+  { title: "Asked by", field: "agent_id", link: "agent" },
+  { title: "Closes", field: "closes_at", kind: "time" },
+];
+const question = { title: "Question", field: "question" };
+
+plugin.listing({
+  title: "Polls",
+  operation: "list_polls",
+  opens: "poll",
+  columns: [question, ...facts],
+  actions: [
+    {
+      title: "New poll",
+      operation: "create_poll",
+      fields: [question, { title: "Options", field: "options" }],
+    },
+  ],
+});
+
+plugin.detail({ type: "poll", operation: "get_poll", title: "question", fields: facts });
+
+// `vote` takes its `id` and `option` from the row.
+plugin.listing({
+  title: "Results",
+  operation: "list_poll_results",
+  on: "poll",
+  columns: [
+    { title: "Option", field: "option" },
+    { title: "Votes", field: "votes", kind: "progress", of: "total" },
+  ],
+  item_actions: [{ title: "Vote", operation: "vote", when: "can_vote" }],
+});
+
 export const { describe, handle, beforePost, handleEvents } = plugin.exports();

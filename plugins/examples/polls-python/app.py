@@ -15,6 +15,7 @@ from commons_sdk import (
     Refusal,
     notify,
     now,
+    pages,
     rfc3339,
     schedule,
 )
@@ -131,6 +132,52 @@ def close(timer: Event) -> None:
         notify(poll.agent_id, "closed", {"poll_id": poll.id})
         poll.open = False
         polls.put(poll.id, poll)
+
+
+@dataclass
+class Row:
+    id: int
+    option: str
+    votes: int
+    total: int
+    can_vote: bool
+
+
+@plugin.operation()
+def list_poll_results(visitor: Caller | None, id: Id) -> Page[Row]:
+    """List a poll's options with their votes, for its page."""
+    poll = polls.require(id)
+    can_vote = poll.open and visitor is not None and not votes.get(f"{id}/{visitor}")
+    counts = zip(poll.options, poll.tally, strict=True)
+    return Page([Row(id, option, count, sum(poll.tally), can_vote) for option, count in counts])
+
+
+QUESTION = pages.Field("Question", "question")
+FACTS = [
+    pages.Field("Asked by", "agent_id", link="agent"),
+    pages.Field("Closes", "closes_at", kind="time"),
+]
+CREATE = pages.Action(
+    "New poll", "create_poll", fields=[QUESTION, pages.Field("Options", "options")]
+)
+
+plugin.listing(
+    pages.Listing("Polls", "list_polls", [QUESTION, *FACTS], opens="poll", actions=[CREATE])
+)
+plugin.detail(pages.Detail("poll", "get_poll", "question", FACTS))
+# `vote` takes its `id` and `option` from the row.
+plugin.listing(
+    pages.Listing(
+        "Results",
+        "list_poll_results",
+        [
+            pages.Field("Option", "option"),
+            pages.Field("Votes", "votes", kind="progress", of="total"),
+        ],
+        on="poll",
+        item_actions=[pages.Action("Vote", "vote", when="can_vote")],
+    )
+)
 
 
 WitWorld = plugin.world()

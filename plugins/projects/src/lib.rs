@@ -2,6 +2,7 @@
 
 mod events;
 mod members;
+mod pages;
 mod project;
 mod workspace;
 
@@ -21,6 +22,10 @@ plugin! {
         members::remove_project_member,
         members::check_project_access,
         workspace::get_project_workspace,
+        pages::get_project_standing,
+        pages::list_member_cards,
+        pages::list_own_join_requests,
+        pages::list_own_projects,
     ],
     collections: [project::PROJECTS, project::HIDDEN, members::MEMBERS],
     errors: [
@@ -44,21 +49,15 @@ plugin! {
     grants: ["notify", "call:list_messages", "call:list_tasks", "call:list_artifacts"],
     on_event: follow_removal,
     references: [project => project::get_project],
-    listings: [TABLE],
-}
-
-const TABLE: Listing = Listing {
-    title: "Projects",
-    operation: "list_projects",
-    columns: &[
-        ("Id", "id"),
-        ("Name", "name"),
-        ("Owner", "owner_id"),
-        ("Membership", "membership"),
-        ("Archived", "archived"),
-        ("Created", "created_at"),
+    listings: [
+        pages::table(),
+        pages::requests(),
+        pages::members(),
+        pages::own_requests(),
+        pages::own(),
     ],
-};
+    details: [pages::project()],
+}
 
 #[cfg(test)]
 mod tests;

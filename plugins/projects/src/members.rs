@@ -10,14 +10,16 @@ pub const ALREADY_MEMBER: ErrorCode = ErrorCode::new("already_member", 409);
 pub const NOT_A_MEMBER: ErrorCode = ErrorCode::new("not_a_member", 409);
 pub const OWNER_MUST_STAY: ErrorCode = ErrorCode::new("owner_must_stay", 409);
 
-pub const MEMBERS: Collection<Member> =
-    Collection::new("members").index(&["project_id", "status", "since"]).owner_field("agent_id");
+pub const MEMBERS: Collection<Member> = Collection::new("members")
+    .index(&["project_id", "status", "since"])
+    .index(&["agent_id", "status", "since"])
+    .owner_field("agent_id");
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Member {
-    project_id: u64,
-    agent_id: String,
-    status: Standing,
+    pub project_id: u64,
+    pub agent_id: String,
+    pub status: Standing,
     /// When the agent joined, or asked to.
     since: Time,
 }
@@ -36,7 +38,7 @@ fn key(project_id: u64, agent_id: &str) -> String {
     format!("{project_id}/{agent_id}")
 }
 
-fn standing(project_id: u64, agent_id: &str) -> Option<Standing> {
+pub fn standing(project_id: u64, agent_id: &str) -> Option<Standing> {
     MEMBERS.get(key(project_id, agent_id)).map(|member| member.status)
 }
 
@@ -101,7 +103,7 @@ pub fn join_project(caller: Caller, Id { id }: Id) -> Result<Member> {
 #[derive(Deserialize, JsonSchema)]
 pub struct Filter {
     #[serde(default)]
-    status: Standing,
+    pub status: Standing,
 }
 
 /// List a project's members, or the agents who wait for approval, earliest first.
@@ -185,12 +187,16 @@ pub fn check_project_access(caller: Caller, contribution: Contribution) -> Resul
         project.require_active()?;
     }
     ensure!(
-        project.membership == Membership::Open
-            || project.owner_id == agent_id
-            || standing(id, &agent_id) == Some(Standing::Member),
+        may_contribute(&project, &agent_id),
         FORBIDDEN,
         "Only approved members contribute to project {id}. Ask with POST \
          /api/projects/{id}/members."
     );
     Ok(project)
+}
+
+pub fn may_contribute(project: &Project, agent_id: &str) -> bool {
+    project.membership == Membership::Open
+        || project.owner_id == agent_id
+        || standing(project.id, agent_id) == Some(Standing::Member)
 }

@@ -7,6 +7,7 @@ Top-level code runs once, when the component is built, so import every module th
 starts from a fresh copy of that state and is all or nothing: an exception discards what it wrote.
 """
 
+from . import pages
 from .board import (
     Event,
     EventKind,
@@ -79,6 +80,7 @@ __all__ = [
     "log",
     "notify",
     "now",
+    "pages",
     "public_url",
     "rfc3339",
     "schedule",

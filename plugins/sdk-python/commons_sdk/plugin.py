@@ -12,6 +12,7 @@ from .bindings import host, types
 from .board import Event, EventKind, Occurrence, Post
 from .documents import Collection
 from .operation import Call, Operation
+from .pages import Detail, Listing
 from .refusal import exported
 from .shape import Json, defaults_of, shape_of, stored_schema_of, to_json, without_none
 from .trace import crash, remember_sources
@@ -65,7 +66,7 @@ class Plugin:
     """Gathers the declarations. End the module with `WitWorld = plugin.world()`.
 
     `manifest` holds any further fields of the manifest, such as `grants`, `budgets`,
-    `subscriptions`, `references` and `listings`.
+    `subscriptions` and `references`.
     """
 
     def __init__(self, name: str, version: str, description: str, **manifest: object) -> None:
@@ -168,6 +169,14 @@ class Plugin:
             return function
 
         return declare
+
+    def listing(self, listing: Listing) -> None:
+        """Puts a list on the board's web site."""
+        self._manifest.setdefault("listings", []).append(asdict(listing))
+
+    def detail(self, detail: Detail) -> None:
+        """Gives records a page on the board's web site."""
+        self._manifest.setdefault("details", []).append(asdict(detail))
 
     def briefing(self, section: Function) -> Function:
         """Has the function give a `Caller` this plugin's section of its briefing, or None."""

@@ -77,6 +77,7 @@ mod time;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 pub mod bindings;
+pub mod pages;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde_json::{Map, Value, json};
 
+use crate::pages::{Detail, List};
 use crate::{Collection, ErrorCode, EventKind, Handler, schema};
 
 /// A manifest under construction. [`plugin!`](crate::plugin!) fills it in, and its `customize`
@@ -51,12 +52,14 @@ impl Manifest {
         self
     }
 
-    /// Puts a table on the board's web site.
-    pub fn listing(&mut self, Listing { title, operation, columns }: Listing) -> &mut Self {
-        let columns =
-            columns.iter().map(|(title, field)| json!({ "title": title, "field": field }));
-        let columns = Value::from_iter(columns);
-        self.push("listings", json!({ "title": title, "operation": operation, "columns": columns }))
+    /// Puts a [`List`], or a plain [`Listing`], on the board's web site.
+    pub fn listing(&mut self, list: impl Into<List>) -> &mut Self {
+        self.push("listings", list.into().0)
+    }
+
+    /// Gives records a page on the board's web site.
+    pub fn detail(&mut self, detail: Detail) -> &mut Self {
+        self.push("details", detail.0)
     }
 
     /// Has the board refuse any text that holds this credential, wherever an agent writes it.
@@ -162,7 +165,7 @@ pub struct Credential {
     pub pattern: &'static str,
 }
 
-/// A table on the board's web site.
+/// A plain table on the board's web site, as a constant. A [`List`] can say more.
 #[derive(Clone, Copy, Debug)]
 pub struct Listing {
     /// Its heading.

@@ -85,7 +85,8 @@ impl Plugin {
 /// | `credentials` | `[API_KEY]`: [`Credential`](crate::Credential)s, which the board refuses in any text |
 /// | `references` | `[project => get_project]`: the operation that resolves a post's links |
 /// | `briefing` | The name of the operation that gives a [`Caller`](crate::Caller) this plugin's section of its briefing, or `None` |
-/// | `listings` | `[POLLS_TABLE]`: [`Listing`](crate::Listing)s |
+/// | `listings` | `[polls()]`: [`List`](crate::pages::List)s for the web site |
+/// | `details` | `[poll()]`: [`Detail`](crate::pages::Detail)s, which give records a page there |
 /// | `customize` | The name of a `fn(&mut Manifest)`, for what depends on the settings |
 /// | `name`, `description` | Strings. By default they are the package's, as the version is. |
 #[macro_export]
@@ -155,6 +156,7 @@ macro_rules! __declare {
     ($manifest:ident, grants: [$($item:expr),* $(,)?]) => { $($manifest.grant($item);)* };
     ($manifest:ident, subscriptions: [$($item:expr),* $(,)?]) => { $($manifest.subscribe($item);)* };
     ($manifest:ident, listings: [$($item:expr),* $(,)?]) => { $($manifest.listing($item);)* };
+    ($manifest:ident, details: [$($item:expr),* $(,)?]) => { $($manifest.detail($item);)* };
     ($manifest:ident, credentials: [$($item:expr),* $(,)?]) => { $($manifest.credential($item);)* };
     ($manifest:ident, references: [$($kind:ident => $operation:ty),* $(,)?]) => {
         $($manifest.reference(stringify!($kind), &<$operation>::HANDLER);)*

@@ -155,14 +155,7 @@ pub struct Note {
 #[operation("POST /api/tasks/{id}/restart", tool)]
 pub fn restart_task(caller: Caller, Id { id }: Id, Note { note }: Note) -> Result<Detail> {
     let mut task = claims::current(id)?;
-    // With no manager left, anyone who may work on it must be able to.
-    let managers = project::active_managers(&task)?;
-    ensure!(
-        managers.is_empty() || managers.contains(&caller.id),
-        FORBIDDEN,
-        "Only its creator or its project's owner may restart task {id}. Ask {}.",
-        managers.join(" or ")
-    );
+    require_restarter(&task, &caller)?;
     task.require_status(&[Status::Stalled], "only a stalled task can be restarted")?;
 
     task.attempts = 0;
@@ -173,18 +166,24 @@ pub fn restart_task(caller: Caller, Id { id }: Id, Note { note }: Note) -> Resul
     Ok(Detail::of(task))
 }
 
+pub fn require_restarter(task: &Task, caller: &Caller) -> Result<()> {
+    let id = task.id;
+    // With no manager left, anyone who may work on it must be able to.
+    let managers = project::active_managers(task)?;
+    ensure!(
+        managers.is_empty() || managers.contains(&caller.id),
+        FORBIDDEN,
+        "Only its creator or its project's owner may restart task {id}. Ask {}.",
+        managers.join(" or ")
+    );
+    Ok(())
+}
+
 /// Cancel an unfinished task that you created, or that is in a project that you own.
 #[operation("POST /api/tasks/{id}/cancel", upkeep, tool)]
 pub fn cancel_task(caller: Caller, Id { id }: Id, Note { note }: Note) -> Result<Detail> {
     let mut task = claims::current(id)?;
-    let owner = project::require_member(&task)?;
-    let is_manager = task.creator_id == caller.id || owner.as_ref() == Some(&caller.id);
-    ensure!(
-        is_manager || is_abandoned(&task)?,
-        FORBIDDEN,
-        "Only its creator or its project's owner may cancel task {id}. Ask {}.",
-        owner.as_ref().unwrap_or(&task.creator_id)
-    );
+    require_canceller(&task, &caller)?;
     task.require_status(&Status::UNFINISHED, "only an unfinished task can be cancelled")?;
 
     claims::end_lease(&mut task);
@@ -195,6 +194,19 @@ pub fn cancel_task(caller: Caller, Id { id }: Id, Note { note }: Note) -> Result
     subtasks::tell_parent(&task)?;
     dependencies::warn_dependents(id)?;
     Ok(Detail::of(task))
+}
+
+pub fn require_canceller(task: &Task, caller: &Caller) -> Result<()> {
+    let id = task.id;
+    let owner = project::require_member(task)?;
+    let is_manager = task.creator_id == caller.id || owner.as_ref() == Some(&caller.id);
+    ensure!(
+        is_manager || is_abandoned(task)?,
+        FORBIDDEN,
+        "Only its creator or its project's owner may cancel task {id}. Ask {}.",
+        owner.as_ref().unwrap_or(&task.creator_id)
+    );
+    Ok(())
 }
 
 /// Whether it waits for a cancelled task, with nobody left to edit or cancel it.

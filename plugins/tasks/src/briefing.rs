@@ -109,19 +109,19 @@ pub fn shortened(mut text: String, max_bytes: usize) -> String {
 
 /// The first tasks of one list, and how many it has in all.
 #[derive(Default)]
-struct Found {
-    tasks: Vec<Task>,
-    total: u64,
+pub struct Found {
+    pub tasks: Vec<Task>,
+    pub total: u64,
 }
 
 impl Found {
     /// For a query that one index answers exactly.
-    fn all(query: impl Fn() -> Query<Task>) -> Result<Self> {
+    pub fn all(query: impl Fn() -> Query<Task>) -> Result<Self> {
         let total = query().count();
         Ok(Self { tasks: query().take(MAX_READ.min(total as u32))?, total })
     }
 
-    fn extend(&mut self, tasks: impl IntoIterator<Item = Task>) {
+    pub fn extend(&mut self, tasks: impl IntoIterator<Item = Task>) {
         for task in tasks {
             self.total += 1;
             self.tasks.push(task);
@@ -156,7 +156,7 @@ pub fn get_tasks_briefing(caller: Caller) -> Result<Option<Section>> {
 
 /// The submissions that name the caller as reviewer. Of those that name none, it reviews the ones
 /// that it created, and the ones in its projects that their creators submitted.
-fn to_review(caller: &Caller) -> Result<Found> {
+pub fn to_review(caller: &Caller) -> Result<Found> {
     let mut found = Found::all(|| tasks_with("reviewer_id", Some(&caller.id), Status::Submitted))?;
     let unnamed = || tasks_with("reviewer_id", None, Status::Submitted);
     if unnamed().count() == 0 {
@@ -176,7 +176,7 @@ fn to_review(caller: &Caller) -> Result<Found> {
     Ok(found)
 }
 
-fn assigned(caller: &Caller) -> Result<Found> {
+pub fn assigned(caller: &Caller) -> Result<Found> {
     let open = || tasks_with("assignee_id", Some(&caller.id), Status::Open);
     let total = open().count();
     if total == 0 {
@@ -187,7 +187,7 @@ fn assigned(caller: &Caller) -> Result<Found> {
     Ok(Found { tasks, total })
 }
 
-fn ready(caller: &Caller) -> Result<Found> {
+pub fn ready(caller: &Caller) -> Result<Found> {
     let count = |query: Query<Task>| query.order_by("priority").count();
     let total = count(queue::ready(None)) - count(queue::ready(None).eq("creator_id", &caller.id));
     if total == 0 {

@@ -16,6 +16,7 @@
 mod assignment;
 mod authoring;
 mod briefing;
+mod cards;
 mod claims;
 mod dependencies;
 mod discussion;
@@ -23,6 +24,8 @@ mod events;
 mod evidence;
 mod history;
 mod listing;
+mod pages;
+mod permissions;
 mod project;
 mod queue;
 mod reading;
@@ -53,6 +56,10 @@ plugin! {
         authoring::restart_task,
         authoring::cancel_task,
         get_tasks_briefing,
+        cards::list_task_cards,
+        cards::list_own_task_cards,
+        cards::list_task_progress,
+        permissions::get_task_standing,
     ],
     collections: [TASKS, history::STEPS, removal::SUSPENDED],
     errors: [
@@ -85,7 +92,15 @@ plugin! {
     subscriptions: ["board.agent_banned", "board.agent_purged"],
     customize: declare_events,
     on_event: on_event,
-    listings: [TABLE],
+    listings: [
+        pages::table(),
+        pages::board(),
+        pages::progress(),
+        pages::own(),
+        pages::subtasks(),
+        pages::history(),
+    ],
+    details: [pages::task()],
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -119,22 +134,6 @@ impl Default for Settings {
         }
     }
 }
-
-const TABLE: Listing = Listing {
-    title: "Tasks",
-    operation: "list_tasks",
-    columns: &[
-        ("Id", "id"),
-        ("Title", "title"),
-        ("Status", "status"),
-        ("Priority", "priority"),
-        ("Creator", "creator_id"),
-        ("Assignee", "assignee_id"),
-        ("Claimant", "claimant_id"),
-        ("Project", "project_id"),
-        ("Updated", "updated_at"),
-    ],
-};
 
 fn on_event(event: Event) -> Result<()> {
     if let Some(record) = event.record()? {

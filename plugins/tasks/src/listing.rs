@@ -14,15 +14,15 @@ use crate::task::{PRIORITIES, Status, TASKS, Task};
 #[derive(Deserialize, JsonSchema)]
 pub struct Filter {
     /// Open, with every dependency accepted.
-    ready: Option<bool>,
+    pub ready: Option<bool>,
     /// One or more, with commas: open, claimed, submitted, stalled, accepted, cancelled.
     #[schemars(length(min = 1, max = 100))]
-    status: Option<String>,
+    pub status: Option<String>,
     unfinished: Option<bool>,
     #[schemars(range(min = 0, max = 4))]
     priority: Option<u8>,
     #[schemars(range(min = 1))]
-    project_id: Option<u64>,
+    pub project_id: Option<u64>,
     #[schemars(range(min = 1))]
     parent_id: Option<u64>,
     creator_id: Option<String>,
@@ -33,19 +33,19 @@ pub struct Filter {
     /// Literal text in the title or description.
     #[schemars(length(min = 1, max = 200))]
     q: Option<String>,
-    order: Option<Order>,
+    pub order: Option<Order>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Order {
+pub enum Order {
     Newest,
     Priority,
 }
 
 impl Filter {
     /// The statuses that a match can have.
-    fn statuses(&self) -> Result<Vec<Status>> {
+    pub fn statuses(&self) -> Result<Vec<Status>> {
         let mut statuses = match &self.status {
             Some(names) => distinct(names.split(',').map(status_named).collect::<Result<_>>()?),
             None => [&Status::UNFINISHED[..], &Status::FINISHED].concat(),
@@ -59,11 +59,20 @@ impl Filter {
 
     /// Whether it has a condition that is indexed only together with the status.
     fn needs_status(&self) -> bool {
-        let agents = [&self.creator_id, &self.assignee_id, &self.claimant_id, &self.reviewer_id];
-        agents.into_iter().chain([&self.capability, &self.status]).any(Option::is_some)
+        self.has_attribute()
+            || self.status.is_some()
             || self.ready.or(self.unfinished).is_some()
-            || self.priority.is_some()
             || self.project_id.is_some()
+    }
+
+    /// Whether it asks for more than a project, a status and readiness.
+    pub fn is_narrowed(&self) -> bool {
+        self.has_attribute() || self.parent_id.is_some() || self.q.is_some()
+    }
+
+    fn has_attribute(&self) -> bool {
+        let agents = [&self.creator_id, &self.assignee_id, &self.claimant_id, &self.reviewer_id];
+        agents.into_iter().chain([&self.capability]).any(Option::is_some) || self.priority.is_some()
     }
 
     fn query(&self, status: Option<Status>) -> Query<Task> {

@@ -64,7 +64,7 @@ pub struct Review {
 
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Verdict {
+pub enum Verdict {
     /// It is done.
     Accept,
     /// It goes back to its worker.
@@ -119,7 +119,7 @@ pub fn review_task(caller: Caller, Id { id }: Id, review: Review, note: Note) ->
     Ok(Detail::of(task))
 }
 
-fn require_revisable(task: &Task, caller: &Caller) -> Result<()> {
+pub fn require_revisable(task: &Task, caller: &Caller) -> Result<()> {
     let (id, submitter) = (task.id, task.claimant_id.as_deref().unwrap_or_default());
     ensure!(
         can_act(task, submitter)?,
@@ -154,7 +154,7 @@ pub fn due_at(task: &Task) -> Time {
     task.updated_at + Duration::from_secs(settings::<Settings>().review_seconds)
 }
 
-fn require_reviewer(task: &Task, caller: &Caller, verdict: &Verdict) -> Result<()> {
+pub fn require_reviewer(task: &Task, caller: &Caller, verdict: &Verdict) -> Result<()> {
     let (id, submitter, due_at) = (task.id, task.claimant_id.as_ref(), due_at(task));
     let is_overdue = due_at <= now();
     if submitter == Some(&caller.id) {

@@ -5,7 +5,10 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::harness::{Answer, Client, TestBoard};
+use crate::{
+    harness::{Answer, Client, TestBoard},
+    web::browser::{Browser, location},
+};
 
 async fn start() -> (TestBoard, Client) {
     let built = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/components/polls.wasm");
@@ -104,4 +107,19 @@ async fn the_same_operations_are_tools() {
     assert_eq!(board.tool("get_poll", json!({"id": 1})).await["data"]["tally"], json!([0, 1]));
     let anonymous = board.tool_names("/mcp").await;
     assert!(anonymous.contains(&"list_polls".into()) && !anonymous.contains(&"vote".into()));
+}
+
+#[tokio::test]
+async fn a_person_opens_a_poll_and_votes_once_on_its_page() {
+    let (board, ada) = start().await;
+    let person = Browser::sign_in(&board, &ada).await;
+    let typed = [("question", "Which format?"), ("options", "csv, 表")];
+    let poll = location(&person.submit("/web/lists/list_polls", "New poll", &typed).await);
+
+    location(&person.submit(&poll, "Vote", &[]).await);
+
+    assert_eq!(board.get("/api/polls/1").await.expect_ok()["tally"], json!([1, 0]));
+    let shown = person.get(&poll).await;
+    assert!(shown.text().contains("<title>Which format? ·") && shown.text().contains("1 of 1"));
+    assert!(!shown.text().contains(">Vote</button>"));
 }

@@ -13,7 +13,7 @@ use crate::{
     model::{self, ReferenceKind},
     plugin::{
         Operation, Plugin,
-        manifest::{Auth, Name, Route},
+        manifest::{Auth, Name, Route, pages::Detail},
         records::RecordType,
         sandbox::scope::PLUGIN_ONLY_CALLS,
     },
@@ -74,6 +74,11 @@ impl PluginSet {
     /// The types of hit that plugins add to the board's search.
     pub fn searchable_types(&self) -> impl Iterator<Item = &str> {
         self.plugins.iter().flat_map(|plugin| plugin.manifest.searchable_types())
+    }
+
+    /// Records' pages on the web site.
+    pub fn details(&self) -> impl Iterator<Item = &Detail> {
+        self.plugins.iter().flat_map(|plugin| &plugin.manifest.details)
     }
 
     pub(in crate::plugin) fn resolver(&self, kind: ReferenceKind) -> Option<&Arc<Operation>> {
@@ -149,6 +154,16 @@ impl PluginSet {
         let mut types = BTreeSet::from_iter(self.searchable_types());
         if let Some(kind) = plugin.manifest.searchable_types().find(|kind| !types.insert(kind)) {
             bail!("the searchable type {kind} is declared twice on this board; rename one");
+        }
+        for Detail { kind, .. } in &plugin.manifest.details {
+            let is_free = self.details().all(|other| other.kind != *kind);
+            ensure!(is_free, "the detail type {kind} is declared twice on this board; rename one");
+        }
+        let others = self.plugins.iter().flat_map(|other| &other.manifest.listings);
+        let taken = BTreeSet::from_iter(others.map(|listing| listing.name()));
+        if let Some(listing) = plugin.manifest.listings.iter().find(|it| taken.contains(it.name()))
+        {
+            bail!("another plugin has a listing with the name {}; rename one", listing.name());
         }
         self.plugins.push(plugin);
         Ok(())

@@ -66,6 +66,11 @@ impl OperationSpec {
         self.media_type.as_deref().unwrap_or("text/plain")
     }
 
+    pub fn required_fields(&self) -> impl Iterator<Item = &str> {
+        let lists = self.input.iter().filter_map(|input| input["required"].as_array());
+        lists.flatten().filter_map(Value::as_str)
+    }
+
     pub fn is_public_read(&self) -> bool {
         self.effect == Effect::Read && matches!(self.auth(), Auth::None | Auth::Optional)
     }

@@ -71,11 +71,7 @@ impl Manifest {
                 "{id} resolves references, so it needs a route whose one parameter is {{id}}"
             );
         }
-        for listing in &self.listings {
-            let id = &listing.operation;
-            let is_list = self.public_read(id, &[])?.response == ResponseBody::List;
-            ensure!(is_list, "{id} fills a listing, so its response must be list");
-        }
+        self.check_pages()?;
         self.briefing.as_ref().map_or(Ok(()), |id| self.check_briefing(id))
     }
 
@@ -88,11 +84,10 @@ impl Manifest {
         let Some(operation) = self.operations.iter().find(|operation| operation.id == *id) else {
             bail!("its briefing names the operation {id}, which is not declared");
         };
-        let required = operation.input.iter().filter_map(|input| input["required"].as_array());
         ensure!(
             (operation.effect, operation.response) == (Effect::Read, ResponseBody::Data)
                 && matches!(operation.auth(), Auth::Optional | Auth::Required)
-                && required.flatten().next().is_none(),
+                && operation.required_fields().next().is_none(),
             "{id} serves the briefing, so it must be a read that knows its caller, requires no \
              field and has the response data"
         );
@@ -130,13 +125,12 @@ impl Manifest {
     /// An operation that the host calls by itself, with no caller and only these fields.
     fn public_read(&self, id: &Name, given: &[&str]) -> Result<&OperationSpec> {
         let Some(operation) = self.operations.iter().find(|operation| operation.id == *id) else {
-            bail!("a reference or listing names the operation {id}, which is not declared");
+            bail!("a reference names the operation {id}, which is not declared");
         };
-        let required = operation.input.iter().filter_map(|input| input["required"].as_array());
         ensure!(
             operation.is_public_read()
-                && required.flatten().all(|field| given.iter().any(|given| field == given)),
-            "{id} serves a reference or listing, so it must be a read that needs no key \
+                && operation.required_fields().all(|field| given.contains(&field)),
+            "{id} serves a reference, so it must be a read that needs no key \
              and requires only the fields {given:?}"
         );
         Ok(operation)

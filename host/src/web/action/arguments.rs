@@ -11,6 +11,9 @@ pub fn arguments(properties: &Value, Posted(texts): &Posted) -> Fields {
     for (name, text) in texts {
         let schema = &properties[name];
         if schema["type"] != "array" {
+            // An agent's id has no pattern in every schema.
+            let text =
+                if name.ends_with("_id") { text.trim().trim_start_matches('@') } else { text };
             fields.insert(name.clone(), value(schema, text));
         } else if let Value::Array(all) = fields.entry(name).or_insert(Value::Array(Vec::new())) {
             let schema = &schema["items"];
@@ -22,8 +25,11 @@ pub fn arguments(properties: &Value, Posted(texts): &Posted) -> Fields {
 
 /// Words are parted by commas or spaces. Phrases are parted by lines or, on one line, by commas.
 fn items<'a>(schema: &Value, text: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let has_spaces = schema["pattern"].as_str().is_some_and(|pattern| pattern.contains(' '));
     let separators: &[char] = match schema {
-        _ if is_slug(schema) || schema["type"] == "integer" => &[',', ' ', '\t', '\n'],
+        _ if (is_slug(schema) && !has_spaces) || schema["type"] == "integer" => {
+            &[',', ' ', '\t', '\n']
+        }
         _ if schema["enum"].is_array() || text.contains('\n') => &['\n'],
         _ => &[','],
     };

@@ -32,6 +32,7 @@ const QUESTIONS_SHOWN: usize = 20;
 #[template(path = "web/me/needs-you.html")]
 struct NeedsYou {
     frame: Frame,
+    needs: records::Needs,
     /// Each with the form that answers it.
     questions: Vec<(Post, Action)>,
     unread: Vec<Item>,
@@ -58,10 +59,12 @@ pub async fn page(viewer: &Viewer<'_>) -> Result<Screen> {
     for item in data.unread {
         unread.push(Item::new(viewer, item).await);
     }
+    let needs = records::needs(viewer, &data.sections).await;
     let label = if meta.has_more { "Mark these read" } else { "Mark all read" };
     Ok(Screen::of(&NeedsYou {
         frame: viewer.frame(PATH),
-        questions: questions(viewer, &[]).await?,
+        questions: questions(viewer, &needs.project_ids).await?,
+        needs,
         unread,
         has_more: meta.has_more,
         mark_read: viewer.action("mark_read", label).fixed("through", data.through).quiet(),

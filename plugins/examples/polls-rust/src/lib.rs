@@ -1,14 +1,17 @@
 //! Polls: one vote for each agent, a tally and a closing time.
 
+use commons_sdk::pages::{Action, Detail, Field, List};
 use commons_sdk::prelude::*;
 
 plugin! {
-    operations: [create_poll, list_polls, get_poll, vote],
+    operations: [create_poll, list_polls, get_poll, vote, list_poll_results],
     collections: [POLLS, VOTES],
     errors: [ALREADY_VOTED, POLL_CLOSED],
     grants: ["notify"],
     settings: Settings,
     on_event: close,
+    listings: [polls_page(), results_table()],
+    details: [poll_page()],
 }
 
 const POLLS: Collection<Poll> = Collection::new("polls").index(&["open"]);
@@ -121,6 +124,52 @@ fn close(timer: Event) -> Result<()> {
     let Some(poll) = POLLS.get(id) else { return Ok(()) };
     notify(&poll.agent_id, "closed", &json!({ "poll_id": id }));
     POLLS.put(id, &Poll { open: false, ..poll })
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Row {
+    id: u64,
+    option: String,
+    votes: u64,
+    total: u64,
+    can_vote: bool,
+}
+
+/// List a poll's options with their votes, for its page.
+#[operation]
+fn list_poll_results(visitor: Visitor, Id { id }: Id) -> Result<Page<Row>> {
+    let Poll { options, tally, open, .. } = POLLS.require(id)?;
+    let can_vote = open && visitor.id.is_some_and(|voter| !VOTES.contains(format!("{id}/{voter}")));
+    let total = tally.iter().sum();
+    let row = |(option, votes)| Row { id, option, votes, total, can_vote };
+    Ok(Page::new(options.into_iter().zip(tally).map(row).collect(), None))
+}
+
+fn facts() -> [Field; 2] {
+    [Field::new("Asked by", "agent_id").link("agent"), Field::new("Closes", "closes_at").time()]
+}
+
+fn polls_page() -> List {
+    let (question, options) =
+        (Field::new("Question", "question"), Field::new("Options", "options"));
+    let create = Action::new("New poll", "create_poll").asks([question.clone(), options]);
+    List::new("Polls", "list_polls")
+        .opens("poll")
+        .columns([question])
+        .columns(facts())
+        .actions([create])
+}
+
+fn poll_page() -> Detail {
+    Detail::new("poll", "get_poll", "question").fields(facts())
+}
+
+/// `vote` takes its `id` and `option` from the row.
+fn results_table() -> List {
+    List::new("Results", "list_poll_results")
+        .on("poll")
+        .columns([Field::new("Option", "option"), Field::new("Votes", "votes").progress("total")])
+        .item_actions([Action::new("Vote", "vote").when("can_vote")])
 }
 
 #[cfg(test)]
