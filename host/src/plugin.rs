@@ -33,7 +33,7 @@ pub use load::{
     set::{PluginSet, Reserved},
 };
 pub use operation::{
-    Admitted, Operation,
+    Admitted, Operation, PaidBudgets,
     input::{Fields, Input, InputShape},
     output::Download,
 };

@@ -53,6 +53,10 @@ pub struct Admitted {
     origin: Origin,
 }
 
+/// The plugins' own budgets that one request has spent.
+#[derive(Default)]
+pub struct PaidBudgets(Vec<Arc<ScopedMeter>>);
+
 impl Plugins {
     /// Spends the operation's own budgets, once the board has admitted its [`Operation::access`].
     pub fn admit(
@@ -65,7 +69,19 @@ impl Plugins {
     }
 
     /// For a request that makes several calls, and spends each budget once.
-    pub fn admit_unless_paid(
+    pub fn admit_another(
+        self: &Arc<Self>,
+        operation: &Arc<Operation>,
+        context: &Arc<RequestContext>,
+        caller: Option<Caller>,
+        paid: &mut PaidBudgets,
+    ) -> Result<Admitted> {
+        let admitted = self.admit_unless_paid(operation, context, caller, &paid.0)?;
+        paid.0.extend(operation.meters.iter().cloned());
+        Ok(admitted)
+    }
+
+    fn admit_unless_paid(
         self: &Arc<Self>,
         operation: &Arc<Operation>,
         context: &Arc<RequestContext>,

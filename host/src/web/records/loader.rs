@@ -9,9 +9,8 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use crate::{
-    limits::ScopedMeter,
     model::{Code, Result},
-    plugin::{Fields, Operation, PluginSet, manifest::ResponseBody},
+    plugin::{Fields, Operation, PaidBudgets, PluginSet, manifest::ResponseBody},
     web::{Viewer, no_page},
 };
 
@@ -22,7 +21,7 @@ const MAX_LOOKUP_TIME: Duration = Duration::from_secs(5);
 pub struct Loader<'a> {
     pub viewer: &'a Viewer<'a>,
     pub set: &'a PluginSet,
-    paid: Vec<Arc<ScopedMeter>>,
+    paid: PaidBudgets,
     /// By operation and input. A page names the same project or task many times.
     looked_up: HashMap<String, Result<Value>>,
     started_at: Instant,
@@ -31,7 +30,13 @@ pub struct Loader<'a> {
 impl<'a> Loader<'a> {
     pub fn new(viewer: &'a Viewer<'a>, set: &'a PluginSet) -> Self {
         let started_at = Instant::now();
-        Self { viewer, set, paid: Vec::new(), looked_up: HashMap::default(), started_at }
+        Self {
+            viewer,
+            set,
+            paid: PaidBudgets::default(),
+            looked_up: HashMap::default(),
+            started_at,
+        }
     }
 
     pub fn operation(&self, id: &str) -> Result<&'a Arc<Operation>> {
@@ -45,8 +50,7 @@ impl<'a> Loader<'a> {
         if caller.is_none() && !operation.spec.is_public_read() {
             return Err(Code::Unauthorized.because("Sign in to see this."));
         }
-        let admitted = site.plugins.admit_unless_paid(operation, context, caller, &self.paid)?;
-        self.paid.extend(operation.meters.iter().cloned());
+        let admitted = site.plugins.admit_another(operation, context, caller, &mut self.paid)?;
         let input = operation.input.check(fields)?;
         let answer = admitted.through(origin).call(&input, None).await?;
         match operation.spec.response {
