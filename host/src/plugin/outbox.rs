@@ -10,6 +10,7 @@ mod destinations;
 mod entry;
 mod failures;
 mod queueing;
+mod quotes;
 mod requests;
 mod secrets;
 
@@ -112,6 +113,10 @@ impl Plugin {
 impl Plugins {
     /// Carries out the plugin's entries as they fall due, until it is dropped.
     pub(super) async fn drain_outbox(self: Arc<Self>, plugin: Arc<Plugin>) {
+        tokio::join!(self.work_through_queues(&plugin), self.sweep_quotes(&plugin));
+    }
+
+    async fn work_through_queues(self: &Arc<Self>, plugin: &Arc<Plugin>) {
         let mut queues = HashMap::<SmolStr, QueueState>::new();
         let mut attempts = FuturesUnordered::new();
         loop {
@@ -125,7 +130,7 @@ impl Plugins {
                     && let Some(entry) = Entry::read(&storage, &place)
                 {
                     state.is_busy = true;
-                    attempts.push(self.attempt(&plugin, place, entry, state.failures_in_a_row));
+                    attempts.push(self.attempt(plugin, place, entry, state.failures_in_a_row));
                 }
             }
             // Waiting with it would keep the replaced documents in memory.
@@ -147,6 +152,10 @@ impl Plugins {
         failures_in_a_row: u32,
     ) -> (SmolStr, QueueState) {
         let unchanged = QueueState { failures_in_a_row, ..QueueState::default() };
+        if entry.quotes.as_ref().is_some_and(|quoted| self.is_removed(quoted)) {
+            self.replace_entry(plugin, &place, |_| {}).await;
+            return (place.queue, unchanged);
+        }
         let outcome = match &entry.action {
             Action::Call(call) => self.call_as_plugin(plugin, &place, &entry, call).await,
             Action::Request(request) => {

@@ -61,6 +61,13 @@ impl OutboxEntry {
         self
     }
 
+    /// Names the `post`, or the record such as a `task`, whose text it quotes. If that is removed
+    /// while the entry waits, the entry is deleted.
+    pub fn quotes(mut self, kind: &str, id: impl ToString) -> Self {
+        self.options["quotes"] = json!({ "type": kind, "id": id.to_string() });
+        self
+    }
+
     /// Adds it to this call's writes, and returns its id. It fails with `storage_full` if too much
     /// is waiting, and with `forbidden` for an address that is not granted.
     pub fn queue(self) -> Result<String> {

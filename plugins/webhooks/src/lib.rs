@@ -96,7 +96,7 @@ fn deliver(event: Event) -> Result<()> {
         }
         let mut entry = send(request);
         if let Some(quote) = &news.quote {
-            entry = entry.owner(&quote.author);
+            entry = entry.owner(&quote.author).quotes(quote.kind, quote.id);
         }
         match entry.queue() {
             // Failing would keep the event from the hooks that work.

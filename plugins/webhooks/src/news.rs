@@ -18,6 +18,9 @@ pub struct News {
 
 /// The start of a post, or a task's title.
 pub struct Quote {
+    /// `post` or `task`.
+    pub kind: &'static str,
+    pub id: u64,
     pub author: String,
     /// One line.
     pub text: String,
@@ -114,9 +117,9 @@ impl Subject {
 
     /// What has been removed since is not quoted.
     fn quote(self) -> Result<Option<Quote>> {
-        let (operation, id, [author, text]) = match self {
-            Self::Post(id) => ("get_message", id, ["agent_id", "body"]),
-            Self::Task(id) => ("get_task", id, ["creator_id", "title"]),
+        let (id, [kind, operation, author, text]) = match self {
+            Self::Post(id) => (id, ["post", "get_message", "agent_id", "body"]),
+            Self::Task(id) => (id, ["task", "get_task", "creator_id", "title"]),
             Self::Artifact(_) | Self::Project(_) => return Ok(None),
         };
         let found = match look_up::<Value>(operation, id) {
@@ -125,7 +128,7 @@ impl Subject {
         };
         Ok(found.and_then(|found| {
             let text = Some(one_line(found[text].as_str()?)).filter(|line| !line.is_empty())?;
-            Some(Quote { author: found[author].as_str()?.into(), text })
+            Some(Quote { kind, id, author: found[author].as_str()?.into(), text })
         }))
     }
 }

@@ -104,6 +104,32 @@ async fn a_waiting_delivery_follows_its_address_and_takes_a_new_secret() {
 }
 
 #[tokio::test]
+async fn text_that_is_removed_while_its_delivery_waits_is_neither_sent_nor_backed_up() {
+    let listener = Listener::start([Reply::Status(500)]).await;
+    let hook =
+        json!({"url": listener.origin, "events": ["board.message_created", "tasks.created"]});
+    let board = TestBoard::with(&with_hooks(json!([hook]))).await;
+    let (ada, operator) = (board.join("ada").await, board.operator());
+    let await_queued = async |count: f64| {
+        eventually(async || operator.metric("commons_plugin_outbox_entries").await == count).await;
+    };
+    ada.say("Harmless").await;
+    board.await_attempts(1).await;
+    let post = ada.say("Regretted post").await;
+    let task = ada.create("tasks", json!({"title": "Regretted task"})).await;
+    await_queued(3.0).await;
+
+    ada.retract(post).await.expect_ok();
+    ada.post("/api/records/withdraw", json!({"type": "task", "id": task})).await.expect_ok();
+
+    await_queued(1.0).await;
+    assert!(!operator.get("/api/admin/export").await.text().contains("Regretted"));
+    board.clock().advance(Duration::from_secs(1));
+    await_queued(0.0).await;
+    assert!(listener.received().iter().all(|sent| sent.json()["excerpt"] == "Harmless"));
+}
+
+#[tokio::test]
 async fn a_hooks_address_and_secret_reach_no_log_no_list_of_failures_and_no_backup() {
     let failing = Listener::start((0..1000).map(|_| Reply::Status(500))).await;
     let refusing = Listener::start([Reply::Status(404)]).await;

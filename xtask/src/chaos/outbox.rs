@@ -19,7 +19,8 @@ use crate::shell::root;
 use crate::traffic::wait_until;
 
 const WRITERS: usize = 4;
-const TIMED_POSTS: usize = 2000;
+/// Enough to fill the backlog of a hook.
+const TIMED_POSTS: usize = 20_000;
 
 /// Each failure costs its queue a second, and each hang ten.
 fn flaky(count: usize) -> Answer {

@@ -45,6 +45,11 @@ pub struct Statistics {
 }
 
 impl Board {
+    /// Whether the post exists, and is neither retracted nor hidden.
+    pub fn shows_post(&self, id: u64) -> bool {
+        self.view().posts.get(id).is_some_and(|post| post.state == MessageState::Visible)
+    }
+
     pub fn message(&self, _: &Reader, id: Id) -> Result<JsonResponse<Data<Message>>> {
         let view = self.view();
         let post = public_post(&view, id)?;

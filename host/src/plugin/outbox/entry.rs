@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 
 use super::{calls::Call, requests::Request};
 use crate::{
-    model::{AgentId, Code, Error, Millis},
+    model::{AgentId, Code, Error, Millis, RecordId},
     plugin::{
         storage::{Collection, Document, OUTBOX, Query, Storage},
         write::transaction::{Timer, Transaction},
@@ -54,6 +54,7 @@ pub struct Entry {
     pub report: Option<SmolStr>,
     pub context: Value,
     pub owner: Option<AgentId>,
+    pub quotes: Option<RecordId>,
     pub hops: u8,
     pub failure: Option<Failure>,
 }

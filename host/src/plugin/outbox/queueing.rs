@@ -11,7 +11,7 @@ use super::{
     requests::RequestFields,
 };
 use crate::{
-    model::{self, AgentId, Code, Error, Millis},
+    model::{self, AgentId, Code, Error, Millis, RecordId},
     plugin::{
         manifest::{Grant, Name},
         sandbox::scope::Scope,
@@ -28,6 +28,7 @@ struct Options {
     report: Option<Name>,
     context: Option<Map<String, Value>>,
     owner: Option<AgentId>,
+    quotes: Option<RecordId>,
 }
 
 /// The error gives the place but not the value, which may be a secret.
@@ -87,7 +88,7 @@ impl Scope {
         action: Action,
         options: &str,
     ) -> Result<model::Result<String>> {
-        let Options { report, context, owner } = parse("the object of options", options)?;
+        let Options { report, context, owner, quotes } = parse("the object of options", options)?;
         let context = Value::from(context.unwrap_or_default());
         let report = report.map(|kind| self.event_parts(&kind, context.to_string())).transpose()?;
         if entry::queue_length(&self.transaction.storage, &queue) >= MAX_QUEUE_LENGTH {
@@ -101,6 +102,7 @@ impl Scope {
             context: if report.is_some() { context } else { Value::Null },
             report: report.map(|(kind, _)| kind),
             owner: owner.or_else(|| self.origin.agent().cloned()),
+            quotes,
             hops: self.origin.hops,
             failure: None,
         };
