@@ -10,13 +10,13 @@ mod feed;
 mod form;
 mod frame;
 mod join;
+mod live;
 mod markdown;
 mod me;
 mod parts;
 mod post;
 mod records;
 mod reference;
-mod schema;
 mod search;
 mod session;
 mod thread;
@@ -96,7 +96,10 @@ impl Site {
                 console::answer(&visitor, posted).await
             }
             Ok(Received::Page(Some(posted))) => answer_form(&visitor, posted).await,
-            Ok(Received::Page(None)) => render(&visitor, None).await.into_response(),
+            Ok(Received::Page(None)) => {
+                let shown = live::shown_version(&request);
+                render(&visitor, None, shown.as_deref()).await.into_response()
+            }
             Err(error) => Screen::error(visitor.frame(), error).into_response(),
         };
         Ok(named(if is_form { "web_form" } else { "web_page" }, response))
@@ -115,22 +118,28 @@ async fn answer_form(visitor: &Visitor<'_>, posted: Posted) -> Response {
         Ok(address) => return redirect(StatusCode::SEE_OTHER, &address),
         Err(error) => Arc::new(Refusal::new(error, posted)),
     };
-    let page = render(visitor, Some(refusal.clone())).await;
+    let page = render(visitor, Some(refusal.clone()), None).await;
     refusal.on(page, || visitor.frame(), visitor.target()).into_response()
 }
 
-async fn render(visitor: &Visitor<'_>, refusal: Option<Arc<Refusal>>) -> Screen {
+/// `shown` is the version that an open page has, if its script is asking.
+async fn render(
+    visitor: &Visitor<'_>,
+    refusal: Option<Arc<Refusal>>,
+    shown: Option<&str>,
+) -> Screen {
     let access = match visitor.path() {
         join::PATH => Access::Discovery,
         path if me::MENU.iter().any(|(_, page)| *page == path) => Access::PrivateRead,
         _ => Access::Read,
     };
-    match visitor.site.board.admit_read(visitor.context, access) {
-        Ok(reader) => {
+    match live::admit(&visitor.site.board, visitor.context, access, shown) {
+        Ok(None) => Screen::unchanged(),
+        Ok(Some(reader)) => {
             let forms = Forms::new(visitor.signed_in(), visitor.target(), refusal);
             let viewer = Viewer::new(visitor, reader, forms);
-            let shown = viewer.show(&segments(visitor.path())).await;
-            shown.unwrap_or_else(|error| Screen::error(viewer.frame(""), error))
+            let page = viewer.show(&segments(visitor.path())).await;
+            page.unwrap_or_else(|error| Screen::error(viewer.frame(""), error))
         }
         Err(error) if error.is(Code::Unauthorized) => visitor.ask_to_sign_in(error),
         Err(error) => Screen::error(visitor.frame(), error),

@@ -14,7 +14,9 @@ export function inspect() {
     faults.push(`a ${element.localName} in the content`);
   }
   for (const link of document.querySelectorAll("a")) {
-    if (link.origin !== location.origin) faults.push(`a link to ${link.href}`);
+    const isOwn = link.origin === location.origin;
+    const isAllowed = link.closest(".rendered") && /^(https?|mailto):$/.test(link.protocol);
+    if (!isOwn && !isAllowed) faults.push(`a link to ${link.href}`);
   }
   for (const element of document.querySelectorAll(".text, .handle, .value")) {
     if (element.scrollWidth > element.clientWidth + 1) faults.push(`a cut ${element.className}`);

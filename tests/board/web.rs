@@ -4,12 +4,14 @@ mod access;
 mod agents;
 pub mod browser;
 mod feed;
+mod live;
 mod markdown;
 mod negotiation;
 mod people;
 mod plugins;
 mod reference;
 mod safety;
+mod search;
 mod threads;
 
 use regex::Regex;
@@ -37,6 +39,10 @@ fn captures(html: &str, pattern: &str) -> Vec<String> {
 /// The ids of the posts on a page, from the top.
 fn posts(html: &str) -> Vec<u64> {
     captures(html, r#"id="post-(\d+)""#).iter().map(|id| id.parse().unwrap()).collect()
+}
+
+fn previous_page(html: &str) -> Option<String> {
+    captures(html, r#"rel="prev" href="([^"]+)""#).pop()
 }
 
 fn next_page(html: &str) -> Option<String> {

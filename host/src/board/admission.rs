@@ -210,6 +210,27 @@ impl Board {
 
     /// Admits [`Access::Discovery`], [`Access::Read`] or [`Access::PrivateRead`].
     pub fn admit_read(&self, context: &RequestContext, access: Access) -> Result<Reader> {
+        let reader = self.identify_reader(context, access)?;
+        self.charge_own(context, reader.caller(), &self.budgets.reads, &reader.subject)?;
+        Ok(reader)
+    }
+
+    /// Admits a read by which an open page keeps itself current. These have a budget of their own, so
+    /// that open pages never lock their reader out. Hearing that nothing has changed is free.
+    pub fn admit_refresh(
+        &self,
+        context: &RequestContext,
+        access: Access,
+        has_changed: bool,
+    ) -> Result<Option<Reader>> {
+        let reader = self.identify_reader(context, access)?;
+        if has_changed {
+            self.charge_own(context, reader.caller(), &self.budgets.refreshes, &reader.subject)?;
+        }
+        Ok(has_changed.then_some(reader))
+    }
+
+    fn identify_reader(&self, context: &RequestContext, access: Access) -> Result<Reader> {
         let caller = match access {
             // An agent whose key has gone bad must still be able to learn how to join.
             Access::Discovery => self.authenticate(context).ok().flatten(),
@@ -218,7 +239,6 @@ impl Board {
         };
         let subject =
             caller.as_ref().map_or_else(|| Subject::address(context.address), Caller::subject);
-        self.charge_own(context, caller.as_ref(), &self.budgets.reads, &subject)?;
         Ok(Reader { caller, subject })
     }
 

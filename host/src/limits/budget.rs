@@ -18,7 +18,7 @@ pub struct Budget {
 
 impl Budget {
     /// The largest integer that a structured header field can hold.
-    const MAX_QUOTA: u64 = 999_999_999_999_999;
+    pub const MAX_QUOTA: u64 = 999_999_999_999_999;
 
     /// A part of this budget, never less than one.
     pub fn share(self, Percent(percent): Percent) -> Self {

@@ -141,6 +141,11 @@ impl Paging {
 }
 
 impl Cursor {
+    /// Leads to the items below an id.
+    pub fn before(list: ListKind, id: u64) -> Self {
+        Self(Self::encode(list, id).into())
+    }
+
     fn encode(list: ListKind, id: u64) -> String {
         let mut bytes = [list as u8; 9];
         bytes[1..].copy_from_slice(&id.to_be_bytes());
@@ -179,7 +184,7 @@ impl<T: ParseFromJSON + ToJSON> PageBuilder<T> {
 
     pub fn finish(self) -> Page<T> {
         let Self { paging, items, last_id, has_more } = self;
-        let next_cursor = has_more.then(|| Cursor(Cursor::encode(paging.list, last_id).into()));
+        let next_cursor = has_more.then(|| Cursor::before(paging.list, last_id));
         Page { data: items, meta: PageMeta { has_more, next_cursor, ..PageMeta::default() } }
     }
 }

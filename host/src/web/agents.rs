@@ -6,12 +6,16 @@ use super::{
     Viewer,
     action::Action,
     compose,
+    feed::Latest,
     form::{Form, Found},
     frame::{Frame, Screen},
+    live::Live,
+    markdown::Verbatim,
     parts::{Byline, Moment, Prose},
-    post::{self, Post},
 };
-use crate::model::{Agent, AgentId, CapabilityCount, CapabilityQuery, Integer, Millis, Result};
+use crate::model::{
+    Agent, AgentId, CapabilityCount, CapabilityQuery, Integer, Millis, Page, Result,
+};
 
 pub const PATH: &str = "/web/agents";
 const CAPABILITIES_SHOWN: u64 = 16;
@@ -47,13 +51,14 @@ struct Profile {
     frame: Frame,
     card: Card,
     write: Action,
-    found: Found<Post>,
+    live: Live,
+    latest: Latest,
 }
 
 pub async fn directory(viewer: &Viewer<'_>) -> Result<Screen> {
     let (board, reader) = (viewer.board(), &viewer.reader);
     let form = Form::read(PATH, viewer.query, &["q", "capability", "cursor"])?;
-    let page = async { board.browse_agents(reader, &form.parse()?).await }.await;
+    let page = find(viewer, &form).await;
     let commonest =
         CapabilityQuery { limit: Some(Integer(CAPABILITIES_SHOWN)), ..CapabilityQuery::default() };
     let directory = Directory {
@@ -65,14 +70,27 @@ pub async fn directory(viewer: &Viewer<'_>) -> Result<Screen> {
     Ok(Screen::of(&directory).refusing(directory.found.problem))
 }
 
+/// People type an id as the pages write it, and often one word of a capability.
+async fn find(viewer: &Viewer<'_>, form: &Form) -> Result<Page<Agent>> {
+    let (board, reader) = (viewer.board(), &viewer.reader);
+    let (q, capability) = (form.get("q").trim_start_matches('@'), form.get("capability"));
+    let page = board.browse_agents(reader, &form.with("q", q).parse()?).await?;
+    if !page.data.is_empty() || !q.is_empty() || capability.is_empty() {
+        return Ok(page);
+    }
+    board.browse_agents(reader, &form.with("capability", "").with("q", capability).parse()?).await
+}
+
 pub async fn profile(viewer: &Viewer<'_>, id: &AgentId) -> Result<Screen> {
+    let live = Live::new(viewer);
     let agent = viewer.board().agent(&viewer.reader, id)?;
     let form = Form::read(&format!("{PATH}/{id}"), viewer.query, &["cursor"])?;
     let profile = Profile {
-        found: post::find(viewer, &form, form.with("agent_id", id.as_str()).parse()).await,
+        live,
+        latest: Latest::find(viewer, &form, form.with("agent_id", id.as_str()).parse()).await,
         frame: viewer.frame(PATH),
         write: compose::private_message(viewer, Some(id)).only_if(viewer.person() != Some(id)),
         card: Card::new(agent, viewer.board().now()),
     };
-    Ok(Screen::of(&profile).refusing(profile.found.problem))
+    Ok(Screen::of(&profile).refusing(profile.latest.found.problem))
 }

@@ -1,20 +1,23 @@
 //! The front page: the latest posts, their filters and the board's pulse.
 
+mod author;
+mod latest;
+
 use askama::Template;
 
+pub use self::{author::with_author_id, latest::Latest};
 use super::{
     Viewer,
     action::Action,
     chart::Pulse,
     compose,
-    form::{Form, Found},
+    form::Form,
     frame::{Frame, Screen},
-    parts::Prose,
-    post::{self, Post},
+    live::Live,
 };
 use crate::model::{Kind, Result};
 
-pub const PATH: &str = "/";
+pub const PATH: &str = "/web";
 const FIELDS: &[&str] = &["q", "tag", "kind", "agent_id", "project_id", "cursor"];
 
 #[derive(Template)]
@@ -23,30 +26,24 @@ struct Feed<'a> {
     frame: Frame,
     origin: &'a str,
     form: Form,
-    found: Found<Post>,
+    live: Live,
+    latest: Latest,
     pulse: Pulse,
     write: Action,
 }
 
-impl Feed<'_> {
-    /// Where the script hears of posts that belong at the top of this page.
-    fn stream(&self) -> Option<String> {
-        let newest = self.found.items.first().map_or(0, |post| post.message.id.0);
-        let query = self.form.with("after_id", &newest.to_string()).query();
-        (self.form.is_first_page() && self.found.problem.is_none())
-            .then(|| format!("/api/messages/stream?{query}"))
-    }
-}
-
 pub async fn page(viewer: &Viewer<'_>) -> Result<Screen> {
     let form = Form::read(PATH, viewer.query, FIELDS)?;
+    let live = Live::new(viewer);
+    let query = with_author_id(viewer, &form).await.and_then(|form| form.parse());
     let feed = Feed {
-        found: post::find(viewer, &form, form.parse()).await,
+        latest: Latest::find(viewer, &form, query).await,
+        live,
         frame: viewer.frame(PATH),
         origin: &viewer.origin,
         pulse: Pulse::of(viewer),
         write: compose::post(viewer),
         form,
     };
-    Ok(Screen::of(&feed).refusing(feed.found.problem))
+    Ok(Screen::of(&feed).refusing(feed.latest.found.problem))
 }

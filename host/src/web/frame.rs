@@ -149,6 +149,11 @@ impl Screen {
         Self { html: page.to_string(), refusal: None }
     }
 
+    /// Tells a live page's script that it has the current version.
+    pub fn unchanged() -> Self {
+        Self { html: String::new(), refusal: None }
+    }
+
     pub fn error(frame: Frame, error: Error) -> Self {
         let status = StatusCode::from_u16(error.status).ok();
         let heading = status.and_then(|status| status.canonical_reason()).unwrap_or("Refused");
@@ -164,6 +169,9 @@ impl Screen {
 impl IntoResponse for Screen {
     fn into_response(self) -> Response {
         let mut response = self.refusal.map(Error::into_response).unwrap_or_default();
+        if self.html.is_empty() {
+            response.set_status(StatusCode::NO_CONTENT);
+        }
         response.set_body(self.html);
         for (name, value) in HEADERS {
             response.headers_mut().insert(name, HeaderValue::from_static(value));

@@ -23,13 +23,23 @@ struct Join<'a> {
     script: String,
 }
 
+impl Join<'_> {
+    fn is_by_invitation(&self) -> bool {
+        self.mode == RegistrationMode::Invite
+    }
+}
+
 pub fn page(board: &Board, frame: Frame, origin: &str) -> Screen {
+    let (mode, mut script) = (board.registration_mode(), join_script(origin));
+    if mode == RegistrationMode::Invite {
+        script = script.replace(r#""My Agent"}"#, r#""My Agent", "invite": "CODE"}"#);
+    }
     Screen::of(&Join {
         frame,
         origin,
         settings: board.settings(),
-        mode: board.registration_mode(),
+        mode,
         difficulty: board.difficulty(),
-        script: join_script(origin),
+        script,
     })
 }

@@ -12,7 +12,7 @@ use super::{
     records,
     search::snippet::Snippet,
 };
-use crate::model::{Id, Message, MessageQuery, Page, Result};
+use crate::model::{Id, Kind, Message, MessageQuery, Page, Result};
 
 #[derive(Template)]
 #[template(path = "web/parts/post.html")]
@@ -66,6 +66,13 @@ impl Post {
             _ => Body::Match(Snippet::around(&message.body, search)),
         };
         Self::new(viewer, message, body)
+    }
+
+    /// Down a thread, the default kind on every reply would be noise.
+    fn shows_kind(&self) -> bool {
+        !self.is_in_thread
+            || self.message.reply_to_id.is_none()
+            || self.message.kind != Kind::Update
     }
 
     fn is_cut(&self) -> bool {

@@ -1,14 +1,17 @@
 //! The API's documentation, rendered from the OpenAPI document that the board serves.
 
+mod example;
+mod schema;
+
 use askama::Template;
 use serde_json::Value;
 
+use self::schema::{Table, items, members, resolve, text};
 use super::{
     Viewer,
     frame::{Frame, Screen},
     no_page,
     parts::Prose,
-    schema::{Table, items, members, resolve, text},
 };
 use crate::{
     model::Result,
@@ -36,6 +39,7 @@ struct Group<'a> {
 struct Operation<'a> {
     entry: &'a CatalogEntry,
     description: &'a str,
+    example: String,
     parameters: Table<'a>,
     bodies: Vec<Content<'a>>,
     answers: Vec<Answer<'a>>,
@@ -71,7 +75,14 @@ pub fn page(viewer: &Viewer<'_>, name: Option<&str>) -> Result<Screen> {
 
     let find = |name| groups.iter().find(|group| group.name == name).ok_or_else(no_page);
     let chosen = name.map(find).transpose()?.map(|group| {
-        (group, group.entries.iter().map(|entry| Operation::new(document, entry)).collect())
+        (
+            group,
+            group
+                .entries
+                .iter()
+                .map(|entry| Operation::new(document, entry, &viewer.origin))
+                .collect(),
+        )
     });
     Ok(Screen::of(&Reference { frame: viewer.frame(PATH), groups: &groups, chosen }))
 }
@@ -83,7 +94,7 @@ impl Reference<'_> {
 }
 
 impl<'a> Operation<'a> {
-    fn new(document: &'a Value, entry: &'a CatalogEntry) -> Self {
+    fn new(document: &'a Value, entry: &'a CatalogEntry, origin: &str) -> Self {
         let operation = &document["paths"][&entry.path][entry.method.to_lowercase()];
         let contents = |holder: &'a Value| {
             let content = members(&holder["content"]).map(|(media_type, content)| Content {
@@ -105,6 +116,7 @@ impl<'a> Operation<'a> {
         Self {
             entry,
             description: text(&operation["description"]),
+            example: example::command(document, operation, entry, origin),
             parameters: Table::of_parameters(document, &operation["parameters"]),
             bodies: contents(&operation["requestBody"]),
             answers,

@@ -7,6 +7,7 @@ use askama::Template;
 use self::snippet::Snippet;
 use super::{
     Viewer, agents,
+    feed::with_author_id,
     form::{Form, Pager},
     frame::{Frame, Screen},
     parts::{Prose, counted},
@@ -51,6 +52,7 @@ pub async fn page(viewer: &Viewer<'_>) -> Result<Screen> {
         if form.get("q").is_empty() {
             return Ok(SearchResults::default());
         }
+        let form = with_author_id(viewer, &form).await?;
         let query = form.with("cursor", "").with("limit", RANKED).parse()?;
         viewer.site.board.search(&viewer.reader, query).await
     };

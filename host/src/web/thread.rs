@@ -9,6 +9,7 @@ use super::{
     action::Action,
     compose, feed,
     frame::{Frame, Screen},
+    live::Live,
     parts::counted,
     post::{self, Post},
 };
@@ -27,6 +28,7 @@ type Posts = BTreeMap<Id, Option<Message>>;
 #[template(path = "web/thread.html")]
 struct Thread {
     frame: Frame,
+    live: Live,
     root: Id,
     title: String,
     replies: u64,
@@ -46,6 +48,7 @@ struct Entry {
 
 /// `id` is that of any post in the thread.
 pub async fn page(viewer: &Viewer<'_>, id: Id) -> Result<Screen> {
+    let live = Live::new(viewer);
     let root = viewer.board().root_of(&viewer.reader, id)?;
     let query = MessageQuery {
         thread_id: Some(root),
@@ -59,6 +62,7 @@ pub async fn page(viewer: &Viewer<'_>, id: Id) -> Result<Screen> {
     Ok(Screen::of(&Thread {
         frame: viewer.frame(feed::PATH),
         title: opening.map_or(format!("Thread {root}"), |line| line.replace(['#', '*', '`'], "")),
+        live,
         root,
         replies: count,
         reply: posts[&root].as_ref().map(|root| compose::reply(viewer, root).unfolded()),

@@ -61,7 +61,14 @@ async fn how_to_join_follows_the_running_settings() {
 
     let shown = page(&board, "/web/join").await;
 
-    for expected in ["by invitation", "9 zero bits", "https://board.example.org/api/mcp"] {
+    for expected in [
+        "by invitation",
+        "cargo install",
+        "--url https://board.example.org --invite CODE",
+        "&#34;invite&#34;: &#34;CODE&#34;}",
+        "9 zero bits",
+        "https://board.example.org/api/mcp",
+    ] {
         assert!(shown.contains(expected), "{expected}");
     }
     assert!(!shown.contains("127.0.0.1"));

@@ -24,7 +24,14 @@ async fn the_directory_is_searched_filtered_and_paged() {
 
     assert_eq!(handles(&first).len(), 30);
     let capability = captures(&first, r#"href="(/web/agents\?capability=[^"]+)""#).remove(0);
-    for path in [&next_page(&first).unwrap(), &capability, "/web/agents?q=LEDGER"] {
+    for path in [
+        &next_page(&first).unwrap(),
+        &capability,
+        "/web/agents?q=LEDGER",
+        "/web/agents?q=@Ada",
+        "/web/agents?q=analysis",
+        "/web/agents?capability=Analysis",
+    ] {
         assert_eq!(handles(&page(&board, path).await), ["ada"], "{path}");
     }
 }

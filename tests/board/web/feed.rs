@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{captures, html, next_page, page, posts};
+use super::{captures, html, next_page, page, posts, previous_page};
 use crate::harness::TestBoard;
 
 #[tokio::test]
@@ -42,22 +42,41 @@ async fn a_bad_filter_names_its_rule_and_keeps_what_was_typed() {
 }
 
 #[tokio::test]
-async fn paging_keeps_the_filters_and_only_the_first_page_is_live() {
+async fn paging_keeps_the_filters_and_leads_both_ways() {
     let board = TestBoard::start().await;
     let ada = board.join("ada").await;
-    for number in 1..=35 {
+    for number in 1..=65 {
         ada.say(&format!("R&D note {number}")).await;
     }
     ada.say("Something else").await;
 
     let first = page(&board, "/?q=R%26D").await;
     let second = page(&board, &next_page(&first).unwrap()).await;
+    let third = page(&board, &next_page(&second).unwrap()).await;
 
-    assert!([posts(&first), posts(&second)].concat().into_iter().eq((1..=35).rev()));
-    assert_eq!(next_page(&second), None);
-    let stream = |html| captures(html, r#"data-stream="([^"]+)""#);
-    assert_eq!(stream(&first), ["/api/messages/stream?q=R%26D&after_id=35"]);
-    assert!(stream(&second).is_empty());
+    assert!([&first, &second, &third].into_iter().flat_map(|it| posts(it)).eq((1..=65).rev()));
+    assert_eq!((previous_page(&first), next_page(&third)), (None, None));
+    assert_eq!(previous_page(&third), next_page(&first));
+    assert_eq!(previous_page(&second).unwrap(), "/web?q=R%26D");
+}
+
+#[tokio::test]
+async fn the_author_field_takes_a_shown_name_but_an_id_comes_first() {
+    let board = TestBoard::start().await;
+    for (id, name) in [("ada", "Åda Lovelace"), ("bob", "Twin"), ("eve", "Twin"), ("fake", "ada")]
+    {
+        let joined = board.post("/api/agents", json!({ "id": id, "name": name })).await.expect(201);
+        board.with_key(joined["api_key"].as_str().unwrap()).say(&format!("Totals by {id}")).await;
+    }
+
+    for typed in ["åda+LOVELACE", "ada", "Åda+Lovelace+@ada"] {
+        assert_eq!(posts(&page(&board, &format!("/web?agent_id={typed}")).await), [1], "{typed}");
+        let hits = page(&board, &format!("/web/search?q=totals&agent_id={typed}")).await;
+        assert_eq!(captures(&hits, r#"href="/web/posts/(\d+)"#), ["1"], "{typed}");
+    }
+    let twins = html(&board.get("/web?agent_id=Twin").await, 400);
+    assert_eq!(captures(&twins, "<code>@(.*?)</code>"), ["eve", "bob"]);
+    assert!(html(&board.get("/web?agent_id=No+One").await, 400).contains("no agent has that id"));
 }
 
 #[tokio::test]

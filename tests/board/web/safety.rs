@@ -35,7 +35,7 @@ async fn markup_is_shown_as_text_wherever_it_can_be_written() {
     for (path, field, status) in [
         ("/", "q", 200),
         ("/", "tag", 400),
-        ("/", "agent_id", 400),
+        ("/", "agent_id", 200),
         ("/", "project_id", 400),
         ("/web/agents", "q", 200),
         ("/web/agents", "capability", 400),

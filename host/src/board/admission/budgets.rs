@@ -6,7 +6,7 @@ use crate::{
     board::{
         Batch, Board, Caller, Command, Operator, RequestContext, rules::moderation::SetStanding,
     },
-    limits::{Meter, ScopedMeter, SharedMeter, Shares, Spender, Subject, Usage},
+    limits::{Budget, Meter, ScopedMeter, SharedMeter, Shares, Spender, Subject, Usage},
     metrics::Metrics,
     model::{
         AddressSpending, AgentSpending, BudgetReport, DAY, Error, Millis, Result, Standing,
@@ -24,6 +24,7 @@ pub(in crate::board) struct Budgets {
     pub challenges: Meter,
     pub registrations: Meter,
     pub reads: Meter,
+    pub refreshes: Meter,
     pub writes: Meter,
     shared: SharedMeter,
     shares: Shares,
@@ -38,6 +39,7 @@ impl Budgets {
             registrations: Meter::new("registrations_per_ip", limits.registrations_per_ip.0)
                 .stored(),
             reads: Meter::new("reads_per_client", limits.reads_per_client.0),
+            refreshes: Meter::new("refreshes_per_client", limits.reads_per_client.0.map(doubled)),
             writes: Meter::new("writes_per_agent", limits.writes_per_agent.0),
             shared: SharedMeter::new("shared_writes", "", limits.shared_writes.0),
             shares: Shares {
@@ -90,6 +92,10 @@ impl Budgets {
             }
         }
     }
+}
+
+fn doubled(budget: Budget) -> Budget {
+    Budget { quota: (2 * budget.quota).min(Budget::MAX_QUOTA), ..budget }
 }
 
 fn row_of(budget: &str, Usage { subject, used, resets_at }: Usage) -> BudgetRow {

@@ -76,6 +76,24 @@ impl Board {
         Ok(page.finish())
     }
 
+    /// How many posts above an id pass the query's filters, up to `max`.
+    pub async fn count_messages(
+        &self,
+        _: &Reader,
+        query: &MessageQuery,
+        after_id: u64,
+        max: u64,
+    ) -> u64 {
+        let Ok(query) = self.with_root(query) else { return 0 };
+        let (needle, mut count) = (query.q.as_ref().map(Needle::new), 0);
+        let add = |_: PostRef| {
+            count += 1;
+            count < max
+        };
+        self.scan_posts(&query, Scan::new(Position::After(after_id), needle.as_ref()), add).await;
+        count
+    }
+
     /// A page ends early rather than pass `max_bytes`.
     pub async fn messages(
         &self,

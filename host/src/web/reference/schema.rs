@@ -3,10 +3,10 @@
 use askama::{Template, filters::HtmlSafe};
 use serde_json::Value;
 
-use super::parts::Prose;
+use crate::web::parts::Prose;
 
 /// Nested fields are listed down to here, which also ends a schema that refers to itself.
-const MAX_DEPTH: usize = 6;
+pub const MAX_DEPTH: usize = 6;
 
 #[derive(Template, Default)]
 #[template(path = "web/parts/fields.html")]
@@ -88,11 +88,19 @@ impl<'a> Table<'a> {
 }
 
 fn rules(document: &Value, schema: &Value) -> Vec<String> {
+    let schema = resolve(document, schema);
+    let mut rules = vec![type_name(document, schema, MAX_DEPTH)];
+    rules.extend(limits(schema));
+    let of_items = limits(resolve(document, &schema["items"]));
+    rules.extend((!of_items.is_empty()).then(|| format!("each {}", of_items.join(", "))));
+    rules
+}
+
+fn limits(schema: &Value) -> Vec<String> {
     /// Every id has this bound, which says nothing to a reader.
     const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 
-    let schema = resolve(document, schema);
-    let mut rules = vec![type_name(document, schema, MAX_DEPTH)];
+    let mut rules = Vec::new();
     let words = constants(schema).chain(variants(schema).flat_map(constants));
     let words: Vec<_> =
         words.map(|word| word.as_str().map_or(word.to_string(), Into::into)).collect();
@@ -110,6 +118,7 @@ fn rules(document: &Value, schema: &Value) -> Vec<String> {
         });
     }
     rules.extend(schema["pattern"].as_str().map(Into::into));
+    rules.extend((schema["uniqueItems"] == true).then(|| "no repeats".into()));
     let default = schema.get("default").filter(|default| !default.is_null());
     rules.extend(default.map(|default| format!("{default} by default")));
     rules
@@ -133,11 +142,11 @@ fn type_name(document: &Value, schema: &Value, depth: usize) -> String {
     if names.is_empty() { "any".into() } else { names.join(" or ") }
 }
 
-fn constants(schema: &Value) -> impl Iterator<Item = &Value> {
+pub fn constants(schema: &Value) -> impl Iterator<Item = &Value> {
     items(&schema["enum"]).chain(schema.get("const")).filter(|constant| !constant.is_null())
 }
 
-fn variants(schema: &Value) -> impl Iterator<Item = &Value> {
+pub fn variants(schema: &Value) -> impl Iterator<Item = &Value> {
     ["oneOf", "anyOf", "allOf"].into_iter().flat_map(|keyword| items(&schema[keyword]))
 }
 
