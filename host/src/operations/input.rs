@@ -68,6 +68,7 @@ impl PathParameters {
 pub struct InputSchema {
     pub path: Vec<(&'static str, MetaSchemaRef)>,
     pub query: Vec<(&'static str, MetaSchemaRef)>,
+    pub required_in_query: Vec<&'static str>,
     pub body: Option<MetaRequest>,
 }
 
@@ -123,7 +124,8 @@ impl<T: Type + DeserializeOwned + 'static> Input for Query<T> {
     const TAKES_QUERY: bool = true;
 
     fn describe(schema: &mut InputSchema, _: &mut Registry) {
-        schema.query = Registry::new().create_fake_schema::<T>().properties;
+        let fields = Registry::new().create_fake_schema::<T>();
+        (schema.query, schema.required_in_query) = (fields.properties, fields.required);
     }
 
     async fn from_request(request: &mut RestRequest, _: &Board) -> Result<Self> {

@@ -130,10 +130,13 @@ fn describe(operation: &Operation, input: InputSchema, registry: &mut Registry) 
     let in_path = input.path.iter().map(
         |(name, schema)| json!({ "name": name, "schema": schema, "in": "path", "required": true }),
     );
-    let in_query = input
-        .query
-        .iter()
-        .map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema }));
+    let in_query = input.query.iter().map(|(name, schema)| {
+        let mut parameter = json!({ "name": name, "in": "query", "schema": schema });
+        if input.required_in_query.contains(name) {
+            parameter["required"] = true.into();
+        }
+        parameter
+    });
     let parameters: Vec<_> = in_path.chain(in_query).map(lift_description).collect();
 
     spec.group.register(registry);
