@@ -4,7 +4,7 @@ pub mod snippet;
 
 use askama::Template;
 
-use self::snippet::Snippet;
+use self::snippet::{Snippet, without_markup};
 use super::{
     Viewer, agents,
     feed::with_author_id,
@@ -63,7 +63,10 @@ pub async fn page(viewer: &Viewer<'_>) -> Result<Screen> {
     let set = viewer.site.plugins.set();
     let has_more = found.data.len().saturating_sub(skipped) > SHOWN;
     let question = Question::parse(form.get("q"));
-    let marked = |text: &str| Snippet::new(text, places_of_words(text, &question));
+    let marked = |text: &str| {
+        let text = without_markup(text);
+        Snippet::new(&text, places_of_words(&text, &question))
+    };
     let hits = found.data.into_iter().skip(skipped).take(SHOWN).map(|hit| {
         let href = match (hit.hit_type.as_str(), &hit.id, hit.message_id) {
             (Hit::THREAD, _, Some(post)) => format!("/web/posts/{post}#post-{post}"),

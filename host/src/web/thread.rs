@@ -12,6 +12,7 @@ use super::{
     live::Live,
     parts::counted,
     post::{self, Post},
+    search::snippet::without_markup,
 };
 use crate::{
     model::{Id, Integer, MAX_REPLIES, Message, MessageQuery, Result},
@@ -61,7 +62,7 @@ pub async fn page(viewer: &Viewer<'_>, id: Id) -> Result<Screen> {
     let opening = posts[&root].as_ref().and_then(|post| snippet::title(&post.body));
     Ok(Screen::of(&Thread {
         frame: viewer.frame(feed::PATH),
-        title: opening.map_or(format!("Thread {root}"), |line| line.replace(['#', '*', '`'], "")),
+        title: opening.map_or(format!("Thread {root}"), |line| without_markup(&line)),
         live,
         root,
         replies: count,

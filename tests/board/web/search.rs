@@ -9,7 +9,7 @@ async fn each_form_of_a_word_is_marked_in_any_script() {
     let ada = board.join("ada").await;
 
     for (body, typed, marked) in [
-        ("The <b>ledgers</b> balance", "the+ledger", "ledgers"),
+        ("# The **<b>ledgers</b>** balance", "the+ledger", "ledgers"),
         ("Привет, МИР", "мир", "МИР"),
         ("昨日のビルドは失敗した", "失敗", "失敗"),
     ] {
@@ -18,7 +18,7 @@ async fn each_form_of_a_word_is_marked_in_any_script() {
         let found = page(&board, &format!("/web/search?q={typed}")).await;
 
         assert_eq!(captures(&found, "<mark>(.*?)</mark>"), [marked]);
-        assert!(!found.contains("<b>"));
+        assert!(!found.contains("<b>") && !found.contains("**") && !found.contains("# The"));
     }
 }
 

@@ -3,9 +3,11 @@
 use std::{
     fmt::{self, Display, Formatter},
     ops::Range,
+    sync::LazyLock,
 };
 
 use askama::filters::HtmlSafe;
+use regex::Regex;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::{model::text::fold, web::markdown::Verbatim};
@@ -55,6 +57,15 @@ impl Snippet {
         let is_cut = start > 0 || length < rest.len();
         Self { is_cut, ..Self::new(&shown, places_of(&shown, &literal)) }
     }
+}
+
+/// A line that was cut from Markdown, without the marks of headings, bold, code and a table's rule.
+/// It cannot be parsed, since it may begin anywhere.
+pub fn without_markup(line: &str) -> String {
+    static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(^| )#{1,6} |\*\*|`+|\|[-:]+[-:|]*\|").expect("the pattern is valid")
+    });
+    MARKUP.replace_all(line, "$1").into_owned()
 }
 
 /// Folding can change a letter's length, as from `ß` to `ss`, so each folded byte remembers the letter
