@@ -116,6 +116,7 @@ async fn todays_sample_has_a_row_of_every_table_and_data_of_every_plugin_that_st
         let own =
             documents.filter(|it| it["collection"].as_str().is_some_and(|it| !it.starts_with('$')));
         let stored = BTreeSet::from_iter(own.filter_map(|document| document["plugin"].as_str()));
-        assert_eq!(stored, bundle::names().filter(|name| *name != "a2a").collect());
+        let storing = bundle::names().filter(|name| !["a2a", "webhooks"].contains(name));
+        assert_eq!(stored, storing.collect());
     }
 }

@@ -88,7 +88,7 @@ fn with_waiters<T>(board: &Board, work: impl FnOnce() -> Result<T>) -> Result<T>
     let waiters: Vec<TcpStream> =
         requests.iter().map(|request| open(&board.server, request)).collect::<Result<_>>()?;
     // A parked request gives no sign, and neither does the board's noticing that it has left. A
-    // later connection is at floor accepted after them all.
+    // later connection is at least accepted after them all.
     let settle = || -> Result<()> {
         let mut probe = open(&board.server, &Request::get("/api/health"))?;
         probe.read_exact(&mut [0]).context("the waiters left the board too busy to answer")?;
