@@ -40,7 +40,8 @@ impl Plugins {
         self.set().record_type(kind.as_str()).is_ok_and(|record| {
             let storage = record.plugin.state.committed().storage;
             storage.get(&record.collection, key).is_none_or(|document| {
-                serde_json::from_str::<Value>(&document.json).is_ok_and(|it| it["removed"] == true)
+                serde_json::from_str::<Value>(&document.json())
+                    .is_ok_and(|it| it["removed"] == true)
             })
         })
     }
@@ -63,7 +64,7 @@ impl Plugins {
         let storage = plugin.state.committed().storage;
         let entries = storage.collection(OUTBOX).into_iter().flat_map(Collection::documents);
         let stale = entries.filter(|entry| {
-            let quoted = serde_json::from_str(&entry.json).ok().and_then(|it: Quoting| it.quotes);
+            let quoted = serde_json::from_str(&entry.json()).ok().and_then(|it: Quoting| it.quotes);
             quoted.is_some_and(|quoted| self.is_removed(&quoted))
         });
         let delete = Delete(stale.map(|entry| entry.key.clone()).collect());
