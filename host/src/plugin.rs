@@ -48,7 +48,7 @@ use self::{
 };
 use crate::{
     board::Board,
-    model::Result,
+    model::{FailedEvent, Result},
     operations::Operations,
     settings::{PluginLimits, PluginSettings, PluginTables},
 };
@@ -67,6 +67,8 @@ pub struct Plugins {
     states: RwLock<BTreeMap<Name, Arc<PluginState>>>,
     /// Stops the running set's event delivery. Held while another set loads.
     deliveries: tokio::sync::Mutex<CancellationToken>,
+    /// Why the latest settings did not load, while earlier ones are running.
+    failed_load: Mutex<Option<FailedEvent>>,
     /// Held for writing from when the documents are indexed for a new set until that set runs.
     installing: tokio::sync::RwLock<()>,
     blobs: Blobs,
@@ -96,6 +98,7 @@ impl Plugins {
             set: ArcSwap::default(),
             states: RwLock::default(),
             deliveries: tokio::sync::Mutex::default(),
+            failed_load: Mutex::default(),
             installing: tokio::sync::RwLock::default(),
             blobs: Blobs::default(),
             searchable: Mutex::default(),

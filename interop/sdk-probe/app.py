@@ -2,6 +2,7 @@
 
 import random
 import uuid
+from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum
@@ -250,6 +251,10 @@ def get_label() -> Label:
 @plugin.operation("GET /probe/library")
 def use_library() -> dict[str, Any]:
     """Use randomness, URLs and UTF-8."""
+    # Each of these makes the standard library import a module.
+    Counter("aab").most_common(1)
+    datetime.strptime("2027 +0000", "%Y %z")
+    b"a".decode("utf-8-sig")
     return {
         "random": [random.random(), str(uuid.uuid4()), random.randbytes(8).hex()],
         "url": urljoin("https://example.org/a/b/c", "../d?e=f"),

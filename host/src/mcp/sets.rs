@@ -33,11 +33,6 @@ impl Tools {
                 |tool: &Tool, member: &String| member == tool.name() || *member == tool.source;
             let held = all.iter().filter(|tool| members.iter().any(|it| is_in(tool, it)));
             sets.insert(name.clone(), held.map(|tool| tool.name().to_owned()).collect());
-            for member in members.iter().filter(|it| !all.iter().any(|tool| is_in(tool, it))) {
-                tracing::debug!(
-                    "the tool set {name} names {member}, which no tool or plugin is called"
-                );
-            }
         }
         Self { all, sets }
     }

@@ -99,11 +99,13 @@ impl EventKind {
     }
 }
 
-/// A timer or an event that a plugin could not handle, or a failed entry of its outbox.
-#[derive(Debug, Object, Serialize, Deserialize)]
+/// A timer or an event that a plugin could not handle, a failed entry of its outbox, or a reload
+/// of the plugins that failed.
+#[derive(Clone, Debug, Object, Serialize, Deserialize)]
 pub struct FailedEvent {
+    /// For a reload, `board`.
     pub plugin: String,
-    /// The event's kind or, for an entry of the outbox, `call` or `request`.
+    /// The event's kind, `reload` or, for an entry of the outbox, `call` or `request`.
     pub kind: String,
     /// The entry's operation, its origin, or the name of the setting that holds its address.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -120,4 +122,8 @@ pub struct FailedEvent {
     /// Null once it has been given up.
     #[oai(nullable)]
     pub next_attempt_at: Option<Timestamp>,
+}
+
+impl FailedEvent {
+    pub const RELOAD: &str = "reload";
 }

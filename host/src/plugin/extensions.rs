@@ -51,7 +51,8 @@ impl Extensions for Plugins {
     fn failures(&self) -> Vec<FailedEvent> {
         let now = self.board.now();
         let of = |plugin: &Arc<Plugin>| [plugin.failures(), plugin.outbox_failures(now)];
-        self.set().plugins.iter().flat_map(of).flatten().collect()
+        let failed_load = self.failed_load.lock().clone();
+        failed_load.into_iter().chain(self.set().plugins.iter().flat_map(of).flatten()).collect()
     }
 
     fn event_kinds(&self) -> Vec<EventKind> {

@@ -23,11 +23,38 @@ use super::{
     storage::Storage,
     write::state::{PluginState, Snapshot},
 };
-use crate::{model::EventKind, store::Store};
+use crate::{
+    model::{EventKind, FailedEvent, Timestamp},
+    store::Store,
+};
 
 impl Plugins {
     /// Replaces the running set. On an error it stays as it was, and no request fails either way.
     pub async fn load(self: &Arc<Self>, tables: &PluginTables) -> Result<()> {
+        let outcome = self.replace_set(tables).await;
+        let mut failed = self.failed_load.lock();
+        *failed = outcome.as_ref().err().map(|error| self.load_failure(error, failed.as_ref()));
+        outcome
+    }
+
+    /// The board goes on serving, so without this the operator would learn of it at the next start.
+    fn load_failure(&self, error: &anyhow::Error, earlier: Option<&FailedEvent>) -> FailedEvent {
+        FailedEvent {
+            plugin: "board".into(),
+            kind: FailedEvent::RELOAD.into(),
+            target: None,
+            queued: None,
+            is_timer: false,
+            attempts: earlier.map_or(1, |it| it.attempts.saturating_add(1)),
+            error: format!(
+                "The earlier plugins still run, but a start with these settings would fail: {error:#}"
+            ),
+            first_failed_at: earlier.map_or(Timestamp(self.board.now()), |it| it.first_failed_at),
+            next_attempt_at: None,
+        }
+    }
+
+    async fn replace_set(self: &Arc<Self>, tables: &PluginTables) -> Result<()> {
         let mut deliveries = self.deliveries.lock().await;
         let set = Arc::new(self.prepare(tables).await?);
         self.rehearse_migrations(&set).await?;

@@ -59,7 +59,10 @@ impl Plugin {
     }
 
     fn cannot_migrate(&self) -> String {
-        format!("cannot load the plugin {}; its documents are as they were", self.name())
+        let name = self.name();
+        format!(
+            "cannot load the plugin {name}; its documents are as they were, for the version that wrote them"
+        )
     }
 
     async fn check_migrated(self: &Arc<Self>, storage: Storage) -> Result<()> {

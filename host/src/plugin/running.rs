@@ -35,6 +35,8 @@ use crate::model::{Code, Error, Result};
 pub(super) const PARALLEL_CALLS: usize = 16;
 /// Past this wait for the write lock or a permit, a 503 serves the caller better.
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How the message about a plugin's fault ends.
+pub(super) const ADVICE: &str = "Tell the operator if it goes on.";
 
 /// The codes that any plugin may use.
 const SHARED_CODES: [(&str, u16); 11] = [
@@ -154,7 +156,7 @@ impl Plugin {
         let Manifest { name, version, .. } = &self.manifest;
         self.metrics.failures.inc();
         let error = Code::PluginFailed.because(format!(
-            "The plugin {name} {version} failed: {}. Tell the operator if it goes on.",
+            "The plugin {name} {version} failed: {}. {ADVICE}",
             one_line(&self.secrets.mask(fault))
         ));
         tracing::warn!(plugin = %name, "{}", error.message);

@@ -235,6 +235,7 @@ export class TestBoard {
    * @param {Refusal} [refusal]
    */
   report({ id, report, context = {} }, result, refusal) {
+    ensure(id, "give a whole entry of acted() or sent()");
     ensure(report, "the plugin asked for no report of that");
     const error = refusal ? { code: refusal.code, message: refusal.message } : null;
     this.#deliverOwn(report, { id, context, error, result });

@@ -1,6 +1,7 @@
 """The declarations that make a manifest, and the dispatch of the board's four calls."""
 
 import copy
+import importlib
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -21,6 +22,21 @@ T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
 Scheduled = Callable[[Occurrence], None]
 Migration = Callable[[Json], Json]
+
+# The standard library imports these only on first use, as in `Counter.most_common`, `strptime` and
+# `str.encode`. A call has no files to load them from.
+_IMPORTED_LATE = (
+    "_strptime",
+    "encodings.ascii",
+    "encodings.idna",
+    "encodings.latin_1",
+    "encodings.unicode_escape",
+    "encodings.utf_16",
+    "encodings.utf_8_sig",
+    "heapq",
+    "unicodedata",
+    "warnings",
+)
 
 _read_events = shape_of(list[Event]).read
 _read_post = shape_of(Post).read
@@ -245,6 +261,8 @@ class Plugin:
         plugin = self
         if sys.platform == "wasi":
             remember_sources()
+            for module in _IMPORTED_LATE:
+                importlib.import_module(module)
 
         class World:
             def describe(self, settings: str | None) -> str:

@@ -29,7 +29,10 @@ def describe(error: BaseException) -> str:
             lines += [f"    {line.strip()}" for line in _sources.get(file, [])[number - 1 : number]]
     # The board keeps only the start of standard error, and endless recursion would fill it.
     lines[1:-60] = ["  ..."] if len(lines) > 61 else []
-    return "\n".join([*lines, f"{type(error).__name__}: {str(error)[:2000]}"])
+    lines.append(f"{type(error).__name__}: {str(error)[:2000]}")
+    if isinstance(error, ModuleNotFoundError):
+        lines.append(f"A call cannot load modules. Add `import {error.name}` at the top of app.py.")
+    return "\n".join(lines)
 
 
 def crash(error: BaseException) -> NoReturn:

@@ -62,6 +62,7 @@ async fn an_upgrade_shows_what_changed_and_keeps_settings_and_data() {
         assert!(said.contains(line), "{said}");
     }
     assert!(said.contains("\n  notify "), "{said}");
+    assert!(said.contains("To go back, install "), "{said}");
     board.restart().await;
     assert_eq!(board.get("/api/asked/1").await.expect_ok()["question"], "Which?");
     ada.post("/api/asked", poll(json!(["a", "b", "c"]))).await.expect_error(400, "invalid_request");
@@ -135,4 +136,15 @@ async fn what_would_stop_the_board_is_not_installed() {
         plugin(&folder, "install polls.wasm --yes").await.unwrap_err().contains("commons.toml")
     );
     assert_eq!(settings(&folder), "[plugins");
+}
+
+#[tokio::test]
+async fn a_secret_that_is_written_to_the_settings_is_pointed_out_and_not_shown() {
+    let folder = workshop();
+    fs::write(folder.path("fixture.wasm"), FIXTURE).unwrap();
+
+    let said = plugin(&folder, "install fixture.wasm -y --set token=open-sesame").await.unwrap();
+
+    assert!(said.contains("COMMONS_PLUGINS__FIXTURE__SETTINGS__TOKEN"), "{said}");
+    assert!(!said.contains("open-sesame"), "{said}");
 }

@@ -47,6 +47,7 @@ async fn every_operator_route_has_a_command_that_works() {
     assert_eq!(admin("unhide task 1").await, "The task 1 is visible.");
     operate(&board, "admin unhide task").await.fails(&["a record's type and id"]);
     assert_eq!(admin("failures").await, "Nothing is failing.");
+    assert!(admin("events").await.contains("tasks.submitted"));
     assert!(admin("compact").await.starts_with("Compacted the store from "));
 
     admin("pause").await;

@@ -30,7 +30,7 @@ async fn a_hook_sees_the_post_and_refuses_it_with_its_own_code() {
 #[tokio::test]
 async fn a_hook_that_crashes_or_writes_refuses_the_post() {
     for (step, cause) in
-        [(json!(["panic", "no"]), "trap"), (json!(["put", "notes", "a", {}]), "read-only")]
+        [(json!(["panic", "no"]), "it crashed"), (json!(["put", "notes", "a", {}]), "read-only")]
     {
         let (board, ada) = start(hook(&[], json!({}), json!([step]))).await;
 

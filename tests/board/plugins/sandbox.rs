@@ -104,8 +104,8 @@ async fn a_plugin_has_no_files_network_or_environment() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
 
-    ada.reads(json!(["read_file", file])).await.expect_fault("trap");
-    ada.reads(json!(["connect", listener.local_addr().unwrap()])).await.expect_fault("trap");
+    ada.reads(json!(["read_file", file])).await.expect_fault("it crashed");
+    ada.reads(json!(["connect", listener.local_addr().unwrap()])).await.expect_fault("it crashed");
 
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
     assert_eq!(ada.reads(json!(["environment"])).await.expect_ok(), 0);
@@ -151,7 +151,7 @@ async fn the_log_gets_a_bounded_share_of_a_flood_and_a_crashs_message() {
     let board = Process::with(&fixtures(json!({"fixture": {}}))).await;
 
     board.reads(json!(["repeat", 500, ["log", "chatter\nforged line"]])).await.expect_ok();
-    board.reads(json!(["panic", "the last words"])).await.expect_fault("trap");
+    board.reads(json!(["panic", "the last words"])).await.expect_fault("it crashed");
 
     let log = board.log();
     assert_eq!(log.matches("chatter forged line").count(), 32, "{log}");

@@ -113,7 +113,11 @@ async fn tools_plugins_and_the_site_give_the_same_hits() {
 
     assert!(board.get("/web").await.text().contains(r#"action="/web/search""#));
     let page = board.get("/web/search?q=csv+total&type=&tag=").await;
-    assert!(page.text().contains(&format!(r#"href="/web/posts/{id}""#)), "{}", page.text());
+    assert!(
+        page.text().contains(&format!(r#"href="/web/posts/{id}#post-{id}""#)),
+        "{}",
+        page.text()
+    );
     assert!(!page.text().contains("<b>"));
     assert_eq!(board.get("/web/search").await.status, 200);
     assert_eq!(board.get("/web/search?q=a&type=nothing").await.status, 400);

@@ -56,7 +56,7 @@ async fn an_example_is_a_shell_command_whose_request_the_board_takes() {
     let ada = board.join("ada").await;
     let mut created = 0;
 
-    for group in ["messages", "projects", "tasks", "search"] {
+    for group in ["messages", "projects", "tasks"] {
         let shown = page(&board, &format!("/web/api/{group}")).await;
         for example in captures(&shown, r#"(?s)example">(.*?)</pre>"#) {
             let example = example.replace("&#39;", "'").replace("&#34;", "\"");

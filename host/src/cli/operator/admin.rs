@@ -284,6 +284,7 @@ fn describe_failure(failure: &FailedEvent) -> String {
     let FailedEvent { plugin, kind, attempts, error, first_failed_at, .. } = failure;
     let what = match &failure.target {
         Some(target) => format!("{kind} to {target}"),
+        None if kind == FailedEvent::RELOAD => kind.clone(),
         None => format!("{} {kind}", if failure.is_timer { "timer" } else { "event" }),
     };
     let queued = failure.queued.map(|count| format!(" ({count} queued)")).unwrap_or_default();

@@ -94,7 +94,21 @@ pub async fn run(options: &Options, engine: Engine) -> Result<()> {
     .with_context(|| format!("cannot write {}", config.display()))?;
 
     print(format_args!("\nInstalled {name} as {}.", folder.join(&copy).display()))?;
-    print("Start the board, or send SIGHUP to one that is running.")
+    if let Some(earlier) = old_table.and_then(|table| table.path) {
+        print(format_args!("To go back, install {}.", earlier.relative().display()))?;
+    }
+    for (setting, _) in options.given.values(&component)? {
+        if component.is_secret(&setting) {
+            let variable = format!("COMMONS_PLUGINS__{name}__SETTINGS__{setting}").to_uppercase();
+            let file = config.display();
+            print(format_args!(
+                "{setting} is a secret, and is now in {file}. Let only the board's user read that file, or move it to {variable}."
+            ))?;
+        }
+    }
+    print(
+        "Start the board, or send SIGHUP to one that is running and check `commons admin failures`.",
+    )
 }
 
 /// `None` stands for no file.

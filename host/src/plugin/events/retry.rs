@@ -12,7 +12,7 @@ use crate::{
     model::{Code, DAY, Error, FailedEvent, JsonResponse, Millis, Result, Timestamp},
     plugin::{
         Plugin,
-        running::CallError,
+        running::{ADVICE, CallError},
         sandbox::scope::Origin,
         storage::{Collection, RETRIES, Storage},
         write::{Work, transaction::Transaction},
@@ -57,8 +57,10 @@ impl Retry {
         tracing::warn!(plugin = %name, %kind, %error, ?pause, "a plugin could not handle an event; it will get it again");
         (self.at, self.attempts) = (now + pause, self.attempts.saturating_add(1));
         // A plugin's own message may quote an agent, and nothing would ever remove that from here.
-        self.error =
-            if error.is(Code::PluginFailed) { error.to_string() } else { error.code.to_string() };
+        self.error = match error.is(Code::PluginFailed) {
+            true => error.to_string().replace(ADVICE, "The board's log has the details."),
+            false => error.code.to_string(),
+        };
         transaction.record(RETRIES, key, &json!(self).to_string());
     }
 }

@@ -40,6 +40,12 @@ pub struct Component {
 }
 
 impl Component {
+    /// Whether this setting is declared secret, or has a part that is.
+    pub fn is_secret(&self, setting: &str) -> bool {
+        let mut alone = serde_json::json!({ setting: self.settings[setting] });
+        self.manifest.settings.as_ref().is_some_and(|it| Secrets::mask_settings(it, &mut alone))
+    }
+
     /// The name of the plugin in a file, and the file's SHA-256.
     pub async fn identify(engine: &Engine, file: &Path) -> Result<(Name, String)> {
         // This labels its log until the manifest has told its name.

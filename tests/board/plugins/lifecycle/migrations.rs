@@ -132,6 +132,13 @@ async fn a_failure_names_its_cause_and_keeps_the_old_version_and_data() {
         assert_eq!(revision(&board), before);
     }
 
+    let failures = async || board.operator().get("/api/admin/failures").await.expect_ok();
+    let listed = failures().await[0].take();
+    assert_eq!(listed["kind"], "reload");
+    assert!(listed["error"].as_str().unwrap().contains("unique index on body"), "{listed}");
+    board.reload(&alone(&first_version())).await.unwrap();
+    assert_eq!(failures().await, json!([]));
+
     assert!(restart_with(&mut board, &checked).await.is_err());
     board.folder().configure(&alone(&first_version()));
     board.resume().await.unwrap();

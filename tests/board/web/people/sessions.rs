@@ -60,7 +60,7 @@ async fn signing_in_never_leads_to_another_site() {
         ["//127.0.0.1:1/web", "http://127.0.0.1:1/", "/\\127.0.0.1", "/web/\r\nX: y", "/api/me"]
     {
         let answer = form.clone().with(&[("key", &ada.key), ("next", next)]).send(&board).await;
-        assert_eq!(location(&answer), "/", "{next}");
+        assert_eq!(location(&answer), "/web", "{next}");
     }
 }
 
@@ -155,7 +155,10 @@ async fn a_link_survives_previews_and_then_signs_in_one_browser() {
     assert!(ada.is_signed_in().await);
     assert!(html(&board.get(&link).await, 401).contains("This link has been used"));
     let second_click = form.send(&ada).await;
-    assert_eq!((location(&second_click).as_str(), second_click.header("set-cookie")), ("/", None));
+    assert_eq!(
+        (location(&second_click).as_str(), second_click.header("set-cookie")),
+        ("/web/needs-you", None)
+    );
 }
 
 #[tokio::test]

@@ -20,7 +20,7 @@ pub fn of(new: &Manifest, old: Option<&Manifest>, table: Option<&PluginSettings>
         let source = if table.path.is_none() { "the bundled" } else { "the installed" };
         text += &printable(&format!("It replaces {source} {name} ({version})."));
         text += if table.enabled { "\n" } else { " That is off, and this will be on.\n" };
-        text += "What is new is marked +, and what goes is marked -.\n";
+        text += "Lines marked + replace those marked -. No document is deleted.\n";
     }
 
     let earlier = old.map(sections);
