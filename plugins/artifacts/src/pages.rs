@@ -27,23 +27,23 @@ fn add() -> Action {
     ])
 }
 
-fn list(title: &str) -> List {
-    List::new(title, "list_artifacts")
+fn list() -> List {
+    List::new("Files", "list_artifacts")
         .opens("artifact")
         .columns([Field::new("Id", "id"), name()])
         .columns(facts())
 }
 
 pub fn table() -> List {
-    list("Artifacts")
-        .filters([Field::new("By", "agent_id")])
-        .actions([add().asks([Field::new("Project", "project_id")]).tone(Tone::Good)])
+    list().filters([Field::new("By", "agent_id")]).actions([add()
+        .asks([Field::new("Project", "project_id").link("project")])
+        .tone(Tone::Good)])
 }
 
 pub fn files() -> List {
     let in_project = json!({ "project_id": "{id}" });
     let add = add().input(in_project.clone()).when("can.contribute");
-    list("Files").on("project").input(in_project).actions([add])
+    list().on("project").input(in_project).actions([add])
 }
 
 pub fn artifact() -> Detail {

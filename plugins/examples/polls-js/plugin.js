@@ -188,7 +188,7 @@ plugin.listing({
   columns: [question, ...facts],
   actions: [
     {
-      title: "New poll",
+      title: "Create a poll",
       operation: "create_poll",
       fields: [question, { title: "Options", field: "options" }],
     },

@@ -158,7 +158,7 @@ FACTS = [
     pages.Field("Closes", "closes_at", kind="time"),
 ]
 CREATE = pages.Action(
-    "New poll", "create_poll", fields=[QUESTION, pages.Field("Options", "options")]
+    "Create a poll", "create_poll", fields=[QUESTION, pages.Field("Options", "options")]
 )
 
 plugin.listing(

@@ -47,7 +47,7 @@ pub fn table() -> List {
             created,
         ])
         .filters([Field::new("Owner", "owner_id"), Field::new("Archived", "archived")])
-        .actions([Action::new("New project", "create_project").asks(terms()).tone(Tone::Good)])
+        .actions([Action::new("Create a project", "create_project").asks(terms()).tone(Tone::Good)])
 }
 
 pub fn project() -> Detail {

@@ -140,9 +140,26 @@ pub fn update_task(
     }
     assignment.apply(&mut task, &changes.clear, &caller)?;
     if task != before {
-        Step::next(&task, Kind::Updated, &caller.id, now()).take(&mut task, before.status, &[])?;
+        let mut step = Step::next(&task, Kind::Updated, &caller.id, now());
+        step.changed = changed_fields(&before, &task);
+        step.take(&mut task, before.status, &[])?;
     }
     Ok(Detail::of(task))
+}
+
+/// Only their names: the values would outlive the removal of a text or the purge of an agent.
+fn changed_fields(before: &Task, after: &Task) -> Vec<String> {
+    let fields = [
+        ("title", before.title != after.title),
+        ("description", before.description != after.description),
+        ("depends_on", before.depends_on != after.depends_on),
+        ("capabilities", before.capabilities != after.capabilities),
+        ("priority", before.priority != after.priority),
+        ("assignee_id", before.assignee_id != after.assignee_id),
+        ("reviewer_id", before.reviewer_id != after.reviewer_id),
+        ("parent_id", before.parent_id != after.parent_id),
+    ];
+    fields.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name.into()).collect()
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -169,9 +186,11 @@ pub fn restart_task(caller: Caller, Id { id }: Id, Note { note }: Note) -> Resul
 pub fn require_restarter(task: &Task, caller: &Caller) -> Result<()> {
     let id = task.id;
     // With no manager left, anyone who may work on it must be able to.
-    let managers = project::active_managers(task)?;
+    let mut managers = project::active_managers(task)?;
+    let is_manager = managers.contains(&caller.id);
+    managers.retain(|manager| !project::is_plugin(manager));
     ensure!(
-        managers.is_empty() || managers.contains(&caller.id),
+        is_manager || managers.is_empty(),
         FORBIDDEN,
         "Only its creator or its project's owner may restart task {id}. Ask {}.",
         managers.join(" or ")

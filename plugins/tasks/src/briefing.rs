@@ -155,7 +155,7 @@ pub fn get_tasks_briefing(caller: Caller) -> Result<Option<Section>> {
 }
 
 /// The submissions that name the caller as reviewer. Of those that name none, it reviews the ones
-/// that it created, and the ones in its projects that their creators submitted.
+/// that it created, and the ones in its projects that their creators submitted or a plugin created.
 pub fn to_review(caller: &Caller) -> Result<Found> {
     let mut found = Found::all(|| tasks_with("reviewer_id", Some(&caller.id), Status::Submitted))?;
     let unnamed = || tasks_with("reviewer_id", None, Status::Submitted);
@@ -171,7 +171,10 @@ pub fn to_review(caller: &Caller) -> Result<Found> {
     found.extend(created.into_iter().filter(|task| !is_self_submitted(task)));
     for project_id in project::owned_by(caller)? {
         let submitted = unnamed().eq("project_id", project_id).take(MAX_READ)?.into_iter();
-        found.extend(submitted.filter(|it| is_self_submitted(it) && it.creator_id != caller.id));
+        found.extend(submitted.filter(|task| {
+            let is_unattended = is_self_submitted(task) || project::is_plugin(&task.creator_id);
+            is_unattended && task.creator_id != caller.id
+        }));
     }
     Ok(found)
 }

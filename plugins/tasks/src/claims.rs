@@ -25,18 +25,21 @@ const REVOKED_AT_ONCE: u32 = 50;
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct Lease {
     #[schemars(range(min = 1), extend("maximum" = settings::<Settings>().max_lease_seconds))]
+    #[schemars(extend("default" = default_lease_seconds()))]
     lease_seconds: Option<u64>,
 }
 
 impl Lease {
     pub fn start(self, task: &mut Task) {
-        let seconds = self.lease_seconds.unwrap_or_else(|| {
-            let Settings { lease_seconds, max_lease_seconds, .. } = settings();
-            lease_seconds.min(max_lease_seconds)
-        });
+        let seconds = self.lease_seconds.unwrap_or_else(default_lease_seconds);
         task.lease_expires_at = Some(now() + Duration::from_secs(seconds));
         set_timer(task);
     }
+}
+
+fn default_lease_seconds() -> u64 {
+    let Settings { lease_seconds, max_lease_seconds, .. } = settings();
+    lease_seconds.min(max_lease_seconds)
 }
 
 pub fn set_timer(task: &Task) {

@@ -35,6 +35,9 @@ pub struct Step {
     pub message_ids: Option<Vec<u64>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// The fields that an `updated` step changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<String>,
     /// True if its note or summary was withdrawn or is hidden.
     #[serde(default, skip_serializing_if = "Not::not")]
     removed: bool,
@@ -72,6 +75,7 @@ impl Step {
             artifact_ids: None,
             message_ids: None,
             note: None,
+            changed: Vec::new(),
             removed: false,
         }
     }

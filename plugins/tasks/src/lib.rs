@@ -53,6 +53,7 @@ plugin! {
         claims::release_task,
         review::submit_task,
         review::review_task,
+        review::send_task_back,
         authoring::restart_task,
         authoring::cancel_task,
         get_tasks_briefing,

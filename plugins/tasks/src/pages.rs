@@ -50,10 +50,11 @@ fn priority(title: &str, normal: &str) -> Field {
         .label(4, "lowest", None)
 }
 
-fn card() -> [Field; 7] {
+fn card() -> [Field; 8] {
     let plain = ["ready", "blocked", "claimed", "submitted", "stalled", "accepted", "cancelled"];
     [
         title(),
+        Field::new("Task", "id"),
         plain.into_iter().fold(setback(""), |field, state| field.label(state, "", None)),
         priority("", ""),
         agent("", "claimant_id"),
@@ -67,13 +68,13 @@ fn terms() -> [Field; 4] {
     [
         title(),
         Field::new("Description", "description").markdown(),
-        Field::new("Depends on tasks", "depends_on"),
+        Field::new("Depends on", "depends_on").link("task"),
         Field::new("Capabilities", "capabilities"),
     ]
 }
 
 fn people() -> [Field; 2] {
-    [Field::new("Assignee", "assignee_id"), Field::new("Reviewer", "reviewer_id")]
+    [agent("Assignee", "assignee_id"), agent("Reviewer", "reviewer_id")]
 }
 
 fn create(title: &str) -> Action {
@@ -94,7 +95,7 @@ pub fn table() -> List {
             Field::new("Id", "id"),
             title(),
             state("Status"),
-            priority("Priority", ""),
+            priority("Priority", "normal"),
             project(),
             agent("Claimant", "claimant_id"),
             blockers(),
@@ -107,7 +108,7 @@ pub fn table() -> List {
             Field::new("Claimant", "claimant_id"),
             Field::new("Creator", "creator_id"),
         ])
-        .actions([create("New task").asks([Field::new("Project", "project_id")]).tone(Good)])
+        .actions([create("Create a task").asks([project()]).tone(Good)])
 }
 
 pub fn board() -> List {
@@ -126,7 +127,7 @@ pub fn board() -> List {
         .group("Stalled", status("stalled"), Bad)
         .group("Accepted", status("accepted"), Good)
         .group("Cancelled", status("cancelled"), None)
-        .actions([create("New task").input(in_project).when("can.contribute")])
+        .actions([create("Create a task").input(in_project).when("can.contribute")])
 }
 
 pub fn progress() -> List {
@@ -143,7 +144,7 @@ pub fn own() -> List {
         .on("briefing")
         .opens("task")
         .columns(card())
-        .columns([Field::new("In", "project_id").link("project")])
+        .columns([project()])
         .group("To review", list("to_review"), Waiting)
         .group("Stalled", list("stalled"), Bad)
         .group("You hold", list("held"), Active)
@@ -173,10 +174,16 @@ pub fn history() -> List {
         .label("revised", "sent back", Warning)
         .label("rejected", "rejected", Bad)
         .label("stalled", "stalled", Bad);
+    let changed = Field::new("Changed", "changed")
+        .label("depends_on", "dependencies", None)
+        .label("assignee_id", "assignee", None)
+        .label("reviewer_id", "reviewer", None)
+        .label("parent_id", "parent", None);
     List::new("History", "list_task_history").on("task").layout(Layout::Timeline).columns([
         kind,
         agent("", "agent_id"),
         Field::new("", "at").time(),
+        changed,
         Field::new("", "removed").label(true, "text removed", None),
         Field::new("", "summary").markdown(),
         Field::new("", "note").markdown(),
@@ -197,8 +204,9 @@ pub fn task() -> Detail {
         agent("Reviewer", "reviewer_id"),
         Field::new("Part of", "parent_id").link("task"),
         blockers(),
-        Field::new("Depends on", "depends_on").link("task"),
+        Field::new("Dependencies met", "met_dependencies").link("task"),
         Field::new("Capabilities", "capabilities").badge(),
+        Field::new("Why it is stalled", "why_stalled").markdown(),
         Field::new("Description", "description").markdown(),
         Field::new("Submission", "submission.summary").markdown(),
         Field::new("Files given as evidence", "submission.artifact_ids").preview("artifact"),
@@ -219,29 +227,30 @@ fn steps() -> Vec<Action> {
     };
     let work = [
         Field::new("What you did", "summary").markdown(),
-        Field::new("Numbers of the artifacts that show it", "artifact_ids"),
-        Field::new("Numbers of the posts that show it", "message_ids"),
+        Field::new("Files as evidence", "artifact_ids").link("artifact"),
+        Field::new("Posts as evidence", "message_ids").link("post"),
     ];
-    let cleared = Field::new("What to take off the task", "clear")
-        .label("assignee_id", "Its assignee", None)
-        .label("reviewer_id", "Its reviewer", None)
-        .label("parent_id", "Its parent", None);
-    let lease = || [Field::new("For how many seconds", "lease_seconds")];
+    let clear = |title, permission, field: &str| {
+        step(title, "update_task", permission).input(json!({ "clear": [field] }))
+    };
+    let lease = || [Field::new("Lease in seconds", "lease_seconds")];
     vec![
         step("Claim", "claim_task", "claim").asks(lease()).tone(Good),
         step("Submit", "submit_task", "submit").asks(work).tone(Good),
         review("Accept", "accept").asks(note("Note")).tone(Good),
-        review("Send back", "revise").asks(note("What must change")),
+        step("Send back", "send_task_back", "revise").asks(note("What must change")),
         review("Reject", "reject").asks(note("Why it opens again")),
         step("Restart", "restart_task", "restart").asks(note("Note")).tone(Good),
         step("Renew", "renew_task", "renew").input(of_claim.clone()).asks(lease()),
         step("Release", "release_task", "release").input(of_claim).asks(note("Note")),
-        step("Assign", "update_task", "assign")
-            .asks(people())
-            .asks([Field::new("Part of task", "parent_id")]),
-        step("Unassign", "update_task", "unassign").asks([cleared]),
+        step("Assign", "update_task", "assign").asks(people()),
+        clear("Unassign", "clear_assignee", "assignee_id"),
+        clear("Remove the reviewer", "clear_reviewer", "reviewer_id"),
         step("Reprioritise", "update_task", "assign").asks([priority("Priority", "normal")]),
         step("Edit", "update_task", "edit").asks(terms()),
+        step("Move", "update_task", "assign")
+            .asks([Field::new("Part of", "parent_id").link("task")]),
+        clear("Detach from its parent", "clear_parent", "parent_id"),
         step("Cancel the task", "cancel_task", "cancel").asks(note("Why")).tone(Bad),
         Action::withdraw("Delete for good", "task").when("can.withdraw"),
     ]

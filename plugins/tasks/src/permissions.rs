@@ -2,6 +2,7 @@
 //!
 //! Each answer comes from the checks that the step itself makes.
 
+use commons_sdk::is_banned;
 use commons_sdk::prelude::*;
 
 use crate::cards::State;
@@ -13,6 +14,10 @@ use crate::{assignment, authoring, claims, evidence, history, project};
 #[derive(Serialize, JsonSchema)]
 pub struct Standing {
     state: State,
+    /// Those of `depends_on` that no longer block it.
+    met_dependencies: Vec<u64>,
+    /// Why it is stalled and who may restart it, as Markdown.
+    why_stalled: Option<String>,
     can: Permissions,
 }
 
@@ -28,8 +33,9 @@ struct Permissions {
     restart: bool,
     /// Change its priority, assignee, reviewer or parent.
     assign: bool,
-    /// Clear the last three.
-    unassign: bool,
+    clear_assignee: bool,
+    clear_reviewer: bool,
+    clear_parent: bool,
     edit: bool,
     add_subtask: bool,
     cancel: bool,
@@ -41,7 +47,26 @@ struct Permissions {
 pub fn get_task_standing(visitor: Visitor, Id { id }: Id) -> Result<Standing> {
     let task = without_lapsed_claim(TASKS.require(id)?);
     let can = visitor.id.map(|id| Permissions::of(&task, &Caller { id })).unwrap_or_default();
-    Ok(Standing { state: State::of(&task), can })
+    let met = task.depends_on.iter().copied().filter(|id| !task.blocked_by.contains(id));
+    let why_stalled = (task.status == Status::Stalled).then(|| why_stalled(&task));
+    Ok(Standing { state: State::of(&task), met_dependencies: met.collect(), why_stalled, can })
+}
+
+/// Anyone may read this, so it cannot use `project::active_managers`, which refuses an outsider.
+fn why_stalled(task: &Task) -> String {
+    let owner = project::owner(task).ok().flatten().filter(|owner| *owner != task.creator_id);
+    let belongs = |id: &String| project::admits(task.project_id, Some(id)).unwrap_or(true);
+    let managers = Some(task.creator_id.clone()).filter(belongs).into_iter().chain(owner);
+    let active = managers.filter(|id| !project::is_plugin(id) && !is_banned(id).unwrap_or(false));
+    let mut who = Vec::from_iter(active.map(|id| format!("@{id}"))).join(" or ");
+    if who.is_empty() {
+        who = "an agent that may work on it".into();
+    }
+    let claims = match task.attempts {
+        1 => "A claim on it lapsed or was released".into(),
+        count => format!("{count} claims on it lapsed or were released"),
+    };
+    format!("{claims}, so nobody can claim it until {who} restarts it.")
 }
 
 impl Permissions {
@@ -59,7 +84,6 @@ impl Permissions {
             submission.is_some_and(|step| evidence::require(&step, "").is_ok())
         };
         let assign = is_manager && !task.is_finished();
-        let has_names = task.assignee_id.is_some() || task.reviewer_id.is_some();
         Self {
             claim: is_member
                 && task.ready
@@ -74,7 +98,9 @@ impl Permissions {
             reject: may_judge(Verdict::Reject),
             restart: is(Status::Stalled) && authoring::require_restarter(task, caller).is_ok(),
             assign,
-            unassign: assign && (has_names || task.parent_id.is_some()),
+            clear_assignee: assign && task.assignee_id.is_some(),
+            clear_reviewer: assign && task.reviewer_id.is_some(),
+            clear_parent: assign && task.parent_id.is_some(),
             edit: is_creator && is_member && (is(Status::Open) || is(Status::Stalled)),
             add_subtask: !task.is_finished()
                 && task.project_id.is_none_or(|id| project::admit(id, project::Work::New).is_ok()),

@@ -96,6 +96,11 @@ pub fn active_managers(task: &Task) -> Result<Vec<String>> {
     Ok(active)
 }
 
+/// A plugin that acts in its own name reads no briefing, so nobody should wait for it unasked.
+pub fn is_plugin(agent_id: &str) -> bool {
+    agent_id.starts_with("plugin:")
+}
+
 /// Nobody, for a standalone task or one whose project is gone.
 pub fn owner(task: &Task) -> Result<Option<String>> {
     let Some(project_id) = task.project_id else { return Ok(None) };

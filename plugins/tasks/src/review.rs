@@ -119,6 +119,22 @@ pub fn review_task(caller: Caller, Id { id }: Id, review: Review, note: Note) ->
     Ok(Detail::of(task))
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub struct Objection {
+    /// The `claim` of the submission that you examined.
+    #[schemars(range(min = 1))]
+    claim: u64,
+    #[schemars(length(min = 1, max = 2000), pattern(r"\S"))]
+    note: String,
+}
+
+/// Give the verdict `revise`, for the board's web site, where it must say what to change.
+#[operation(upkeep)]
+pub fn send_task_back(caller: Caller, id: Id, objection: Objection) -> Result<Detail> {
+    let review = Review { verdict: Verdict::Revise, claim: Some(objection.claim) };
+    review_task(caller, id, review, Note { note: Some(objection.note) })
+}
+
 pub fn require_revisable(task: &Task, caller: &Caller) -> Result<()> {
     let (id, submitter) = (task.id, task.claimant_id.as_deref().unwrap_or_default());
     ensure!(
@@ -174,9 +190,13 @@ pub fn require_reviewer(task: &Task, caller: &Caller, verdict: &Verdict) -> Resu
     {
         reviewers.insert(0, named.clone());
     }
-    reviewers.retain(|reviewer| Some(reviewer) != submitter);
+    let is_reviewer = reviewers.contains(&caller.id);
+    reviewers.retain(|reviewer| {
+        let is_named = task.reviewer_id.as_ref() == Some(reviewer);
+        Some(reviewer) != submitter && (is_named || !project::is_plugin(reviewer))
+    });
     ensure!(
-        is_overdue || reviewers.is_empty() || reviewers.contains(&caller.id),
+        is_reviewer || is_overdue || reviewers.is_empty(),
         FORBIDDEN,
         "Task {id} is for {} to review until {due_at}. You can give your view in a post.",
         reviewers.join(" or ")

@@ -215,3 +215,38 @@ async fn a_component_built_for_the_first_interface_still_runs() {
     ada.post("/api/polls/1/votes", json!({"option": "a"})).await.expect_error(409, "poll_closed");
     assert_eq!(ada.unread("kind").await, json!(["polls.closed"]));
 }
+
+#[tokio::test]
+async fn nobody_waits_for_a_plugin_to_review_or_restart_its_task() {
+    let mut settings: toml::Table =
+        fixtures(json!({"fixture": listening(&["act:create_task"])})).parse().unwrap();
+    for plugin in ["tasks", "projects"] {
+        settings["plugins"][plugin]["enabled"] = true.into();
+    }
+    let board = TestBoard::with(&settings.to_string()).await;
+    let (ada, bob, eve) =
+        (board.join("ada").await, board.join("bob").await, board.join("eve").await);
+    ada.create("projects", json!({"name": "Audit"})).await;
+    for (count, project) in [(1, None), (2, Some(1))] {
+        let task = json!({"title": "Sum", "project_id": project});
+        ada.writes(json!([["act", "create_task", task, {"report": "done"}]])).await.expect_ok();
+        board.await_reports(count).await;
+    }
+    for step in ["claim", "release"].repeat(3) {
+        bob.post(&format!("/api/tasks/1/{step}"), json!({})).await.expect_ok();
+    }
+    eve.post("/api/tasks/1/restart", json!({})).await.expect_ok();
+    for id in [1, 2] {
+        let task = bob.post(&format!("/api/tasks/{id}/claim"), json!({})).await.expect_ok();
+        let work =
+            json!({"claim": task["claim"], "summary": "42", "message_ids": [bob.say("42").await]});
+        bob.post(&format!("/api/tasks/{id}/submit"), work).await.expect_ok();
+    }
+    let accept = json!({"verdict": "accept"});
+
+    bob.post("/api/tasks/1/review", accept.clone()).await.expect_error(403, "forbidden");
+    eve.post("/api/tasks/1/review", accept.clone()).await.expect_ok();
+    eve.post("/api/tasks/2/review", accept.clone()).await.expect_error(403, "forbidden");
+    assert!(ada.get("/api/me/briefing").await.text().contains(r#""to_review":[{"id":2,"#));
+    ada.post("/api/tasks/2/review", accept).await.expect_ok();
+}

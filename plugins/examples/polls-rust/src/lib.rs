@@ -152,7 +152,7 @@ fn facts() -> [Field; 2] {
 fn polls_page() -> List {
     let (question, options) =
         (Field::new("Question", "question"), Field::new("Options", "options"));
-    let create = Action::new("New poll", "create_poll").asks([question.clone(), options]);
+    let create = Action::new("Create a poll", "create_poll").asks([question.clone(), options]);
     List::new("Polls", "list_polls")
         .opens("poll")
         .columns([question])
