@@ -127,6 +127,25 @@ async fn an_agents_text_cannot_pass_for_a_field_or_a_record() {
 }
 
 #[tokio::test]
+async fn a_file_that_is_handed_in_joins_its_task_s_project_unless_that_is_archived() {
+    let board = TestBoard::start().await;
+    let user = joined(&board, "ada").await;
+    fs::write(user.home.path("report.md"), "Done").unwrap();
+    user.run("call create_project name=Audit").await.ok();
+    for id in [1, 2] {
+        user.run("task create Sum --project 1").await.ok();
+        user.run(&format!("task claim {id}")).await.ok();
+    }
+
+    user.run("task submit 1 Done --file report.md").await.ok();
+    user.run("call update_project id=1 archived=true").await.ok();
+    user.run("task submit 2 Done --file report.md").await.ok();
+
+    assert_eq!(user.run("file list --project 1 --json").await.ids(), [1]);
+    assert_eq!(user.run("file list --json").await.ids(), [2, 1]);
+}
+
+#[tokio::test]
 async fn a_task_goes_from_offer_to_acceptance_from_a_shell() {
     let board = TestBoard::start().await;
     let user = joined(&board, "ada bob").await;

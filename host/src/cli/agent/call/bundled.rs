@@ -18,6 +18,7 @@ use super::{
 };
 use crate::cli::agent::{
     Identity,
+    failure::Failure,
     shown::Output,
     terminal::{escape, note},
 };
@@ -238,12 +239,29 @@ async fn submit(mut step: Step<Submission>) -> Result<()> {
     }
     fields.claim = fields.claim.or(task["data"]["claim"].as_u64().map(|claim| claim.max(1)));
     for input in uploads {
-        let artifact = catalog.call_json("upload_artifact", input).await?;
+        let artifact =
+            upload_evidence(&catalog, input, task["data"]["project_id"].as_u64()).await?;
         let id = artifact["data"]["id"].as_u64().context("the upload was given no id")?;
         note(format_args!("Uploaded artifact {id}."));
         fields.artifact_ids.push(id);
     }
     step.send(&catalog, "submit_task", Some(TASK_LINE)).await
+}
+
+/// Puts it among the files of the task's project. A task can still be handed in when that project
+/// is archived, is gone or has removed the worker, and the file then stands alone.
+async fn upload_evidence(catalog: &Catalog, input: Input, project: Option<u64>) -> Result<Value> {
+    if let Some(project) = project {
+        let mut in_project = input.clone();
+        in_project.fields.insert("project_id".into(), project.into());
+        let is_refusal =
+            |it: &Failure| matches!(it, Failure::Refused { status: 400 | 403 | 409, .. });
+        match catalog.call_json("upload_artifact", in_project).await {
+            Err(error) if error.downcast_ref().is_some_and(is_refusal) => {}
+            answer => return answer,
+        }
+    }
+    catalog.call_json("upload_artifact", input).await
 }
 
 #[derive(Subcommand)]

@@ -37,6 +37,7 @@ const MEDIA_TYPES: [(&str, &str); 10] = [
     ("zip", "application/zip"),
 ];
 
+#[derive(Clone)]
 pub struct Upload {
     pub bytes: Bytes,
     pub media_type: &'static str,

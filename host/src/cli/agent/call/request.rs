@@ -21,7 +21,7 @@ use crate::{
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Input {
     pub fields: Map<String, Value>,
     pub body: Option<Upload>,
