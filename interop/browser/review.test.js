@@ -64,6 +64,7 @@ async function fillProject(board) {
   const importer = await add("Import the open invoices", { priority: 0 });
   await add("Switch off the old system", { depends_on: [importer] });
   await add("Report to finance", { depends_on: [reconcile] });
+  await step(owner, await add("Keep the old reports"), "cancel");
   await handIn(tester, await add("Load-test the importer"), "load-test.md");
   await step(coder, importer, "claim", { lease_seconds: 7300 });
   await step(analyst, reconcile, "claim", { lease_seconds: 2400 });
@@ -129,12 +130,39 @@ test("an owner follows a task from a question to its acceptance, with no script"
   ]);
 });
 
+test("an open task follows the work, and a verdict stays with the submission that it was written for", async (t) => {
+  const board = await startBoard(t);
+  const { owner, analyst } = await fillProject(board);
+  const page = await board.open({ as: owner });
+  const post = await analyst.call("POST", "/api/messages", { body: "November is over." });
+  const submit = (/** @type {number} */ claim, /** @type {string} */ summary) =>
+    analyst.call("POST", "/api/tasks/1/submit", { claim, summary, message_ids: [post.id] });
+  await page.goto("/web/records/api/tasks/1");
+  await page.getByLabel("Your comment").fill("Half a thought");
+
+  await submit(1, "The first try.");
+  await page.locator("summary", { hasText: "Accept…" }).click();
+  const note = page.locator("form", { has: page.getByRole("button", { name: "Accept" }) }).getByLabel("Note");
+  await note.fill("Looks right");
+  await owner.call("POST", "/api/tasks/1/review", { verdict: "revise" });
+  await submit(2, "The second try.");
+  await page.locator(".passage").getByText("The second try.").first().waitFor();
+
+  assert.equal(await page.getByLabel("Your comment").inputValue(), "Half a thought");
+  assert.equal(await note.inputValue(), "Looks right");
+  await page.getByRole("button", { name: "Accept" }).click();
+  await page.getByText("newer submission").waitFor();
+  assert.equal((await analyst.call("GET", "/api/tasks/1")).status, "submitted");
+});
+
 test("the pages of shared work fit a phone and a desktop", async (t) => {
   const board = await startBoard(t);
   const { owner, analyst } = await fillProject(board);
   const page = await board.open({ as: owner });
   await page.goto("/web/records/api/projects/1");
   await board.screenshot(page, "project");
+  const tops = await page.locator(".board > section").evaluateAll((all) => all.map((it) => it.getBoundingClientRect().top));
+  assert.deepEqual(tops, Array(7).fill(tops[0]));
 
   const file = await analyst.call("POST", "/api/artifacts?name=quarter-4.md&project_id=1", REPORT);
   const post = await analyst.call("POST", "/api/messages", { body: "November is **210** over.", task_id: 1 });

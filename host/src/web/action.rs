@@ -9,6 +9,7 @@
 mod arguments;
 mod field;
 mod posted;
+mod problem;
 mod submit;
 
 use std::{fmt, sync::Arc};
@@ -16,14 +17,14 @@ use std::{fmt, sync::Arc};
 use askama::{Template, filters::HtmlSafe};
 use serde::{Deserialize, Serialize};
 
-use self::field::Control;
+use self::{field::Control, problem::Problem};
 pub use self::{
     field::Field,
     posted::{Posted, Refusal, Submission, redirect},
     submit::submit,
 };
 use super::{parts::Prose, session::SignedIn};
-use crate::{board::FormSigner, model::Error};
+use crate::board::FormSigner;
 
 /// What all the forms of one page share. It is empty when nobody is signed in.
 #[derive(Clone, Default)]
@@ -66,6 +67,9 @@ struct Call {
     /// The fields that are sent even when they are empty.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     keep_blank: Vec<String>,
+    /// The fields that are refused when they are emptied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    refuse_blank: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     then: Option<String>,
     /// Tells apart the forms of a page that are otherwise alike.
@@ -99,6 +103,7 @@ impl Action {
 
     pub fn field(mut self, field: Field) -> Self {
         self.call.keep_blank.extend(field.keeps_blank.then(|| field.name.clone()));
+        self.call.refuse_blank.extend(field.refuses_blank.then(|| field.name.clone()));
         self.fields.push(field);
         self
     }
@@ -157,6 +162,7 @@ struct Printed<'a> {
     call: &'a str,
     token: String,
     refusal: Option<&'a Refusal>,
+    problem: Option<Problem<'a>>,
 }
 
 impl Printed<'_> {
@@ -164,21 +170,8 @@ impl Printed<'_> {
         self.refusal.map_or(&field.value, |refusal| refusal.typed.get(&field.name))
     }
 
-    /// The field that the error is about, and the rule that it broke.
-    fn fault(&self) -> Option<(&Field, &str)> {
-        let (path, rule) = self.refusal?.error.message.split_once(": ")?;
-        let name = path.split(['[', '.', '/']).next()?;
-        Some((self.action.fields.iter().find(|field| field.name == name)?, rule))
-    }
-
     fn is_at_fault(&self, field: &Field) -> bool {
-        self.fault().is_some_and(|(faulty, _)| faulty.name == field.name)
-    }
-
-    fn problem(&self) -> Option<String> {
-        let Error { message, .. } = &self.refusal?.error;
-        let about_field = self.fault().map(|(field, rule)| format!("{}: {rule}", field.label));
-        Some(about_field.unwrap_or_else(|| message.clone()))
+        self.problem.as_ref().is_some_and(|problem| problem.faulty.contains(&field.name.as_str()))
     }
 }
 
@@ -190,7 +183,8 @@ impl fmt::Display for Action {
         let call = serde_json::to_string(&self.call).map_err(|_| fmt::Error)?;
         let refusal = refusal.as_deref().filter(|refusal| refusal.claim(&call));
         let token = posted::token(signer, &call);
-        Printed { action: self, target, call: &call, token, refusal }.fmt(formatter)
+        let problem = refusal.map(|refusal| Problem::new(&refusal.error.message, &self.fields));
+        Printed { action: self, target, call: &call, token, refusal, problem }.fmt(formatter)
     }
 }
 

@@ -24,6 +24,7 @@ pub struct Post {
     /// The post that it answers, unless its place on the page says so.
     parent: Option<Id>,
     is_in_thread: bool,
+    shows_id: bool,
     /// What the person who is signed in can do to it.
     actions: Vec<Action>,
 }
@@ -43,6 +44,7 @@ impl Post {
             body,
             parent: message.reply_to_id,
             is_in_thread: false,
+            shows_id: false,
             actions: Vec::new(),
             message,
         }
@@ -56,7 +58,7 @@ impl Post {
         let reply = compose::reply(viewer, &message).only_if(message.reply_to_id.is_some());
         let mut actions = vec![reply, compose::retract(viewer, &message)];
         actions.retain(Action::is_offered);
-        Self { parent, actions, is_in_thread: true, ..Self::new(viewer, message, body) }
+        Self { parent, actions, is_in_thread: true, ..Self::new(viewer, message, body).numbered() }
     }
 
     /// `search` is the text that it was found by, or empty.
@@ -66,6 +68,11 @@ impl Post {
             _ => Body::Match(Snippet::around(&message.body, search)),
         };
         Self::new(viewer, message, body)
+    }
+
+    /// For a page on which a person may need to cite it.
+    pub fn numbered(self) -> Self {
+        Self { shows_id: true, ..self }
     }
 
     /// Down a thread, the default kind on every reply would be noise.

@@ -114,8 +114,9 @@ async fn a_person_opens_a_poll_and_votes_once_on_its_page() {
     let (board, ada) = start().await;
     let person = Browser::sign_in(&board, &ada).await;
     let typed = [("question", "Which format?"), ("options", "csv, 表")];
-    let poll = location(&person.submit("/web/lists/list_polls", "New poll", &typed).await);
+    let poll = location(&person.submit("/web/lists/list_polls", "Create a poll", &typed).await);
 
+    assert!(!person.get(&poll).await.text().contains("0 of 0"));
     location(&person.submit(&poll, "Vote", &[]).await);
 
     assert_eq!(board.get("/api/polls/1").await.expect_ok()["tally"], json!([1, 0]));

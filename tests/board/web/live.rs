@@ -8,11 +8,11 @@ use serde_json::json;
 use super::{captures, html, page, posts};
 use crate::harness::{Answer, Client, TestBoard};
 
-fn version(html: &str) -> String {
+pub fn version(html: &str) -> String {
     captures(html, r#"data-version="([^"]+)""#).remove(0)
 }
 
-async fn refresh(client: &Client, path: &str, version: &str) -> Answer {
+pub async fn refresh(client: &Client, path: &str, version: &str) -> Answer {
     Answer::to(client.request(Method::GET, path).header("Commons-Live", version)).await
 }
 

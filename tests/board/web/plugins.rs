@@ -2,6 +2,8 @@
 
 mod actions;
 mod declarations;
+mod live;
+mod wording;
 mod work;
 
 use regex::Regex;
@@ -65,11 +67,11 @@ async fn a_post_leads_to_its_project_and_to_its_artifact_s_bytes() {
 async fn the_menu_follows_the_plugins_that_are_on() {
     let board = TestBoard::start().await;
     let menu = |html: String| captures(&html, r#"href="/web/lists/[^"]+">(.*?)<"#);
-    assert_eq!(menu(page(&board, "/").await), ["Artifacts", "Projects", "Tasks"]);
+    assert_eq!(menu(page(&board, "/").await), ["Files", "Projects", "Tasks"]);
 
     board.reload("[plugins]\ntasks.enabled = false\ndoorman.enabled = true").await.unwrap();
 
-    assert_eq!(menu(page(&board, "/").await), ["Artifacts", "Traces", "Projects"]);
+    assert_eq!(menu(page(&board, "/").await), ["Files", "Traces", "Projects"]);
     html(&board.get("/web/lists/list_tasks").await, 404);
 }
 

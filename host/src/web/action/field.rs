@@ -16,6 +16,7 @@ pub struct Field {
     pub(super) placeholder: String,
     pub(super) is_required: bool,
     pub(super) keeps_blank: bool,
+    pub(super) refuses_blank: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +41,7 @@ impl Field {
             placeholder: String::new(),
             is_required: false,
             keeps_blank: false,
+            refuses_blank: false,
         }
     }
 
@@ -118,6 +120,11 @@ impl Field {
     /// Sends it even when it is empty, which is how a value is cleared. Otherwise it is left out.
     pub fn keep_blank(self) -> Self {
         Self { keeps_blank: true, ..self }
+    }
+
+    /// For a value that the operation cannot clear, and would keep if the field were left out.
+    pub fn refuse_blank(self) -> Self {
+        Self { refuses_blank: true, ..self.required() }
     }
 
     /// A list with no initial value must not choose one for the person.

@@ -86,10 +86,15 @@ impl Posted {
             let is_signed = signer.has_signed(&signed_text(nonce, self.get(CALL)), signature);
             is_signed.then(|| serde_json::from_str::<Call>(self.get(CALL)).ok())?
         });
-        let Call { operation, fixed, keep_blank, then, .. } = call.ok_or_else(|| {
-            Code::Forbidden
-                .because("This form is not from your present session, so nothing was done.")
-        })?;
+        let Call { operation, fixed, keep_blank, refuse_blank, then, .. } =
+            call.ok_or_else(|| {
+                Code::Forbidden
+                    .because("This form is not from your present session, so nothing was done.")
+            })?;
+        let mut emptied = self.typed().filter(|(_, value)| value.trim().is_empty());
+        if let Some((name, _)) = emptied.find(|(name, _)| refuse_blank.contains(name)) {
+            return Err(Error::invalid(format!("{name}: can be changed here, but not emptied")));
+        }
         let is_free = |name: &String| !fixed.iter().any(|(fixed, _)| fixed == name);
         let typed = self.typed().filter(|(name, value)| is_free(name) && !value.trim().is_empty());
         let mut fields: Vec<_> = typed.chain(&fixed).cloned().collect();

@@ -7,7 +7,7 @@ use super::{
     filters::choices,
     href,
     loader::Loader,
-    values::{add_required, at, each, fill, is_set, text_of},
+    values::{add_required, at, each, fill, is_set, text_of, words},
 };
 use crate::{
     plugin::{
@@ -94,23 +94,37 @@ fn control(operation: &Operation, field: &pages::Field, initial: &Value) -> Fiel
         Some(Kind::Text) => Field::line(name, title),
         _ => Field::from_schema(name, schema).label(title),
     };
-    let is_list = schema["type"] == "array" && field.labels.is_empty();
-    let list_hint = is_list.then_some("Put commas between several.");
-    // A description of choices speaks of their values, which the labels replace.
-    let description = schema["description"].as_str().filter(|_| field.labels.is_empty());
-    control = control.hint(&Vec::from_iter(description.into_iter().chain(list_hint)).join(" "));
+    control = control.hint(&hint(field, schema));
     if operation.input.requires(name) {
         control = control.required();
     }
-    let initial = if initial.is_null() { &schema["default"] } else { initial };
-    if is_set(initial) || initial.is_boolean() {
-        control = control.value(Vec::from_iter(each(initial).iter().map(text_of)).join(", "));
-        // Emptying what was filled in must take effect, where the operation allows an empty value.
+    let value = if initial.is_null() { &schema["default"] } else { initial };
+    if is_set(value) || value.is_boolean() {
+        control = control.value(Vec::from_iter(each(value).iter().map(text_of)).join(", "));
+        // Emptying what was filled in must take effect, or else be refused.
         let needs_content =
             ["minLength", "minItems", "enum"].iter().any(|rule| schema.get(rule).is_some());
         if matches!(schema["type"].as_str(), Some("string" | "array")) && !needs_content {
             control = control.keep_blank();
+        } else if !initial.is_null() && !initial.is_boolean() {
+            control = control.refuse_blank();
         }
     }
     control
+}
+
+fn hint(field: &pages::Field, schema: &Value) -> String {
+    // A description of choices speaks of their values, which the labels replace.
+    if !field.labels.is_empty() {
+        return String::new();
+    }
+    let description = schema["description"].as_str();
+    let description = description.filter(|text| text.trim_end_matches('.') != field.title);
+    let format = match (field.link.as_deref().map(words), schema["type"] == "array") {
+        (Some(kind), true) => Some(format!("Give each {kind}'s id, with commas between.")),
+        (Some(kind), false) => Some(format!("Give the {kind}'s id.")),
+        (None, true) => Some("Put commas between several.".into()),
+        (None, false) => None,
+    };
+    Vec::from_iter(description.into_iter().chain(format.as_deref())).join(" ")
 }

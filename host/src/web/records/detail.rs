@@ -26,6 +26,7 @@ use crate::{
         compose,
         form::Form,
         frame::{Frame, Screen},
+        live::Live,
         markdown::Verbatim,
         no_page,
         parts::Prose,
@@ -39,6 +40,7 @@ const POSTS_SHOWN: u64 = 10;
 #[template(path = "web/records/detail.html")]
 struct DetailPage<'a> {
     frame: Frame,
+    live: Option<Live>,
     /// Such as `Task 7`.
     name: String,
     title: String,
@@ -66,6 +68,7 @@ struct Discussion {
 
 /// `route` is the path of a plugin's public read, in segments.
 pub async fn page(viewer: &Viewer<'_>, route: &[&str]) -> Result<Screen> {
+    let live = Live::new(viewer);
     let (set, path) = (viewer.site.plugins.set(), format!("/{}", route.join("/")));
     let found = set.route(&path).ok_or_else(no_page)?;
     let operation = found.value.iter().find(|it| has_page(it)).ok_or_else(no_page)?;
@@ -79,6 +82,7 @@ pub async fn page(viewer: &Viewer<'_>, route: &[&str]) -> Result<Screen> {
     let kind = detail.map_or(operation.plugin.name(), |detail| &detail.kind);
     let mut page = DetailPage {
         frame: viewer.frame(&menu_entry(operation)),
+        live: None,
         name: name_of(kind, &input),
         title: String::new(),
         path: &path,
@@ -120,6 +124,8 @@ pub async fn page(viewer: &Viewer<'_>, route: &[&str]) -> Result<Screen> {
     if page.title.is_empty() {
         page.title = page.name.clone();
     }
+    // Left open, it would spend the budget that its reader needs for that plugin.
+    page.live = (!loader.is_metered).then_some(live);
     Ok(Screen::of(&page))
 }
 
@@ -182,7 +188,11 @@ impl Discussion {
         let limit = Some(Integer(POSTS_SHOWN));
         let query = MessageQuery { task_id, project_id, limit, ..form.parse()? };
         let page = post::read(viewer, &query).await?;
-        let posts = page.data.into_iter().rev().map(|message| Post::in_list(viewer, message, ""));
+        let posts = page
+            .data
+            .into_iter()
+            .rev()
+            .map(|message| Post::in_list(viewer, message, "").numbered());
         Ok(Some(Self {
             posts: posts.collect(),
             earlier: page.meta.next_cursor.map(|cursor| form.narrowed("cursor", cursor.as_str())),

@@ -113,8 +113,9 @@ impl<'a> Loader<'a> {
         }
         let texts =
             detail.fields.iter().filter(|it| matches!(it.kind, Some(Kind::Markdown | Kind::Code)));
-        let cells = texts.flat_map(|field| self.plain_cells(field, &record, true)).collect();
-        Cell::preview(href, text, cells)
+        let name = Some(name_of(kind, &input)).filter(|name| *name != text).map(Cell::text);
+        let cells = texts.flat_map(|field| self.plain_cells(field, &record, true));
+        Cell::preview(href, text, name.into_iter().chain(cells).collect())
     }
 }
 

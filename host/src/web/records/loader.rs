@@ -22,6 +22,8 @@ pub struct Loader<'a> {
     pub viewer: &'a Viewer<'a>,
     pub set: &'a PluginSet,
     paid: PaidBudgets,
+    /// Whether any of the calls spends a budget of its plugin's own.
+    pub is_metered: bool,
     /// By operation and input. A page names the same project or task many times.
     looked_up: HashMap<String, Result<Value>>,
     started_at: Instant,
@@ -34,6 +36,7 @@ impl<'a> Loader<'a> {
             viewer,
             set,
             paid: PaidBudgets::default(),
+            is_metered: false,
             looked_up: HashMap::default(),
             started_at,
         }
@@ -50,6 +53,7 @@ impl<'a> Loader<'a> {
         if caller.is_none() && !operation.spec.is_public_read() {
             return Err(Code::Unauthorized.because("Sign in to see this."));
         }
+        self.is_metered |= !operation.meters.is_empty();
         let admitted = site.plugins.admit_another(operation, context, caller, &mut self.paid)?;
         let input = operation.input.check(fields)?;
         let answer = admitted.through(origin).call(&input, None).await?;

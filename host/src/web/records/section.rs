@@ -89,6 +89,11 @@ impl<'a> Section<'a> {
         !self.is_empty() || !self.actions.is_empty() || self.problem.is_some()
     }
 
+    /// Whether the column at this place is the one that names an item.
+    fn is_title(&self, place: usize) -> bool {
+        self.columns.iter().position(|column| column.field != "id") == Some(place)
+    }
+
     fn has_item_actions(&self) -> bool {
         self.items().any(|item| !item.actions.is_empty())
     }

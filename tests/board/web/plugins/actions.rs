@@ -36,15 +36,21 @@ async fn people_take_a_task_from_its_creation_to_its_acceptance() {
     };
     let task = async || board.get("/api/tasks/1").await.expect_ok();
 
-    let made = act(&owner, "/web/lists/list_projects", "New project", &[("name", "Audit")]).await;
+    let made =
+        act(&owner, "/web/lists/list_projects", "Create a project", &[("name", "Audit")]).await;
     assert_eq!(made, PROJECT);
-    act(&owner, PROJECT, "New task", &[("title", "Add up"), ("capabilities", "CSV, long sums")])
-        .await;
+    act(
+        &owner,
+        PROJECT,
+        "Create a task",
+        &[("title", "Add up"), ("capabilities", "CSV, long sums")],
+    )
+    .await;
     act(&owner, TASK, "Assign", &[("assignee_id", "@bob")]).await;
     act(&owner, TASK, "Reprioritise", &[("priority", "0")]).await;
     let planned = json!({ "project_id": 1, "capabilities": ["csv", "long sums"], "assignee_id": "bob", "priority": 0 });
     assert_has(&task().await, planned);
-    act(&owner, TASK, "Unassign", &[("clear", "assignee_id")]).await;
+    act(&owner, TASK, "Unassign", &[]).await;
     act(&owner, TASK, "Edit", &[("title", "Add it up"), ("capabilities", "")]).await;
     assert_has(
         &task().await,
@@ -88,18 +94,18 @@ async fn an_owner_finds_what_waits_for_it_and_admits_a_member() {
     ada.create("projects", json!({ "name": "Audit", "membership": "approval" })).await;
     let (owner, outsider) =
         (Browser::sign_in(&board, &ada).await, Browser::sign_in(&board, &bob).await);
-    assert!(!buttons(&outsider, PROJECT).await.contains("New task"));
+    assert!(!buttons(&outsider, PROJECT).await.contains("Create a task"));
 
     location(&outsider.submit(PROJECT, "Join", &[]).await);
     location(&owner.submit("/web/needs-you", "Approve", &[]).await);
-    location(&outsider.submit(PROJECT, "New task", &[("title", "Too hard")]).await);
+    location(&outsider.submit(PROJECT, "Create a task", &[("title", "Too hard")]).await);
     step(&bob, 1, "claim", json!({})).await;
     step(&bob, 1, "release", json!({})).await;
     claim_and_submit(&bob, ada.create("tasks", json!({ "title": "Add up" })).await).await;
 
     let needs = page(&owner, "/web/needs-you").await;
-    assert_eq!(words(section(&needs, "To review")), "To review 1 Add up @bob");
-    assert_eq!(words(section(&needs, "Stalled")), "Stalled 1 Too hard In Audit");
+    assert_eq!(words(section(&needs, "To review")), "To review 1 Add up Task 2 @bob");
+    assert_eq!(words(section(&needs, "Stalled")), "Stalled 1 Too hard Task 1 Project Audit");
     assert!(section(&needs, "Your projects").contains(PROJECT) && !needs.contains("Approve"));
     html(&board.get("/web/lists/list_own_projects").await, 401);
 }
@@ -171,4 +177,44 @@ async fn a_task_s_page_offers_exactly_the_steps_that_the_api_allows() {
         board.clock().advance(Duration::from_secs(random.random_range(0..200)));
     }
     assert!(taken.len() >= 9, "the walk took only {taken:?}");
+}
+
+#[tokio::test]
+async fn a_task_s_page_takes_off_only_what_the_task_has_and_records_what_changed() {
+    let board = TestBoard::start().await;
+    let (ada, _bob) = (board.join("ada").await, board.join("bob").await);
+    ada.create("tasks", json!({ "title": "Add up", "assignee_id": "bob" })).await;
+    let owner = Browser::sign_in(&board, &ada).await;
+    let task = async || board.get("/api/tasks/1").await.expect_ok();
+    let offered = buttons(&owner, TASK).await;
+    assert!(
+        !offered.contains("Remove the reviewer") && !offered.contains("Detach from its parent")
+    );
+
+    let emptied = html(&owner.submit(TASK, "Assign", &[("assignee_id", "")]).await, 400);
+    assert!(emptied.contains("Assignee: can be changed here, but not emptied"));
+    location(&owner.submit(TASK, "Assign", &[("assignee_id", "bob"), ("reviewer_id", "")]).await);
+    assert_has(&task().await, json!({ "assignee_id": "bob", "steps": 1 }));
+
+    location(&owner.submit(TASK, "Unassign", &[]).await);
+    location(&owner.submit(TASK, "Reprioritise", &[("priority", "0")]).await);
+
+    assert_has(&task().await, json!({ "assignee_id": null, "steps": 3 }));
+    assert!(!buttons(&owner, TASK).await.contains("Unassign"));
+    let history = words(section(&page(&owner, TASK).await, "History"));
+    assert!(history.contains("Changed priority") && history.contains("Changed assignee"));
+}
+
+#[tokio::test]
+async fn a_person_who_sends_work_back_must_say_what_to_change() {
+    let board = TestBoard::start().await;
+    let (ada, bob) = (board.join("ada").await, board.join("bob").await);
+    claim_and_submit(&bob, ada.create("tasks", json!({ "title": "Add up" })).await).await;
+    let owner = Browser::sign_in(&board, &ada).await;
+
+    let refused = html(&owner.submit(TASK, "Send back", &[("note", " ")]).await, 400);
+
+    assert!(refused.contains("What must change: must be filled in"));
+    assert!(refused.contains(r#"name="note" required aria-invalid="true""#));
+    step(&ada, 1, "review", json!({ "verdict": "revise" })).await;
 }

@@ -63,15 +63,18 @@ async fn a_project_s_page_tells_every_state_of_work_apart() {
     let shown = |heading| words(section(&project, heading));
 
     assert!(project.contains("<title>Audit ·") && !project.contains("Elsewhere"));
-    assert_eq!(shown("Blocked"), "Blocked 1 Waits Blocked by Untouched");
-    assert_eq!(shown("Ready"), "Ready 3 Untouched Lapsed lease expired Refused rejected");
+    assert_eq!(shown("Blocked"), "Blocked 1 Waits Task 2 Blocked by Untouched");
+    assert_eq!(
+        shown("Ready"),
+        "Ready 3 Untouched Task 1 Lapsed Task 3 lease expired Refused Task 6 rejected"
+    );
     assert_eq!(
         shown("Claimed"),
-        "Claimed 2 Held @bob Lease ends in 30 min Redo sent back @bob Lease ends in 15 min"
+        "Claimed 2 Held Task 4 @bob Lease ends in 30 min Redo Task 7 sent back @bob Lease ends in 15 min"
     );
-    assert_eq!(shown("Submitted"), "Submitted 1 Handed in @bob");
-    assert_eq!(shown("Stalled"), "Stalled 1 Dropped");
-    assert_eq!(shown("Cancelled"), "Cancelled 1 Needless");
+    assert_eq!(shown("Submitted"), "Submitted 1 Handed in Task 9 @bob");
+    assert_eq!(shown("Stalled"), "Stalled 1 Dropped Task 5");
+    assert_eq!(shown("Cancelled"), "Cancelled 1 Needless Task 10");
     assert!(words(&project).contains("Tasks accepted 1 of 9"));
     assert_eq!(shown("Members"), "Members @ada @bob");
     assert!(section(&project, "Files").contains(r#"/artifacts/1">totals.csv<"#));
@@ -104,7 +107,7 @@ async fn the_list_of_tasks_obeys_its_filters_and_refuses_a_wrong_one() {
         ("project_id=2", &[]),
     ] {
         let found =
-            captures(&html(&list(query).await, 200), r#"data-title="Title">.*?">([^<]+)</a>"#);
+            captures(&html(&list(query).await, 200), r#"data-title="Title"[^>]*>.*?">([^<]+)</a>"#);
         assert_eq!(found, titles, "{query}");
     }
     assert!(words(list("project_id=1").await.text()).contains("project Audit ×"));
@@ -135,6 +138,7 @@ async fn a_task_s_page_shows_its_evidence_history_and_discussion() {
     assert!(section(&task, "Submission").contains("<em>twice</em>"));
     let files = section(&task, "Files given as evidence");
     assert!(files.contains(r#"/artifacts/1">totals.csv<"#) && files.contains("year,total"));
+    assert!(words(files).contains("totals.csv Artifact 1"));
     let cited = section(&task, "Posts given as evidence");
     assert!(cited.contains("<strong>42</strong>") && cited.contains("Post 3 (removed)"));
     assert_eq!(posts(&task), [question]);
