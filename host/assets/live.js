@@ -30,7 +30,9 @@ function isInUse(form) {
 function keyOf(node) {
   if (!(node instanceof Element)) return node.nodeName;
   const fixed = node.matches("form, .action") ? node.querySelectorAll("[type=hidden]:not([name=_form])") : [];
-  return node.id || [node.nodeName, node.classList[0], ...[...fixed].map((input) => input.outerHTML)].join();
+  // Not their whole markup, to which a browser's extensions add attributes.
+  const values = [...fixed].map((input) => input.getAttribute("value"));
+  return node.id || [node.nodeName, node.classList[0], ...values].join();
 }
 
 /**
