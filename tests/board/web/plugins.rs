@@ -142,6 +142,7 @@ async fn a_trace_opens_with_its_citations_for_one_unit_of_its_budget() {
     let first = page(&board, &captures(&list, r#"href="([^"]+)">First<"#)[0]).await;
 
     assert!(first.contains("<title>First ·") && first.contains("<strong>Bold</strong>"));
+    assert!(!first.contains("data-version"), "a live page would go on spending the budget");
     assert!(
         section(&first, "Cited by").contains(r#"href="/web/records/doorman/trace/ada/2">Second<"#)
     );
