@@ -4,6 +4,7 @@
 //! requests need and asks a [`Router`] for the response. `request` and `response` help handlers.
 
 mod connection;
+pub mod download;
 mod memory;
 mod pipeline;
 pub mod request;

@@ -15,6 +15,7 @@ mod markdown;
 mod me;
 mod parts;
 mod post;
+mod raw;
 mod records;
 mod reference;
 mod search;
@@ -60,15 +61,28 @@ pub struct Site {
     plugins: Arc<Plugins>,
     cookie_suffix: String,
     form_memory: MemoryBudget,
+    response_memory: Arc<MemoryBudget>,
     console_forms: console::Recent,
 }
 
 impl Site {
-    pub fn new(operations: Arc<Operations>, plugins: Arc<Plugins>) -> Self {
+    pub fn new(
+        operations: Arc<Operations>,
+        plugins: Arc<Plugins>,
+        response_memory: Arc<MemoryBudget>,
+    ) -> Self {
         let board = operations.board().clone();
         let form_memory = MemoryBudget::new(board.clone(), "large forms");
         let (cookie_suffix, console_forms) = (board.cookie_suffix(), console::Recent::default());
-        Self { cookie_suffix, form_memory, console_forms, board, operations, plugins }
+        Self {
+            cookie_suffix,
+            form_memory,
+            response_memory,
+            console_forms,
+            board,
+            operations,
+            plugins,
+        }
     }
 
     pub async fn handle(
@@ -97,6 +111,9 @@ impl Site {
             }
             Ok(Received::Page(Some(posted))) => answer_form(&visitor, posted).await,
             Ok(Received::Page(None)) => {
+                if let Some(route) = raw::route(visitor.path()) {
+                    return Ok(named("web_raw", raw::answer(&visitor, route, &request).await));
+                }
                 let shown = live::shown_version(&request);
                 render(&visitor, None, shown.as_deref()).await.into_response()
             }

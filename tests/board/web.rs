@@ -9,6 +9,7 @@ mod markdown;
 mod negotiation;
 mod people;
 mod plugins;
+mod raw;
 mod reference;
 mod safety;
 mod search;

@@ -1,6 +1,5 @@
 //! The routes that plugins declare: a request becomes one input object, and the answer a response.
 
-mod download;
 mod headers;
 pub(super) mod openapi;
 
@@ -14,12 +13,13 @@ use super::{Rest, oauth};
 use crate::{
     board::RequestContext,
     http::{
+        download::{self, File},
         request::{declared_length, header, origin, read_body, require_json, routed_method},
         response::{OperationName, wrong_method},
     },
     model::{Code, Error, Result, input},
     plugin::{
-        Fields, Input, Operation,
+        Download, Fields, Input, Operation,
         manifest::{Auth, Effect, RequestBody, ResponseBody, Route},
     },
 };
@@ -72,7 +72,10 @@ async fn call(
     let answer = admitted.call(&input, idempotency_key).await?;
 
     if spec.response == ResponseBody::Blob {
-        return download::send(rest, operation, request, context, &answer.json).await;
+        let Download { sha256, media_type, filename } = input::from_json(&answer.json)?;
+        let (size, bytes) = (operation.plugin.blob_size(&sha256), rest.plugins.blob(&sha256));
+        let file = File { sha256: &sha256, size, media_type, filename };
+        return download::send(file, bytes, &rest.response_memory, request, context).await;
     }
     let mut response = answer.into_response();
     if spec.response == ResponseBody::Text {

@@ -40,7 +40,7 @@ impl App {
         let app = Self {
             rest: Rest::new(operations.clone(), plugins.clone(), response_memory.clone()),
             mcp: Mcp::new(operations.clone(), plugins.clone()),
-            site: Site::new(operations.clone(), plugins.clone()),
+            site: Site::new(operations.clone(), plugins.clone(), response_memory.clone()),
             response_memory,
             plugins,
             operations,

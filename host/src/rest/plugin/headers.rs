@@ -6,8 +6,10 @@ use std::sync::LazyLock;
 use poem::Request;
 use regex::Regex;
 
-use super::download::ANY_BYTES;
-use crate::model::{Error, Result, text};
+use crate::{
+    http::download::ANY_BYTES,
+    model::{Error, Result, text},
+};
 
 const MAX_MEDIA_TYPE_BYTES: usize = 255;
 /// Enough for a signature or a token.

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::download::ANY_BYTES;
 use crate::{
+    http::download::ANY_BYTES,
     http::response::JSON,
     operations::Document,
     plugin::{

@@ -12,6 +12,7 @@ use crate::{
     web::{
         markdown::{Markdown, Verbatim},
         parts::Moment,
+        raw,
     },
 };
 
@@ -173,6 +174,6 @@ impl Loader<'_> {
     fn route(&self, path: &str, text: &str) -> Option<Cell> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-_".contains(&byte);
         (path.bytes().all(is_plain) && !path.contains("//") && self.set.route(path).is_some())
-            .then(|| Cell::Link { href: path.into(), text: text.into() })
+            .then(|| Cell::Link { href: [raw::PREFIX, path].concat(), text: text.into() })
     }
 }

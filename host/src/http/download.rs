@@ -1,29 +1,35 @@
 //! Sends a stored blob in a way that no browser will run as a page on the board's origin.
 
+use bytes::Bytes;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use poem::{
     Request, Response,
     http::{HeaderValue, StatusCode, header},
 };
 
-use crate::{
-    board::RequestContext,
-    model::{Result, input},
-    plugin::{Download, Operation},
-    rest::Rest,
-};
+use super::MemoryBudget;
+use crate::{board::RequestContext, model::Result};
 
 pub const ANY_BYTES: &str = "application/octet-stream";
+/// The content security policy for bytes that the board did not write.
+pub const SANDBOX: &str = "sandbox; default-src 'none'";
 const MAX_NAME_BYTES: usize = 200;
 
+pub struct File<'a> {
+    pub sha256: &'a str,
+    pub size: u64,
+    pub media_type: Option<String>,
+    pub filename: Option<String>,
+}
+
+/// `bytes` is awaited only if the client lacks them, and once there is memory for them.
 pub async fn send(
-    rest: &Rest,
-    operation: &Operation,
+    File { sha256, size, media_type, filename }: File<'_>,
+    bytes: impl Future<Output = Result<Bytes>>,
+    memory: &MemoryBudget,
     request: &Request,
     context: &RequestContext,
-    answer: &[u8],
 ) -> Result<Response> {
-    let Download { sha256, media_type, filename } = input::from_json(answer)?;
     let tag = format!("\"{sha256}\"");
     let mut known = request.header(header::IF_NONE_MATCH).unwrap_or_default().split(',');
     let is_known =
@@ -42,13 +48,12 @@ pub async fn send(
     let media_type =
         media_type.filter(|media_type| media_type.contains('/') && !is_active(media_type));
     let media_type = media_type.and_then(|media_type| HeaderValue::try_from(media_type).ok());
-    let reservation =
-        rest.response_memory.reserve(operation.plugin.blob_size(&sha256), context).await?;
+    let reservation = memory.reserve(size, context).await?;
     let mut response = response
         .header(header::CONTENT_TYPE, media_type.unwrap_or(HeaderValue::from_static(ANY_BYTES)))
         .header(header::CONTENT_DISPOSITION, disposition(filename.as_deref()))
-        .header(header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'")
-        .body(rest.plugins.blob(&sha256).await?);
+        .header(header::CONTENT_SECURITY_POLICY, SANDBOX)
+        .body(bytes.await?);
     if let Some(reservation) = reservation {
         response.set_data(reservation);
     }
