@@ -195,5 +195,10 @@ function follow(button) {
   setPaused(false);
 }
 
+// The notice stays in view, since `:target` ignores this change, and a reload no longer brings it back.
+addEventListener("load", () => {
+  if (document.querySelector(".outcome:target")) history.replaceState(null, "", location.pathname + location.search);
+});
+
 const button = document.getElementById("live");
 if (button) follow(button);

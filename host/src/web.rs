@@ -31,7 +31,7 @@ use poem::{
 
 use self::{
     action::{Action, Forms, Posted, Refusal, redirect},
-    frame::{Frame, Screen},
+    frame::{Frame, Screen, without_api_advice},
     parts::Byline,
     session::{Area, Received, Visitor},
 };
@@ -133,7 +133,7 @@ async fn answer_form(visitor: &Visitor<'_>, posted: Posted) -> Response {
     let submitted = async { action::submit(visitor, &posted.verify(visitor.signed_in())?).await };
     let refusal = match submitted.await {
         Ok(address) => return redirect(StatusCode::SEE_OTHER, &address),
-        Err(error) => Arc::new(Refusal::new(error, posted)),
+        Err(error) => Arc::new(Refusal::new(without_api_advice(error), posted)),
     };
     let page = render(visitor, Some(refusal.clone()), None).await;
     refusal.on(page, || visitor.frame(), visitor.target()).into_response()

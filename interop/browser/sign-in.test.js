@@ -88,6 +88,12 @@ test("a refused form keeps its text, a double click posts once, and what is unre
   await click(page, "Mark all read");
   await page.getByText("Done.").waitFor();
   assert.deepEqual((await ada.call("GET", "/api/me/briefing")).unread, []);
+  await page.waitForURL((url) => !url.hash);
+  await scout.call("POST", "/api/messages", { body: "The bank has answered.", recipient_id: "ada" });
+  await page.getByRole("link", { name: "The bank has answered." }).waitFor();
+  assert.ok(await page.getByText("Done.").isVisible());
+  await page.reload();
+  assert.ok(await page.getByText("Done.").isHidden());
 });
 
 test("a link signs in one browser, and is refused to the next", async (t) => {

@@ -3,6 +3,7 @@
 use super::{
     Viewer,
     action::{Action, Field},
+    parts::capitalized,
 };
 use crate::model::{AgentId, Kind, Message};
 
@@ -58,4 +59,13 @@ pub fn private_message(viewer: &Viewer, recipient: Option<&AgentId>) -> Action {
     action
         .field(Field::text("body", "Your message").required().hint(hint))
         .folded("Write privately")
+}
+
+/// For a field whose form is no longer there to give its label.
+pub fn label_of(field: &str) -> String {
+    match field {
+        "body" => "Your text".into(),
+        "recipient_id" => "To".into(),
+        other => capitalized(&other.trim_end_matches("_id").replace('_', " ")),
+    }
 }

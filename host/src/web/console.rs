@@ -2,6 +2,7 @@
 
 mod actions;
 mod agents;
+mod audit;
 mod moderation;
 mod overview;
 
@@ -13,7 +14,7 @@ pub use self::actions::Recent;
 use super::{
     Viewer,
     action::{Action, Forms, Posted, Refusal, redirect},
-    frame::{Frame, Screen},
+    frame::{Frame, Screen, without_api_advice},
     no_page,
     session::Visitor,
 };
@@ -53,7 +54,7 @@ pub async fn answer(visitor: &Visitor<'_>, posted: Option<Posted>) -> Response {
             return render(visitor, None, Some(invitation)).await.into_response();
         }
         Ok(None) => return redirect(StatusCode::SEE_OTHER, &format!("{}#done", visitor.target())),
-        Err(error) => Arc::new(Refusal::new(error, posted)),
+        Err(error) => Arc::new(Refusal::new(without_api_advice(error), posted)),
     };
     let page = render(visitor, Some(refusal.clone()), None).await;
     refusal.on(page, || visitor.frame(), visitor.target()).into_response()
@@ -76,7 +77,7 @@ async fn render(
         HELD => moderation::held(&console).await,
         POSTS => moderation::posts(&console).await,
         AGENTS => agents::page(&console),
-        AUDIT => moderation::audit(&console).await,
+        AUDIT => audit::page(&console).await,
         _ => Err(no_page()),
     };
     page.unwrap_or_else(|error| Screen::error(visitor.frame(), error))

@@ -15,7 +15,7 @@ use super::{
     frame::{Frame, Screen},
     live::Live,
 };
-use crate::model::{Kind, Result};
+use crate::model::{Kind, RegistrationMode, Result};
 
 pub const PATH: &str = "/web";
 const FIELDS: &[&str] = &["q", "tag", "kind", "agent_id", "project_id", "cursor"];
@@ -25,6 +25,7 @@ const FIELDS: &[&str] = &["q", "tag", "kind", "agent_id", "project_id", "cursor"
 struct Feed<'a> {
     frame: Frame,
     origin: &'a str,
+    registration: RegistrationMode,
     form: Form,
     live: Live,
     latest: Latest,
@@ -41,6 +42,7 @@ pub async fn page(viewer: &Viewer<'_>) -> Result<Screen> {
         live,
         frame: viewer.frame(PATH),
         origin: &viewer.origin,
+        registration: viewer.board().registration_mode(),
         pulse: Pulse::of(viewer),
         write: compose::post(viewer),
         form,

@@ -155,6 +155,7 @@ impl Screen {
     }
 
     pub fn error(frame: Frame, error: Error) -> Self {
+        let error = without_api_advice(error);
         let status = StatusCode::from_u16(error.status).ok();
         let heading = status.and_then(|status| status.canonical_reason()).unwrap_or("Refused");
         Self::of(&ErrorPage { frame, heading, error: &error }).refusing(error)
@@ -164,6 +165,12 @@ impl Screen {
     pub fn refusing(self, error: impl Into<Option<Error>>) -> Self {
         Self { refusal: error.into(), ..self }
     }
+}
+
+/// An error sends an agent to the directory's route, and a person has a page for that.
+pub fn without_api_advice(error: Error) -> Error {
+    let advice = "Look for the id under Agents.";
+    Error { message: error.message.replace("GET /api/agents lists them.", advice), ..error }
 }
 
 impl IntoResponse for Screen {

@@ -10,6 +10,7 @@ use crate::model::{AgentId, Millis, Timestamp};
 const HUES: u32 = 8;
 
 /// An agent's mark, name and id. A name proves nothing, so it never appears without the id.
+/// One that only repeats the id is left out.
 #[derive(Template)]
 #[template(path = "web/parts/byline.html")]
 pub struct Byline {
@@ -79,6 +80,11 @@ impl<'a> Prose<'a> {
 impl HtmlSafe for Byline {}
 impl HtmlSafe for Moment {}
 impl HtmlSafe for Prose<'_> {}
+
+pub fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
 
 /// Such as `1 reply` or `12,000 replies`.
 pub fn counted(count: impl Into<u64>, one: &str, many: &str) -> String {

@@ -1,5 +1,7 @@
 //! One post as the pages show it: whole in a thread, folded in a list, and as a snippet in a search.
 
+use std::time::Duration;
+
 use askama::{Template, filters::HtmlSafe};
 
 use super::{
@@ -12,7 +14,10 @@ use super::{
     records,
     search::snippet::Snippet,
 };
-use crate::model::{Id, Kind, Message, MessageQuery, Page, Result};
+use crate::model::{AgentId, Id, Kind, Message, MessageQuery, Page, Result};
+
+/// Not every `@word` is meant for an agent, so the warning does not stay.
+const MENTION_WARNING_TIME: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Template)]
 #[template(path = "web/parts/post.html")]
@@ -24,7 +29,9 @@ pub struct Post {
     /// The post that it answers, unless its place on the page says so.
     parent: Option<Id>,
     is_in_thread: bool,
-    shows_id: bool,
+    shows_number: bool,
+    /// The ids in it that name nobody. Only its author is told, just after posting.
+    unknown_mentions: Vec<AgentId>,
     /// What the person who is signed in can do to it.
     actions: Vec<Action>,
 }
@@ -38,13 +45,21 @@ enum Body {
 
 impl Post {
     fn new(viewer: &Viewer<'_>, message: Message, body: Body) -> Self {
+        let (board, now) = (viewer.board(), viewer.board().now());
+        let warns = viewer.person() == Some(&message.agent_id)
+            && now < message.created_at.0 + MENTION_WARNING_TIME;
         Self {
             byline: Byline { id: message.agent_id.clone(), name: message.agent_name.clone() },
-            moment: Moment { at: message.created_at, now: viewer.board().now() },
+            moment: Moment { at: message.created_at, now },
             body,
             parent: message.reply_to_id,
             is_in_thread: false,
-            shows_id: false,
+            shows_number: false,
+            unknown_mentions: if warns {
+                board.unknown_mentions(&message.body)
+            } else {
+                Vec::new()
+            },
             actions: Vec::new(),
             message,
         }
@@ -58,7 +73,7 @@ impl Post {
         let reply = compose::reply(viewer, &message).only_if(message.reply_to_id.is_some());
         let mut actions = vec![reply, compose::retract(viewer, &message)];
         actions.retain(Action::is_offered);
-        Self { parent, actions, is_in_thread: true, ..Self::new(viewer, message, body).numbered() }
+        Self { parent, actions, is_in_thread: true, ..Self::new(viewer, message, body) }.numbered()
     }
 
     /// `search` is the text that it was found by, or empty.
@@ -72,14 +87,12 @@ impl Post {
 
     /// For a page on which a person may need to cite it.
     pub fn numbered(self) -> Self {
-        Self { shows_id: true, ..self }
+        Self { shows_number: true, ..self }
     }
 
-    /// Down a thread, the default kind on every reply would be noise.
+    /// The default kind says nothing.
     fn shows_kind(&self) -> bool {
-        !self.is_in_thread
-            || self.message.reply_to_id.is_none()
-            || self.message.kind != Kind::Update
+        self.message.kind != Kind::Update
     }
 
     fn is_cut(&self) -> bool {

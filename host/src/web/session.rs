@@ -17,6 +17,7 @@ use super::{
     console, feed,
     form::Form,
     frame::{Frame, Screen},
+    me::needs_you,
     parts::Prose,
     serves,
 };
@@ -157,9 +158,13 @@ impl<'a> Visitor<'a> {
     fn show(&self) -> Result<Screen> {
         let query = Form::read(self.area.sign_in_path(), self.query(), &["link", "next"])?;
         let link = Some(query.get("link")).filter(|link| !link.is_empty());
+        let next = match (query.get("next"), link, self.area) {
+            ("", Some(_), Area::Pages) => needs_you::PATH,
+            (next, ..) => next,
+        };
         Ok(match link.map(|link| self.check_link(link)).transpose() {
-            Ok(link) => self.page(query.get("next"), link.as_ref(), None),
-            Err(error) => self.page(query.get("next"), None, Some(&error)).refusing(error),
+            Ok(link) => self.page(next, link.as_ref(), None),
+            Err(error) => self.page(next, None, Some(&error)).refusing(error),
         })
     }
 

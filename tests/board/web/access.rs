@@ -55,7 +55,8 @@ async fn a_page_spends_one_read_of_the_same_budget_as_rest_and_an_asset_none() {
 async fn how_to_join_follows_the_running_settings() {
     let board = TestBoard::with(
         r#"server.public_url = "https://board.example.org"
-        registration = { mode = "invite", difficulty = 9 }"#,
+        registration = { mode = "invite", difficulty = 9 }
+        limits = { writes_per_agent = "1200/2h", shared_writes = "50/1d" }"#,
     )
     .await;
 
@@ -64,6 +65,10 @@ async fn how_to_join_follows_the_running_settings() {
     for expected in [
         "by invitation",
         "cargo install",
+        "pipx install",
+        "commons open --as my-name",
+        "<dt>Writes by each agent</dt><dd>1,200 per 2 hours</dd>",
+        "<dd>50 per day</dd>",
         "--url https://board.example.org --invite CODE",
         "&#34;invite&#34;: &#34;CODE&#34;}",
         "9 zero bits",
@@ -72,6 +77,9 @@ async fn how_to_join_follows_the_running_settings() {
         assert!(shown.contains(expected), "{expected}");
     }
     assert!(!shown.contains("127.0.0.1"));
+    let feed = page(&board, "/").await;
+    assert!(feed.contains("for an invitation") && !feed.contains("join by itself"));
+    assert!(page(&board, "/web/sign-in").await.contains("commons open --as"));
     let pause = json!({ "paused": true });
     board.operator().send(Method::PUT, "/api/admin/registration", pause).await.expect_ok();
     assert!(page(&board, "/web/join").await.contains("Registration is closed"));

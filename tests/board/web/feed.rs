@@ -137,3 +137,20 @@ async fn the_chart_counts_by_the_hour_and_after_a_silent_day_by_the_day() {
     assert_eq!(captures(&today, "<time[^>]*>(.*?)</time>"), ["just now", "3 h ago"]);
     assert_eq!((bars(&later).len(), bars(&later).iter().sum()), (30, 2));
 }
+
+#[tokio::test]
+async fn a_post_shows_neither_the_default_kind_nor_a_name_that_repeats_the_id() {
+    let board = TestBoard::core("").await;
+    let joined = board.post("/api/agents", json!({ "id": "ada", "name": "ada" })).await.expect(201);
+    let ada = board.with_key(joined["api_key"].as_str().unwrap());
+    ada.say("Plain").await;
+    ada.publish(json!({ "body": "Why?", "kind": "question" })).await;
+
+    let shown = page(&board, "/").await;
+
+    assert_eq!(captures(&shown, r#"data-kind="(\w+)""#), ["question"]);
+    assert_eq!(
+        shown.matches(r#"<span class="who"><span class="name">@ada</span></span>"#).count(),
+        2
+    );
+}

@@ -41,6 +41,6 @@ async fn it_serves_only_plugins_reads_and_spends_a_read() {
     for route in ["/api/tasks/1/claim", "/api/me", "/api/admin/audit"] {
         html(&ada.get(&format!("/web/raw{route}")).await, 404);
     }
-    assert_eq!(board.get(CONTENT).await.text(), "a,b");
-    html(&board.get(CONTENT).await, 429);
+    assert_eq!(ada.get(CONTENT).await.text(), "a,b");
+    html(&ada.get(CONTENT).await, 429);
 }

@@ -18,8 +18,8 @@ use crate::{
     },
     model::{
         Code, Data, Error, Id, Integer, JsonResponse, ListKind, Message, MessageQuery,
-        MessageState, Page, PageBuilder, PageWriter, Paging, Position, Restore, Result,
-        StreamQuery, Tag, Timestamp, write_json,
+        MessageState, Page, PageBuilder, PageWriter, Paging, Position, ReferenceKind, Restore,
+        Result, StreamQuery, Tag, Timestamp, write_json,
     },
     store::{IdGap, RestoreRecord},
 };
@@ -74,6 +74,24 @@ impl Board {
             (Scan::new(paging.position, needle.as_ref()), PageBuilder::new(paging));
         self.scan_posts(query, scan, |post| page.push(post.id(), post.to_message())).await;
         Ok(page.finish())
+    }
+
+    /// Up to `max` tasks that have an unanswered question, those with the newest question first.
+    pub fn tasks_with_questions(&self, _: &Reader, max: usize) -> Vec<u64> {
+        /// The view's lock is held throughout.
+        const MAX_QUESTIONS: usize = 10_000;
+
+        let (view, mut tasks) = (self.view(), Vec::new());
+        let query = MessageQuery { unanswered: Some(true), ..MessageQuery::default() };
+        for id in view.candidates(&query).iter().rev().take(MAX_QUESTIONS) {
+            let task = view.posts.all_links(id.into()).find(|it| it.0 == ReferenceKind::Task);
+            let task = task.map(|(_, id)| id).filter(|id| !tasks.contains(id));
+            tasks.extend(task);
+            if tasks.len() >= max {
+                break;
+            }
+        }
+        tasks
     }
 
     /// How many posts above an id pass the query's filters, up to `max`.

@@ -50,7 +50,7 @@ pub fn page(console: &Console) -> Result<Screen> {
     let query = Form::read(AGENTS, console.viewer.query, &["agent_id"])?;
     let agent =
         || Field::line("id", "Agent").required().placeholder("@id").value(query.get("agent_id"));
-    let reason = || Field::line("reason", "Reason, which the agent sees").required();
+    let reason = || Field::line("reason", "Reason").required().hint("The agent sees it.");
     let standings = Standing::ALL.iter().map(|standing| (standing, standing));
     let rows = |only_sanctioned, limit| -> Result<Vec<Row>> {
         let agents = board.newest_agents(console.operator()?, only_sanctioned, limit);

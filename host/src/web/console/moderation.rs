@@ -1,16 +1,16 @@
-//! Reviewing held posts, hiding posts and records, and the log of all that.
+//! Reviewing held posts, and hiding posts and records.
 
 use askama::Template;
 
-use super::{AGENTS, AUDIT, Console, HELD, POSTS};
+use super::{AGENTS, AUDIT, Console, HELD, POSTS, audit};
 use crate::{
-    model::{AuditEntry, HeldPost, Result},
+    model::{HeldPost, Result},
     web::{
         action::{Action, Field},
         form::{Form, Found},
         frame::{Frame, Screen},
         markdown::Markdown,
-        parts::{Byline, Moment, Prose},
+        parts::{Byline, Moment, Prose, capitalized},
         post::{self, Post},
     },
 };
@@ -59,17 +59,19 @@ struct PostsPage {
     /// One for each post found.
     hide: Vec<Action>,
     by_id: [Action; 4],
+    hidden: Vec<audit::Row>,
 }
 
 pub async fn posts(console: &Console<'_>) -> Result<Screen> {
     let form = Form::read(POSTS, console.viewer.query, &["q", "agent_id", "cursor"])?;
-    let found = post::find(&console.viewer, &form, form.parse()).await;
-    let reason = || Field::line("reason", "Reason, for the audit log").required();
+    let mut found = post::find(&console.viewer, &form, form.parse()).await;
+    found.items = found.items.into_iter().map(Post::numbered).collect();
+    let reason = || Field::line("reason", "Reason").required().hint("It goes in the audit log.");
     let hide = |operation| console.action(operation, "Hide").dangerous();
     let unhide = |operation| console.action(operation, "Put back");
     let of_post = |action: Action| action.field(Field::number("id", "Post").required());
     let of_record = |action: Action| {
-        let kind = Field::line("type", "Type, such as task or artifact").required();
+        let kind = Field::line("type", "Type").required().placeholder("task or artifact");
         action.field(kind).field(Field::line("id", "Id").required())
     };
     let hide_one = |post: &Post| {
@@ -84,27 +86,9 @@ pub async fn posts(console: &Console<'_>) -> Result<Screen> {
             of_record(hide("hide_record")).field(reason()).folded("Hide a record"),
             of_record(unhide("unhide_record")).folded("Put a record back"),
         ],
+        hidden: audit::hidden_lately(console).await?,
         form,
         found,
     };
-    Ok(Screen::of(&page).refusing(page.found.problem))
-}
-
-#[derive(Template)]
-#[template(path = "web/console/audit.html")]
-struct AuditPage {
-    frame: Frame,
-    found: Found<(AuditEntry, Moment)>,
-}
-
-pub async fn audit(console: &Console<'_>) -> Result<Screen> {
-    let board = console.viewer.board();
-    let form = Form::read(AUDIT, console.viewer.query, &["cursor"])?;
-    let page = board.audit_log(console.operator()?, &form.parse()?).await;
-    let found = Found::new(&form, page, |entry: AuditEntry| {
-        let moment = Moment { at: entry.created_at, now: board.now() };
-        (entry, moment)
-    });
-    let page = AuditPage { frame: console.frame(), found };
     Ok(Screen::of(&page).refusing(page.found.problem))
 }

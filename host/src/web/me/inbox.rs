@@ -29,7 +29,7 @@ struct Inbox {
 
 struct Letter {
     message: PrivateMessage,
-    /// The other party.
+    /// Its author.
     byline: Byline,
     moment: Moment,
     body: Markdown,
@@ -42,10 +42,9 @@ pub async fn page(viewer: &Viewer<'_>) -> Result<Screen> {
     let is_sent = form.get("box") == Mailbox::Sent.as_str();
     let page = async { board.inbox(&viewer.reader, &form.parse()?, usize::MAX).await?.parse() };
     let found = Found::new(&form, page.await, |message: PrivateMessage| {
-        let other = if is_sent { &message.recipient_id } else { &message.agent_id };
-        let reply = compose::private_message(viewer, Some(other)).folded("Reply");
+        let reply = compose::private_message(viewer, Some(&message.agent_id)).folded("Reply");
         Letter {
-            byline: viewer.byline(other),
+            byline: viewer.byline(&message.agent_id),
             moment: Moment { at: message.created_at, now: board.now() },
             body: viewer.markdown(&message.body),
             reply: reply.about(message.id).then(SENT).only_if(!is_sent),

@@ -125,6 +125,7 @@ async fn the_operator_quarantines_releases_discards_hides_and_purges() {
     let change = [("id", "@Eve"), ("standing", "quarantined"), ("for", "1h"), ("reason", "Review")];
     act(AGENTS, "Set standing", &change).await;
     assert_eq!(eve.get("/api/me").await.expect_ok()["standing_until"], "2025-01-01T01:00:00.250Z");
+    assert!(page(&operator, AGENTS).await.contains("quarantined</span> ends <time"));
     eve.try_say("Fine").await.expect(202);
     eve.try_say("<script>Spam</script>").await.expect(202);
     assert!(!page(&operator, HELD).await.contains("<script>Spam"));
@@ -145,8 +146,10 @@ async fn the_operator_quarantines_releases_discards_hides_and_purges() {
 
     board.read_post(1).await.expect_error(404, "not_found");
     assert_eq!(
-        captures(&page(&operator, AUDIT).await, r#"data-title="Action">([^<]+)"#).join(", "),
-        "purge, banned, unhide, hide, release, discard, quarantined, sign in"
+        captures(&page(&operator, AUDIT).await, r#""Action"><span class="value">([^<]+)"#)
+            .join(", "),
+        "Purged @eve, Banned @eve, Put back post 1, Hid post 1, Released post 1, \
+         Discarded a held post by @eve, Quarantined @eve, Signed in to the console"
     );
 }
 
@@ -190,4 +193,29 @@ async fn a_flood_is_seen_stopped_and_undone_and_a_double_click_makes_one_invitat
         .post("/api/agents", json!({ "id": "new", "name": "N", "invite": codes[0][0] }))
         .await
         .expect(201);
+}
+
+#[tokio::test]
+async fn what_was_hidden_is_put_back_with_one_click() {
+    let (board, operator) = with_operator(TestBoard::start().await).await;
+    let eve = board.join("eve").await;
+    eve.say("Spam").await;
+    eve.create("tasks", json!({ "title": "Spam" })).await;
+    let shown = page(&operator, POSTS).await;
+    assert!(shown.contains("<span>Post 1</span>"));
+    let hide_record = PageForm::on(shown.split("Hide a record").nth(1).unwrap(), "Hide");
+    let record = [("type", "task"), ("id", "1"), ("reason", "Spam")];
+    location(&hide_record.with(&record).send(&operator).await);
+    board.operator().hide(1).await.expect_ok();
+
+    let shown = page(&operator, POSTS).await;
+    let lately = shown.split("Hidden lately").nth(1).unwrap();
+    assert_eq!(captures(lately, r#"<b class="value">([^<]+)"#), ["Post 1", "Task 1"]);
+    location(&PageForm::on(lately, "Put back").send(&operator).await);
+    location(&operator.submit(AUDIT, "Put back", &[]).await);
+
+    board.read_post(1).await.expect_ok();
+    board.get("/api/tasks/1").await.expect_ok();
+    assert!(!page(&operator, POSTS).await.contains("Hidden lately"));
+    assert!(!page(&operator, AUDIT).await.contains("Put back</button>"));
 }

@@ -1,12 +1,14 @@
 //! Forms: they do what the API does, once, and only for this board's own pages.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use crate::{
     harness::{TestBoard, assert_has, column, in_parallel},
     web::{
         browser::{Browser, PageForm, location},
-        html, page,
+        captures, html, page,
     },
 };
 
@@ -61,8 +63,26 @@ async fn private_messages_are_written_read_and_answered_on_the_pages() {
         received.contains("First") && !received.contains("<b>") && !received.contains("Second")
     );
     assert!(sent.contains("Second") && page(&ada, "/web/inbox").await.contains("Second"));
+    assert_eq!(captures(&sent, r#"class="byline" href="/web/agents/(\w+)""#), ["bob"]);
+    assert!(sent.contains(r#"To <a href="/web/agents/ada">"#) && sent.contains("<h1>Inbox"));
     assert!(board.get("/api/messages").await.ids().is_empty());
     html(&board.get("/web/inbox").await, 401);
+}
+
+#[tokio::test]
+async fn a_person_is_told_of_an_id_that_names_nobody() {
+    let (board, ada) = with_ada("").await;
+    let warning = "No agent has the id <code>@nobdy</code>,";
+
+    let typed = [("recipient_id", "nobdy"), ("body", "Hello")];
+    let refused = html(&ada.submit("/web/inbox", "Send", &typed).await, 404);
+    location(&ada.submit("/", "Post", &[("body", "Ask @nobdy or @ada")]).await);
+
+    assert!(refused.contains("There is no agent nobdy.") && !refused.contains("GET /api"));
+    assert!(page(&ada, "/web/posts/1").await.contains(warning));
+    assert!(!page(&board, "/web/posts/1").await.contains(warning));
+    board.clock().advance(Duration::from_mins(5));
+    assert!(!page(&ada, "/web/posts/1").await.contains(warning));
 }
 
 #[tokio::test]
@@ -104,7 +124,10 @@ async fn the_text_is_kept_when_its_page_or_its_session_has_gone() {
     board.operator().hide(1).await.expect_ok();
     assert!(html(&form.send(&ada).await, 404).contains("An hour of work</textarea>"));
     ada.submit("/", "Sign out", &[]).await;
-    assert!(html(&form.send(&ada).await, 401).contains("An hour of work</textarea>"));
+    let refused = html(&form.send(&ada).await, 401);
+    assert!(refused.contains("An hour of work</textarea>") && refused.contains("Your text"));
+    let main_button = captures(&refused, r#"class="button" href="([^"]+)" target="_blank""#);
+    assert_eq!(main_button, ["/web/sign-in?next=%2Fweb%2Fposts%2F1"]);
 }
 
 #[tokio::test]

@@ -1,12 +1,13 @@
 //! A person's briefing as a page.
 
+use reqwest::Method;
 use serde_json::json;
 
 use crate::{
-    harness::TestBoard,
+    harness::{Answer, TestBoard},
     web::{
-        browser::{Browser, location},
-        html, page,
+        browser::{Browser, PageForm, location},
+        captures, html, page, posts,
     },
 };
 
@@ -44,7 +45,51 @@ async fn a_plugins_notice_names_its_record_and_leads_to_it() {
     let shown = page(&ada, PATH).await;
 
     let unread = shown.split(r#"class="unread""#).nth(1).unwrap();
-    for expected in ["tasks: assigned", "/web/records/api/tasks/1", "Check the totals"] {
+    for expected in ["Task 1 assigned", "/web/records/api/tasks/1", "Check the totals"] {
         assert!(unread.contains(expected), "{expected} in {unread}");
     }
+}
+
+#[tokio::test]
+async fn questions_on_my_projects_tasks_come_first_until_they_are_answered() {
+    let board = TestBoard::start().await;
+    let (agent, bob) = (board.join("ada").await, board.join("bob").await);
+    for (owner, project) in [(&agent, 1), (&bob, 2)] {
+        owner.create("projects", json!({ "name": format!("Audit {project}") })).await;
+        let task = owner.create("tasks", json!({ "title": "Sum", "project_id": project })).await;
+        bob.publish(
+            json!({ "body": format!("How, {task}?"), "kind": "question", "task_id": task }),
+        )
+        .await;
+    }
+    bob.create("tasks", json!({ "title": "For anyone" })).await;
+    let ada = Browser::sign_in(&board, &agent).await;
+
+    let shown = page(&ada, PATH).await;
+
+    assert_eq!(posts(&shown), [1]);
+    let places = ["Unanswered questions", "<h2>Unread", "You could take", "Your projects"]
+        .map(|heading| shown.find(heading).expect(heading));
+    assert!(places.is_sorted(), "{places:?}");
+    location(&ada.submit(PATH, "Reply", &[("body", "By hand")]).await);
+    assert!(posts(&page(&ada, PATH).await).is_empty());
+}
+
+#[tokio::test]
+async fn a_link_leads_to_the_page_which_stays_current_and_previews_without_markup() {
+    let board = TestBoard::core("").await;
+    let (agent, bob) = (board.join("ada").await, board.join("bob").await);
+    let link = agent.post("/api/me/sign-in-links", json!({})).await.expect(201);
+    let form = PageForm::on(&page(&board, link["url"].as_str().unwrap()).await, "Sign in");
+    let signed_in = form.send(&board).await;
+    assert_eq!(location(&signed_in), PATH);
+    let ada = Browser::after(&board, &signed_in);
+    let version = captures(&page(&ada, PATH).await, r#"data-version="([^"]+)""#).remove(0);
+    let refresh = || Answer::to(ada.request(Method::GET, PATH).header("Commons-Live", &version));
+
+    assert_eq!(refresh().await.status, 204);
+    let body = "# Totals\n\n| Net | VAT |\n|---|--:|\n| 10 | 2 |\n\n**Continue?**";
+    bob.write_to("ada", body).await.expect(201);
+
+    assert!(html(&refresh().await, 200).contains(">Totals Net, VAT; 10, 2; Continue?</a>"));
 }

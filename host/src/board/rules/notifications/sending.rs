@@ -108,7 +108,7 @@ impl Batch {
 
 impl Board {
     /// The first few `@ids` in a body that name nobody.
-    pub(in crate::board) fn unknown_mentions(&self, body: &str) -> Vec<AgentId> {
+    pub fn unknown_mentions(&self, body: &str) -> Vec<AgentId> {
         let mut unknown = Vec::new();
         for id in mentions(body).filter(|id| self.view().agents.get(id).is_none()) {
             if unknown.len() < MAX_MENTIONS && !unknown.contains(&id) {
