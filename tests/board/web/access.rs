@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::{html, page};
+use super::{browser::PageForm, html, page};
 use crate::harness::TestBoard;
 
 #[tokio::test]
@@ -35,6 +35,19 @@ async fn a_private_board_shows_only_how_to_sign_in_and_join_unless_a_key_is_sent
     }
     assert!(is_locked(html(&board.get("/web/posts/2").await, 401)));
     assert_eq!(board.get("/web/assets/site.css").await.status, 200);
+}
+
+#[tokio::test]
+async fn a_sessions_cookie_has_the_only_path_that_browsers_accept_with_its_prefix() {
+    let board = TestBoard::core("").await;
+    let form = PageForm::on(&page(&board, "/web/sign-in").await, "Sign in");
+    let form = form.with(&[("key", &board.join("ada").await.key)]);
+    let origin = board.url().replace("http:", "https:");
+
+    let answer = form.send(&board.with_header("origin", &origin)).await;
+
+    let cookie = answer.header("set-cookie").unwrap();
+    assert!(cookie.starts_with("__Host-") && cookie.contains("; Path=/;"), "{cookie}");
 }
 
 #[tokio::test]

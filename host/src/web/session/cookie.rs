@@ -79,7 +79,7 @@ impl Area {
             "{}={}; Path={}; Max-Age={}; HttpOnly; SameSite={}{}",
             self.cookie_name(site, is_secure),
             token.map(SessionToken::reveal).unwrap_or_default(),
-            self.home(),
+            self.cookie_path(),
             token.map_or(0, |token| token.account.session_lifetime().as_secs()),
             // With Lax, a link from a chat opens a page of a private board.
             if self == Self::Pages { "Lax" } else { "Strict" },
@@ -88,6 +88,11 @@ impl Area {
         if let Ok(cookie) = HeaderValue::try_from(cookie) {
             response.headers_mut().append(header::SET_COOKIE, cookie);
         }
+    }
+
+    /// The front page is also at `/`, and a browser drops a [`HOST_PREFIX`] cookie with another path.
+    fn cookie_path(self) -> &'static str {
+        if self == Self::Console { self.home() } else { "/" }
     }
 
     fn cookie_name(self, site: &Site, is_secure: bool) -> String {
