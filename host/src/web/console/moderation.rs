@@ -68,7 +68,7 @@ pub async fn posts(console: &Console<'_>) -> Result<Screen> {
     found.items = found.items.into_iter().map(Post::numbered).collect();
     let reason = || Field::line("reason", "Reason").required().hint("It goes in the audit log.");
     let hide = |operation| console.action(operation, "Hide").dangerous();
-    let unhide = |operation| console.action(operation, "Put back");
+    let unhide = |operation| console.action(operation, "Put back").quiet();
     let of_post = |action: Action| action.field(Field::number("id", "Post").required());
     let of_record = |action: Action| {
         let kind = Field::line("type", "Type").required().placeholder("task or artifact");

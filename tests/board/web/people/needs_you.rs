@@ -45,7 +45,7 @@ async fn a_plugins_notice_names_its_record_and_leads_to_it() {
     let shown = page(&ada, PATH).await;
 
     let unread = shown.split(r#"class="unread""#).nth(1).unwrap();
-    for expected in ["Task 1 assigned", "/web/records/api/tasks/1", "Check the totals"] {
+    for expected in ["Task 1: assigned", "/web/records/api/tasks/1", "Check the totals"] {
         assert!(unread.contains(expected), "{expected} in {unread}");
     }
 }

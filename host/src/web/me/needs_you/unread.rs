@@ -48,6 +48,10 @@ impl Item {
         };
         if message_id.is_none() {
             item.describe_notice(linked, notification.plugin, &data.unwrap_or_default()).await;
+            // A plugin's words do not continue a sentence that starts with the agent.
+            if item.byline.is_some() {
+                item.event.insert_str(0, "· ");
+            }
         }
         item
     }
@@ -76,9 +80,7 @@ impl Item {
             return;
         };
         let name = capitalized(&format!("{kind} {id}"));
-        // A kind of one word reads as what became of the record, and a longer one as a clause.
-        let joint = if self.event.contains(' ') { ": " } else { " " };
-        self.event = format!("{name}{joint}{}", self.event);
+        self.event = format!("{name}: {}", self.event);
         (self.text, self.href) = match linked.get(kind, id).await {
             Ok(Record { data, href }) => {
                 (data["title"].as_str().or(data["name"].as_str()).map_or(name, Into::into), href)
