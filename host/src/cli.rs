@@ -10,7 +10,7 @@ mod plugin;
 mod serve;
 mod work;
 
-use std::{env, process::ExitCode};
+use std::{env, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -69,6 +69,9 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(THREAD_STACK)
+        // The allocator keeps what a thread has freed until that thread is busy again or ends. Jobs
+        // run every second, so with a longer time no thread of the blocking pool would ever end.
+        .thread_keep_alive(Duration::from_millis(200))
         .enable_all()
         .build()?;
     runtime.block_on(async {

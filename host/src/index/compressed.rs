@@ -1,13 +1,13 @@
 //! Texts that are compressed together, and can each be read alone.
 //!
 //! The method is OnPair: a batch of texts shares a dictionary of short strings, and a text is a list
-//! of 16-bit codes for them. Reading one copies those strings, at about 2 GB a second.
+//! of 16-bit codes for them. Reading one copies those strings, at several GB a second.
 
 use std::sync::{Arc, Weak};
 
-use onpair::{CompactDictionary, Config, MAX_TOKEN_SIZE, MaxDictBits, Threshold, Token};
+use onpair::{Config, MAX_TOKEN_SIZE, MaxDictBits, Threshold, Token};
 
-/// A larger dictionary takes as much memory as it saves in a batch of 8 MiB.
+/// A larger dictionary takes as much memory as it saves, and fits the processor's cache less well.
 const DICTIONARY_BITS: u8 = 15;
 /// The share of a batch from which its dictionary is made.
 const SAMPLE: f64 = 0.25;
@@ -20,7 +20,9 @@ pub struct Compressed {
 }
 
 struct Batch {
-    dictionary: CompactDictionary,
+    /// The dictionary. Each string is padded, so that reading it needs no offset to be read first.
+    strings: Box<[[u8; MAX_TOKEN_SIZE]]>,
+    lengths: Box<[u8]>,
     codes: Box<[Token]>,
     /// Where each text's codes start, and then where the last end.
     starts: Box<[u32]>,
@@ -51,9 +53,18 @@ impl Compressed {
         let rows = Vec::from_iter(texts.iter().map(|(_, text)| text.as_slice()));
         let (dictionary, codes, starts) = onpair::compress_rows(&rows[..], config).into_raw();
         let ids = texts.iter().map(|(id, _)| *id).collect();
-        // A copy, since the allocator would shrink the buffer in place and keep the rest.
-        let batch =
-            Arc::new(Batch { dictionary, codes: codes[..].into(), starts: starts.into(), ids });
+        let (bytes, offsets) = (dictionary.bytes(), dictionary.offsets().windows(2));
+        let padded = |bounds: &[u32]| {
+            *bytes[bounds[0] as usize..].first_chunk().expect("the crate pads its dictionary")
+        };
+        let batch = Arc::new(Batch {
+            strings: offsets.clone().map(padded).collect(),
+            lengths: offsets.map(|bounds| (bounds[1] - bounds[0]) as u8).collect(),
+            // A copy, since the allocator would shrink the buffer in place and keep the rest.
+            codes: codes[..].into(),
+            starts: starts.into(),
+            ids,
+        });
         let text = |(row, (id, text)): (u32, &(u32, Vec<u8>))| {
             (*id, Self { batch: batch.clone(), row, length: text.len() as u32 })
         };
@@ -67,25 +78,24 @@ impl Compressed {
 
     /// The crate's own decoder writes to uninitialised memory, which only `unsafe` could then read.
     pub fn append_to(&self, output: &mut Vec<u8>) {
-        let Batch { dictionary, codes, starts, .. } = &*self.batch;
-        let (strings, offsets, row) = (dictionary.bytes(), dictionary.offsets(), self.row as usize);
+        let Batch { strings, lengths, codes, starts, .. } = &*self.batch;
+        let (strings, lengths, row) = (&strings[..], &lengths[..strings.len()], self.row as usize);
         let mut end = output.len();
-        // Copying a fixed size and overwriting the excess is the fastest. The dictionary is padded too.
+        // Copying a fixed size and overwriting the excess is the fastest.
         output.resize(end + self.length() + MAX_TOKEN_SIZE, 0);
         let buffer = output.as_mut_slice();
         for &code in &codes[starts[row] as usize..starts[row + 1] as usize] {
-            let bounds = &offsets[code.into()..][..2];
-            let string = &strings[bounds[0] as usize..][..MAX_TOKEN_SIZE];
-            buffer[end..][..MAX_TOKEN_SIZE].copy_from_slice(string);
-            end += (bounds[1] - bounds[0]) as usize;
+            buffer[end..end + MAX_TOKEN_SIZE].copy_from_slice(&strings[usize::from(code)]);
+            end += usize::from(lengths[usize::from(code)]);
         }
         output.truncate(end);
     }
 
     pub fn batch_size(&self) -> BatchSize {
-        let Batch { dictionary, codes, starts, ids } = &*self.batch;
-        let words = dictionary.offsets().len() + starts.len() + ids.len();
-        let bytes = dictionary.bytes().len() + size_of_val(&**codes) + words * size_of::<u32>();
+        let Batch { strings, lengths, codes, starts, ids } = &*self.batch;
+        let dictionary = size_of_val(&**strings) + lengths.len();
+        let bytes =
+            dictionary + size_of_val(&**codes) + size_of_val(&**starts) + size_of_val(&**ids);
         BatchSize { batch: Arc::downgrade(&self.batch), bytes }
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::{Client, TestBoard, eventually, in_parallel};
 
 /// Enough for one batch to be compressed.
-const POSTS: usize = 730;
+const POSTS: usize = 1370;
 /// The substring filter's upper level, which is as large for these posts as for thousands.
 const FIXED_BYTES: f64 = 2_097_152.0;
 

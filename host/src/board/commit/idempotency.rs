@@ -20,7 +20,7 @@ use crate::{
         AgentId, Code, DAY, IdempotencyKey, JsonResponse, Kind, MessageState, Outcome, Result,
         Standing, to_json,
     },
-    store::{ReceiptGroupRow, ReceiptId, ReceiptRow, Row, RowKey},
+    store::{ReceiptGroupRow, ReceiptId, ReceiptRow, Record, Row, RowKey},
 };
 
 /// A receipt's hashes are cut to 128 bits, since they are much of its size and do not compress.
@@ -121,36 +121,47 @@ pub struct AnswerInputs {
     pub constants: Arc<[String]>,
 }
 
+/// What the rows that a command read or wrote show to agents.
+struct Contents {
+    rows: Vec<(RowKey, Value)>,
+    other: Vec<Value>,
+}
+
+impl Contents {
+    fn new(batch: &Batch, caller: &AgentId, inputs: &AnswerInputs) -> Self {
+        let content = |row: &Row| Some((row.key(), template::content(row)?));
+        let profile = batch.with_agent(caller, |agent| (agent.row_key(), template::profile(agent)));
+        // What was written comes last, and so takes the place of what it replaced.
+        let read = inputs.rows.iter().filter_map(content).chain(profile);
+        Self {
+            rows: read.chain(batch.staged_rows().filter_map(content)).collect(),
+            other: inputs.other.iter().filter_map(|json| serde_json::from_str(json).ok()).collect(),
+        }
+    }
+}
+
 struct CommandSources<'a> {
     batch: &'a Batch,
     constants: &'a [String],
-    contents: Vec<Value>,
-    rows: Vec<RowKey>,
-    /// Places in `rows`.
-    by_digest: HashMap<template::Digest, usize>,
+    contents: &'a Contents,
+    rows: HashMap<&'a Value, &'a RowKey>,
 }
 
 impl<'a> CommandSources<'a> {
-    fn new(batch: &'a Batch, caller: &AgentId, inputs: &'a AnswerInputs) -> Self {
-        let profile = batch.with_agent(caller, |agent| Row::from(agent.clone()));
-        let (mut contents, mut rows, mut by_digest) = (Vec::new(), Vec::new(), HashMap::default());
-        // What was written comes last, and so takes the place of what it replaced.
-        for row in inputs.rows.iter().chain(&profile).chain(batch.staged_rows()) {
-            let Some(content) = template::content(row) else { continue };
-            template::visit_parts(&content, &mut |part| {
-                by_digest.insert(template::digest(part), rows.len());
-            });
-            rows.push(row.key());
-            contents.push(content);
+    fn new(batch: &'a Batch, contents: &'a Contents, constants: &'a [String]) -> Self {
+        let mut rows = HashMap::with_capacity_and_hasher(16, Default::default());
+        for (key, content) in &contents.rows {
+            template::visit_parts(content, &mut |part| rows.extend([(part, key)]));
         }
-        contents.extend(inputs.other.iter().filter_map(|json| serde_json::from_str(json).ok()));
-        Self { batch, constants: &inputs.constants, contents, rows, by_digest }
+        Self { batch, constants, contents, rows }
     }
 }
 
 impl Sources for CommandSources<'_> {
-    fn row_with(&self, digest: template::Digest) -> Option<&RowKey> {
-        self.by_digest.get(&digest).map(|&place| &self.rows[place])
+    fn row_with(&self, value: &Value) -> Option<&RowKey> {
+        let (&part, &row) = self.rows.get_key_value(value)?;
+        // Objects with their fields in another order are equal, but have another digest.
+        (value.is_string() || to_json(part) == to_json(value)).then_some(row)
     }
 
     fn is_constant(&self, text: &str) -> bool {
@@ -165,7 +176,7 @@ impl Sources for CommandSources<'_> {
 
     fn may_quote(&self, text: &str) -> bool {
         let mut is_quoted = false;
-        for content in &self.contents {
+        for content in self.contents.rows.iter().map(|(_, it)| it).chain(&self.contents.other) {
             template::visit_parts(content, &mut |part| {
                 let quotes = |stored| template::overlaps(text, stored) && !self.is_constant(stored);
                 is_quoted = is_quoted || part.as_str().is_some_and(quotes);
@@ -204,7 +215,8 @@ impl<T: 'static, C: Command<Output = JsonResponse<T>>> Command for Authorized<C>
 
         let answer = self.command.decide(batch).await?;
         let inputs = batch.take_answer_inputs();
-        let sources = CommandSources::new(batch, &intent.caller.id, &inputs);
+        let contents = Contents::new(batch, &intent.caller.id, &inputs);
+        let sources = CommandSources::new(batch, &contents, &inputs.constants);
         let template = Template::new(&answer.json, &sources);
         let receipt = ReceiptRow {
             agent_id: intent.caller.id.clone(),

@@ -11,7 +11,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::{
     model::{MessageState, Timestamp, to_json},
-    store::{Row, RowKey},
+    store::{AgentRow, Row, RowKey},
 };
 
 /// Past this, a template keeps only the answer's ids.
@@ -36,13 +36,15 @@ pub fn content(row: &Row) -> Option<Value> {
         Row::Held(held) => json!([held.post.body, held.post.tags]),
         Row::Mail(mail) => json!([mail.body]),
         Row::Link(link) => json!([link.name, link.url]),
-        Row::Agent(agent) => {
-            let reason = agent.sanction.as_ref().map(|sanction| &sanction.reason);
-            json!([agent.name, agent.description, agent.capabilities, agent.blocked, reason])
-        }
+        Row::Agent(agent) => profile(agent),
         Row::Document(document) => serde_json::from_str(&document.json).ok()?,
         _ => return None,
     })
+}
+
+pub fn profile(agent: &AgentRow) -> Value {
+    let reason = agent.sanction.as_ref().map(|sanction| &sanction.reason);
+    json!([agent.name, agent.description, agent.capabilities, agent.blocked, reason])
 }
 
 /// Visits what a reference can stand for: strings, and arrays and objects that are not empty.
@@ -62,8 +64,8 @@ pub fn visit_parts<'a>(value: &'a Value, visit: &mut impl FnMut(&'a Value)) {
 
 /// What an answer may have been made from.
 pub trait Sources {
-    /// The row that holds the value with this digest.
-    fn row_with(&self, digest: Digest) -> Option<&RowKey>;
+    /// The row that holds this value.
+    fn row_with(&self, value: &Value) -> Option<&RowKey>;
 
     /// Whether the string is one of a fixed set, such as a status or an agent's id.
     fn is_constant(&self, text: &str) -> bool;
@@ -169,12 +171,11 @@ impl References {
 
     /// False if no row holds the value.
     fn refer(&mut self, value: &Value, pointer: &str, sources: &impl Sources) -> bool {
-        let digest = digest(value);
-        let Some(row) = sources.row_with(digest) else { return false };
+        let Some(row) = sources.row_with(value) else { return false };
         if !self.rows.contains(row) {
             self.rows.push(row.clone());
         }
-        self.values.push((pointer.into(), digest));
+        self.values.push((pointer.into(), digest(value)));
         true
     }
 

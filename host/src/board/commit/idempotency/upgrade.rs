@@ -58,8 +58,8 @@ fn has_word(value: &Value, word: &str) -> bool {
 }
 
 impl Sources for OldAnswer<'_> {
-    fn row_with(&self, digest: Digest) -> Option<&RowKey> {
-        self.holders.0.get(&digest)?.as_ref()
+    fn row_with(&self, value: &Value) -> Option<&RowKey> {
+        self.holders.0.get(&digest(value))?.as_ref()
     }
 
     fn is_constant(&self, text: &str) -> bool {

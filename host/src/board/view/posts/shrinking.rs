@@ -15,7 +15,7 @@ use crate::{
 /// Shorter posts stay as they are, since a page of them is then several times faster to build.
 const MIN_BODY_BYTES: usize = 1024;
 /// Of the posts that share a dictionary.
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: usize = 16 << 20;
 /// So much of the newest long posts is never compressed, since most reads are of those.
 const RECENT_BYTES: usize = 1 << 20;
 /// While the view is loaded, compression waits for this much, so that it seldom delays the start.
