@@ -7,12 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
-use surrealdb::{
-    Connection,
-    method::Transaction,
-    types::{Object, SurrealValue, ToSql, Value},
-};
-use tokio::task::spawn_blocking;
+use surrealdb::types::{Object, SurrealValue, ToSql, Value};
 
 use super::{
     CommitRow, Head, KeyRange, Record, Row, RowKey, Store, Table, Unwritable,
@@ -96,8 +91,10 @@ impl Store {
     async fn commit_in_one_query(&self, commit: &Commit) -> Result<(), CommitError> {
         let query =
             format!("BEGIN; IF !({ADVANCE}) {{ THROW 'moved' }}; {DELETE}; {UPSERT}; COMMIT");
+        let mut changes = Changes::default();
+        commit.rows().for_each(|(key, row)| changes.add(key, row));
         let [id, head, previous] = commit.advance();
-        let Changes { deleted, written, rows } = commit.rows().collect();
+        let Changes { deleted, written, rows } = changes;
         let (deleted, written) = (deleted.into_value(), written.into_value());
         let variables = [
             id,
@@ -114,12 +111,6 @@ impl Store {
     /// Each statement is sent alone, in a shape whose compilation SurrealDB caches. As one query
     /// they are compiled for every commit, at more than they cost to run in this process.
     async fn commit_by_statement(&self, commit: &Commit) -> Result<(), CommitError> {
-        // Compressing the receipts takes a tenth of a commit, so another core does it meanwhile.
-        let (receipts, rows): (Vec<_>, Vec<_>) =
-            commit.rows().partition(|(key, _)| key.0 == Table::ReceiptGroup);
-        let receipts =
-            (!receipts.is_empty()).then(|| spawn_blocking(|| Changes::from_iter(receipts)));
-
         let connection = self.client.current();
         let mut session = connection.commit_session.lock().await;
         // On an early return, dropping the transaction rolls it back.
@@ -128,14 +119,15 @@ impl Store {
         advanced.take::<Option<u64>>(0)?.ok_or(CommitError::Moved)?;
 
         let mut tables = BTreeMap::<Table, Changes>::new();
-        rows.into_iter().for_each(|(key, row)| tables.entry(key.0).or_default().add(key, row));
-        for changes in tables.into_values() {
-            changes.write_in(&transaction).await?;
-        }
-        if let Some(receipts) = receipts {
-            let receipts =
-                receipts.await.map_err(|it| surrealdb::Error::internal(it.to_string()))?;
-            receipts.write_in(&transaction).await?;
+        commit.rows().for_each(|(key, row)| tables.entry(key.0).or_default().add(key, row));
+        for Changes { deleted, written, rows } in tables.into_values() {
+            if !deleted.is_empty() {
+                transaction.query(DELETE).bind(("deleted", deleted)).await?.check()?;
+            }
+            if !written.is_empty() {
+                let upsert = transaction.query(UPSERT);
+                upsert.bind(("written", written)).bind(("rows", rows)).await?.check()?;
+            }
         }
         if commit.changes.iter().filter_map(|change| change.row.as_ref()).any(needs_padding) {
             transaction.query(WRITE_PADDING).await?.check()?;
@@ -168,26 +160,6 @@ impl Changes {
         let Some(row) = row else { return self.deleted.push(id) };
         self.rows.insert(id.to_sql(), row.into_fields());
         self.written.push(id);
-    }
-
-    async fn write_in(self, transaction: &Transaction<impl Connection>) -> surrealdb::Result<()> {
-        let Self { deleted, written, rows } = self;
-        if !deleted.is_empty() {
-            transaction.query(DELETE).bind(("deleted", deleted)).await?.check()?;
-        }
-        if !written.is_empty() {
-            let upsert = transaction.query(UPSERT);
-            upsert.bind(("written", written)).bind(("rows", rows)).await?.check()?;
-        }
-        Ok(())
-    }
-}
-
-impl FromIterator<(RowKey, Option<Row>)> for Changes {
-    fn from_iter<I: IntoIterator<Item = (RowKey, Option<Row>)>>(rows: I) -> Self {
-        let mut changes = Self::default();
-        rows.into_iter().for_each(|(key, row)| changes.add(key, row));
-        changes
     }
 }
 

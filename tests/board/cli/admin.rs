@@ -60,6 +60,7 @@ async fn every_operator_route_has_a_command_that_works() {
     assert!(admin("audit -n 1").await.ends_with("  purge  ada  \"Illegal\""));
     assert_eq!(operate(&board, "admin audit --json --all -n 5").await.records().len(), 14);
     operate(&board, "backup saved.jsonl").await.ok();
+    assert!(admin("console --no-browser").await.contains("/console/sign-in"));
 
     admin("metrics").await;
     let metrics = admin("metrics").await;
