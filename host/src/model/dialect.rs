@@ -20,6 +20,12 @@ pub fn modernize(value: &mut Value) {
                     *bound = bound.as_f64().map(|bound| bound as i64).into();
                 }
             }
+            // Poem calls every union an object, even one of numbers and strings.
+            let variants = schema.get("oneOf").and_then(Value::as_array);
+            let is_scalar = |variant: &Value| variant.get("type").is_some_and(|it| it != "object");
+            if variants.is_some_and(|variants| variants.iter().any(is_scalar)) {
+                schema.shift_remove("type");
+            }
             schema.values_mut().for_each(modernize);
         }
         _ => {}

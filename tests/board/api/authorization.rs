@@ -165,6 +165,35 @@ async fn each_route_admits_exactly_the_callers_of_its_rule() {
 }
 
 #[tokio::test]
+async fn each_routes_answer_fits_the_openapi_document() {
+    let (board, partner) = start("").await;
+    let document = board.get("/api/openapi.json").await.json;
+
+    let mut checked = 0;
+    for entry in &catalog(&board).await {
+        let [id, path, method] = ["id", "path", "method"].map(|it| entry[it].as_str().unwrap());
+        let scene = Scene::new(&board, &partner, id).await;
+        let caller = Caller::ALL.into_iter().find(|it| Rule::of(id).refusal(*it).is_none());
+        let arguments = scene.set_for(id).await;
+        let call = async |client: &Client| call_route(client, entry, arguments).await;
+        let (code, text) = scene.cast(caller.unwrap(), call).await;
+        assert_eq!(code, DONE, "{id}: {text:.500}");
+
+        let responses = document["paths"][path][method.to_lowercase()]["responses"].as_object();
+        let successes = responses.unwrap().iter().filter(|(status, _)| status.starts_with('2'));
+        let schemas = successes.filter_map(|(_, it)| it["content"].get("application/json"));
+        let schemas = Vec::from_iter(schemas.map(|content| &content["schema"]));
+        if !schemas.is_empty() {
+            let schema = json!({ "anyOf": schemas, "components": document["components"] });
+            let answer = serde_json::from_str(&text).unwrap();
+            assert!(jsonschema::is_valid(&schema, &answer), "{id} is off its schema: {text:.500}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 100, "only {checked} routes describe a JSON answer");
+}
+
+#[tokio::test]
 async fn a_private_board_leaves_open_only_health_discovery_and_joining() {
     let (board, partner) = start("board.reads_need_key = true").await;
 

@@ -68,7 +68,10 @@ impl<'a> Scene<'a> {
                 json!({ "id": owner.say("Hello").await })
             }
             "read_thread" => json!({ "id": owner.say("Hello").await }),
-            "search" => json!({ "q": "hello" }),
+            "search" => {
+                owner.say(&format!("Ask {PARTNER}")).await;
+                json!({ "q": PARTNER })
+            }
             "mark_read" => json!({ "through": 0 }),
             "follow" | "unfollow" => json!({ "kind": "tag", "id": "csv" }),
             "list_inbox" | "read_inbox" | "get_briefing" => {
