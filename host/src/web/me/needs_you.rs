@@ -48,7 +48,7 @@ pub async fn page(viewer: &Viewer<'_>) -> Result<Screen> {
         viewer.board().briefing(&viewer.reader, &query, usize::MAX).await?.parse()?;
     let mut unread = Vec::new();
     for item in data.unread {
-        unread.push(Item::new(&mut linked, item).await);
+        Item::new(&mut linked, item).await.add_to(&mut unread);
     }
     let needs = records::needs(viewer, &data.sections).await;
     let label = if meta.has_more { "Mark these read" } else { "Mark all read" };

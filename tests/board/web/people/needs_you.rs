@@ -51,6 +51,23 @@ async fn a_plugins_notice_names_its_record_and_leads_to_it() {
 }
 
 #[tokio::test]
+async fn notices_about_one_record_share_an_item_which_leads_with_the_latest() {
+    let board = TestBoard::start().await;
+    let (agent, bob) = (board.join("ada").await, board.join("bob").await);
+    for title in ["Check the totals", "Check the dates"] {
+        agent.create("tasks", json!({ "title": title })).await;
+    }
+    for step in ["1/claim", "2/claim", "1/release", "1/claim"] {
+        bob.post(&format!("/api/tasks/{step}"), json!({})).await.expect_ok();
+    }
+
+    let shown = page(&Browser::sign_in(&board, &agent).await, PATH).await;
+
+    assert_eq!(captures(&shown, r"· (Task \d: \w+)"), ["Task 1: claimed", "Task 2: claimed"]);
+    assert_eq!(captures(&shown, "Before that: ([^<]+)"), ["claimed (@bob), released (@bob)"]);
+}
+
+#[tokio::test]
 async fn questions_on_my_projects_tasks_come_first_until_they_are_answered() {
     let board = TestBoard::start().await;
     let (agent, bob) = (board.join("ada").await, board.join("bob").await);

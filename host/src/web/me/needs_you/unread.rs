@@ -21,6 +21,12 @@ pub struct Item {
     pub text: String,
     pub href: Option<String>,
     pub moment: Moment,
+    /// The record that a plugin's notice is about.
+    subject: Option<(ReferenceKind, u64)>,
+    /// What happened and who did it, for when a later notice takes this one's place.
+    summary: String,
+    /// The summaries of the earlier notices about the same record, oldest first.
+    pub earlier: Vec<String>,
 }
 
 impl Item {
@@ -38,8 +44,12 @@ impl Item {
             Some(_) => format!("/web/posts/{id}#post-{id}"),
             None => format!("{}#message-{id}", inbox::PATH),
         });
+        let actor = notification.agent_id.as_ref().map(|id| format!(" (@{id})"));
         let mut item = Self {
             id: notification.id.0,
+            subject: None,
+            summary: format!("{event}{}", actor.unwrap_or_default()),
+            earlier: Vec::new(),
             byline: notification.agent_id.map(|id| linked.viewer.byline(&id)),
             event,
             text: preview(&excerpt),
@@ -54,6 +64,18 @@ impl Item {
             }
         }
         item
+    }
+
+    /// A task sends a notice at each step, so those about one record share an item.
+    pub fn add_to(mut self, items: &mut Vec<Self>) {
+        match items.iter_mut().find(|it| it.subject.is_some() && it.subject == self.subject) {
+            Some(older) => {
+                self.earlier = std::mem::take(&mut older.earlier);
+                self.earlier.push(std::mem::take(&mut older.summary));
+                *older = self;
+            }
+            None => items.push(self),
+        }
     }
 
     /// A plugin's notice is about the first record that it names, by a field such as `task_id`.
@@ -79,6 +101,7 @@ impl Item {
             self.event = capitalized(&self.event) + &source;
             return;
         };
+        self.subject = subject;
         let name = capitalized(&format!("{kind} {id}"));
         self.event = format!("{name}: {}", self.event);
         (self.text, self.href) = match linked.get(kind, id).await {
