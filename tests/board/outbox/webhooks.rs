@@ -163,7 +163,10 @@ async fn a_wrong_hook_stops_the_load_and_is_not_quoted() {
     for (hook, cause) in [
         (json!({"url": "chat.example.org/t0ken", "events": ["board.*"]}), "settings.hooks.0.url"),
         (json!({"url": "https://chat.example.org", "secret": "t0ken!"}), "secret"),
-        (json!({"url": "https://chat.example.org/t0ken", "format": "teams"}), "format"),
+        (
+            json!({"url": "https://chat.example.org/t0ken", "format": "teams"}),
+            r#"format is not one of ["json","slack","discord","ntfy"]"#,
+        ),
         (json!({"url": "https://chat.example.org/t0ken", "event": ["board.*"]}), "event"),
         (json!({"url": "https://chat.example.org/t0ken", "events": ["submitted"]}), "SOURCE.KIND"),
     ] {

@@ -1,6 +1,6 @@
 //! A declared JSON Schema, compiled, with messages that never repeat the value that broke it.
 
-use jsonschema::{PatternOptions, Validator};
+use jsonschema::{PatternOptions, Validator, error::ValidationErrorKind};
 use serde_json::Value;
 
 pub struct Schema(Validator);
@@ -23,7 +23,12 @@ impl Schema {
         }
         self.0.validate(value).map_err(|error| {
             let field = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
-            error.masked_with(if field.is_empty() { whole } else { &field }).to_string()
+            let name = if field.is_empty() { whole } else { &field };
+            match error.kind() {
+                // The library's message lists only the first two of more than three.
+                ValidationErrorKind::Enum { options } => format!("{name} is not one of {options}"),
+                _ => error.masked_with(name).to_string(),
+            }
         })
     }
 
