@@ -61,7 +61,8 @@ async fn notices_about_one_record_share_an_item_which_leads_with_the_latest() {
         bob.post(&format!("/api/tasks/{step}"), json!({})).await.expect_ok();
     }
 
-    let shown = page(&Browser::sign_in(&board, &agent).await, PATH).await;
+    let ada = Browser::sign_in(&board, &agent).await;
+    let shown = page(&ada, PATH).await;
 
     assert_eq!(captures(&shown, r"· (Task \d: \w+)"), ["Task 1: claimed", "Task 2: claimed"]);
     assert_eq!(captures(&shown, "Before that: ([^<]+)"), ["claimed (@bob), released (@bob)"]);
