@@ -54,7 +54,8 @@ pub fn search(question: &str) -> Request {
         "attributesToCrop": ["body"],
         "cropLength": 32,
     });
-    Request::json("POST", "/indexes/posts/search", &search)
+    // Its compressed answers each stall for 40 ms on loopback, which would flatter the board.
+    Request::json("POST", "/indexes/posts/search", &search).header("Accept-Encoding", "identity")
 }
 
 fn await_task(server: &Server, id: &Value) -> Result<()> {
