@@ -39,8 +39,6 @@ struct Experiment<'a> {
     testbed: Testbed<'a>,
     dataset: Dataset,
     samples: [Sample; 2],
-    /// An older binary has neither `verify` nor `backup --salvage`.
-    has_repair_tools: bool,
 }
 
 /// What a board did on a damaged folder.
@@ -103,19 +101,18 @@ impl<'a> Experiment<'a> {
         Audit::of(clean.start()?, &dataset)?.ensure_intact().context("before any damage")?;
         clean.stop()?;
 
-        let (has_repair_tools, _) = output(clean.commons("verify").arg("--help"))?;
         let samples = [
             Sample { host: killed, how_stopped: "killed", last_posts },
             Sample { host: clean, how_stopped: "stopped", last_posts: Vec::new() },
         ];
-        for Sample { host, how_stopped, .. } in samples.iter().filter(|_| has_repair_tools) {
+        for Sample { host, how_stopped, .. } in &samples {
             let mut copy = testbed.copy_of(host, "undamaged", SMALL_MEMTABLE)?;
             let (is_sound, text) = output(&mut copy.commons("verify"))?;
             ensure!(is_sound, "`verify` refused an undamaged board that was {how_stopped}: {text}");
             Audit::of(copy.start()?, &dataset)?.ensure_intact().context("after `verify`")?;
             copy.remove()?;
         }
-        Ok(Self { testbed, dataset, samples, has_repair_tools })
+        Ok(Self { testbed, dataset, samples })
     }
 
     fn trial(&self, number: usize, rng: &mut Rng) -> Result<Trial> {
@@ -129,29 +126,26 @@ impl<'a> Experiment<'a> {
         let mut failures = Vec::new();
 
         let mut host = damaged_copy("serve")?;
-        let mut verified = None;
-        if self.has_repair_tools {
-            // Half run it on the folder that is served next, where it must not cover up the damage.
-            let separate = rng.bool().then(|| damaged_copy("verify")).transpose()?;
-            verified = Some(output(&mut separate.as_ref().unwrap_or(&host).commons("verify"))?);
-            separate.map(Host::remove).transpose()?;
-        }
+        // Half run it on the folder that is served next, where it must not cover up the damage.
+        let separate = rng.bool().then(|| damaged_copy("verify")).transpose()?;
+        let verified = output(&mut separate.as_ref().unwrap_or(&host).commons("verify"))?;
+        separate.map(Host::remove).transpose()?;
         let Served { outcome, is_intact, details, log } = self.serve(&mut host, sample, &fault)?;
         if !outcome.is_acceptable() {
             failures.push(format!("{}: {details}", COLUMNS[outcome.column()]));
         }
         match &verified {
-            Some((true, _)) if !is_intact && !matches!(outcome, Outcome::HiddenLoss { .. }) => {
+            (true, _) if !is_intact && !matches!(outcome, Outcome::HiddenLoss { .. }) => {
                 failures.push(format!("`verify` passed a damaged store: {details}"));
             }
-            Some((false, text)) if !fault.is_named_in(text) => {
+            (false, text) if !fault.is_named_in(text) => {
                 failures.push(format!("`verify` failed without naming the damage: {text}"));
             }
             _ => {}
         }
 
         let mut salvage_loss = None;
-        if self.has_repair_tools && number.is_multiple_of(SALVAGE_ONE_IN) {
+        if number.is_multiple_of(SALVAGE_ONE_IN) {
             match self.salvage(damaged_copy("salvage")?, number, &fault) {
                 Ok(loss) => salvage_loss = loss,
                 Err(error) => failures.push(format!("salvage: {error:#}")),
@@ -165,7 +159,7 @@ impl<'a> Experiment<'a> {
         if failures.is_empty() {
             host.remove()?;
         }
-        let verify_found_damage = verified.is_some_and(|(is_sound, _)| !is_sound);
+        let verify_found_damage = !verified.0;
         Ok(Trial {
             file_kind: fault.file_kind(),
             outcome,
@@ -246,11 +240,6 @@ impl<'a> Experiment<'a> {
         });
         if let Some(posts) = hidden.max() {
             println!("  The largest hidden loss was the last {posts} posts before the kill");
-        }
-        if !self.has_repair_tools {
-            return println!(
-                "  This binary has no `verify`, so neither it nor a salvage was tried"
-            );
         }
         let found = trials.iter().filter(|trial| trial.verify_found_damage).count();
         println!("  `verify` reported damage in {found} trials");
