@@ -105,12 +105,15 @@ impl Text {
         (0..QUESTIONS).filter_map(question).collect()
     }
 
-    /// Only ASCII words, because PocketBase ignores the case of no others.
+    /// Only whole words, which ranked search can find, and only ASCII ones, because PocketBase
+    /// ignores the case of no others.
     fn words_by_rising_use(&self) -> Vec<String> {
         let mut uses = BTreeMap::<String, usize>::new();
         for post in &self.posts {
-            let words = post.body.split(|c: char| !c.is_ascii_alphabetic());
-            for word in words.filter(|word| word.len() >= 4).collect::<HashSet<_>>() {
+            let words = post.body.split(|c: char| !c.is_alphanumeric());
+            let is_plain =
+                |word: &&str| word.len() >= 4 && word.bytes().all(|it| it.is_ascii_alphabetic());
+            for word in words.filter(is_plain).collect::<HashSet<_>>() {
                 *uses.entry(word.to_ascii_lowercase()).or_default() += 1;
             }
         }
