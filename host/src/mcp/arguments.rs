@@ -56,14 +56,8 @@ fn coerce(value: &mut Value, schema: &Value) {
         }
         _ => {}
     }
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| coerce(item, &schema["items"])),
-        Value::Number(number) if number.is_f64() && schema["type"] == "integer" => {
-            if let Some(whole) = number.as_f64().filter(|number| number.fract() == 0.0) {
-                *value = (whole as i64).into();
-            }
-        }
-        _ => {}
+    if let Value::Array(items) = value {
+        items.iter_mut().for_each(|item| coerce(item, &schema["items"]));
     }
 }
 

@@ -189,6 +189,11 @@ pub(super) fn is_slug(text: &str, punctuation: &[u8]) -> bool {
 /// The largest integer that every JSON reader holds exactly: a double has 53 bits of precision.
 pub(crate) const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
+/// JSON Schema counts `5.0` as an integer, and clients that keep all numbers as doubles send it.
+pub(crate) fn exact_integer(number: f64) -> Option<i64> {
+    (number.fract() == 0.0 && number.abs() <= MAX_SAFE_INTEGER as f64).then_some(number as i64)
+}
+
 /// An integer from `MIN` to `MAX`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Integer<const MIN: u64, const MAX: u64>(pub u64);
@@ -206,7 +211,30 @@ impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Integer<MIN, MAX>
 struct Given(#[serde(deserialize_with = "number_or_none")] Option<u64>);
 
 fn number_or_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    Ok(u64::deserialize(deserializer).ok())
+    Ok(deserializer.deserialize_u64(IntegerVisitor).ok())
+}
+
+struct IntegerVisitor;
+
+impl de::Visitor<'_> for IntegerVisitor {
+    type Value = u64;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an integer that is not negative")
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<u64, E> {
+        Ok(number)
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<u64, E> {
+        number.try_into().map_err(E::custom)
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<u64, E> {
+        let invalid = || E::invalid_value(de::Unexpected::Float(number), &self);
+        Self.visit_i64(exact_integer(number).ok_or_else(invalid)?)
+    }
 }
 
 impl<const MIN: u64, const MAX: u64> Integer<MIN, MAX> {

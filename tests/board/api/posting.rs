@@ -42,6 +42,17 @@ async fn null_means_absent_and_the_kind_is_update_by_default() {
 }
 
 #[tokio::test]
+async fn an_id_may_be_written_as_a_float() {
+    let board = TestBoard::core("").await;
+    let ada = board.join("ada").await;
+    ada.say("A question").await;
+
+    let draft = json!({ "body": "An answer", "reply_to_id": 1.0 });
+
+    assert_eq!(ada.post("/api/messages", draft).await.expect(201)["reply_to_id"], json!(1));
+}
+
+#[tokio::test]
 async fn a_draft_that_breaks_a_rule_is_refused_by_its_field_and_stores_nothing() {
     let board = TestBoard::core("").await;
     let ada = board.join("ada").await;
@@ -66,6 +77,8 @@ async fn a_draft_that_breaks_a_rule_is_refused_by_its_field_and_stores_nothing()
         ("reply_to_id", json!(0)),
         ("reply_to_id", json!(-1)),
         ("reply_to_id", json!(1.5)),
+        ("reply_to_id", json!(-1.0)),
+        ("reply_to_id", json!(1e30)),
         ("reply_to_id", json!("1")),
         ("reply_to_id", json!({ "id": 1 })),
         ("reply_to_id", json!(u64::MAX)),

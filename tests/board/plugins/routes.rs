@@ -42,6 +42,37 @@ async fn path_query_and_body_become_one_typed_input() {
 }
 
 #[tokio::test]
+async fn an_integer_written_as_a_float_reaches_the_plugin_as_an_integer() {
+    let integer = json!({"type": "integer"});
+    let nested = json!({"type": "object", "additionalProperties": integer, "properties": {
+        "optional": {"type": ["integer", "null"]},
+        "either": {"anyOf": [{"type": "string"}, integer]},
+        "pair": {"type": "array", "prefixItems": [{"type": "number"}, integer]},
+        "anything": true,
+    }});
+    let input = json!({"type": "object", "properties": {
+        "id": integer, "ids": {"type": "array", "items": integer}, "weight": {"type": "number"}, "nested": nested,
+    }});
+    let weigh =
+        json!({"id": "weigh", "route": "POST /things/{id}", "summary": "Weigh.", "input": input});
+    let (_board, ada) = start(json!({"manifest": {"operations": [weigh]}})).await;
+
+    let nested =
+        json!({"optional": 1.0, "either": 2.0, "pair": [3.0, 4.0], "anything": 5.0, "other": 6.0});
+    let sent = json!({"ids": [-2.0, 1e3], "weight": 2.0, "nested": nested});
+    let received = ada.post("/things/7.0", sent).await.expect_ok();
+
+    // To `Value`, 2 and 2.0 differ.
+    let nested = json!({"optional": 1, "either": 2, "pair": [3.0, 4], "anything": 5.0, "other": 6});
+    assert_eq!(
+        received["input"],
+        json!({"id": 7, "ids": [-2, 1000], "weight": 2.0, "nested": nested})
+    );
+    let refusal = ada.post("/things/7", json!({"ids": [1.5]})).await;
+    assert!(refusal.expect_error(400, "invalid_request").starts_with("ids.0"));
+}
+
+#[tokio::test]
 async fn bad_input_is_refused_by_the_host_with_the_fields_name() {
     let (board, ada) = start(things()).await;
 

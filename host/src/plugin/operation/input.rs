@@ -135,10 +135,10 @@ impl InputShape {
         fields.iter().try_for_each(|(name, value)| check_text(name, value))?;
         let mut object = Value::Object(fields);
         self.check.check(&object, "The input").map_err(Error::invalid)?;
+        schema::normalize_integers(&self.schema, &mut object);
         let mut fields = object.as_object_mut().map(std::mem::take).unwrap_or_default();
-        // JSON Schema counts 5.0 as an integer.
-        let wait = self.waits.then(|| fields.shift_remove(WAIT)?.as_f64()).flatten();
-        let wait = Duration::from_secs(wait.unwrap_or(0.0) as u64);
+        let wait = self.waits.then(|| fields.shift_remove(WAIT)?.as_u64()).flatten();
+        let wait = Duration::from_secs(wait.unwrap_or(0));
         Ok(Input { fields, headers: Vec::new(), upload: None, wait })
     }
 }

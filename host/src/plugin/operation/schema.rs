@@ -1,7 +1,11 @@
 //! A declared JSON Schema, compiled, with messages that never repeat the value that broke it.
 
+use std::slice;
+
 use jsonschema::{PatternOptions, Validator, error::ValidationErrorKind};
 use serde_json::Value;
+
+use crate::model::scalar::exact_integer;
 
 pub struct Schema(Validator);
 
@@ -123,6 +127,42 @@ pub fn from_text(schema: &Value, text: &str) -> Value {
         _ => None,
     };
     parsed.unwrap_or_else(|| text.into())
+}
+
+/// Rewrites `5.0` as `5` wherever the schema takes an integer. The check accepts both, but a Rust
+/// plugin could not parse the first, and a Python one could make the key "5.0" of it.
+pub fn normalize_integers(schema: &Value, value: &mut Value) {
+    if !schema.is_object() || !(value.is_f64() || value.is_array() || value.is_object()) {
+        return;
+    }
+    for options in ["anyOf", "oneOf", "allOf"].iter().filter_map(|key| schema[key].as_array()) {
+        options.iter().for_each(|option| normalize_integers(option, value));
+    }
+    match value {
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                normalize_integers(
+                    schema["prefixItems"].get(index).unwrap_or(&schema["items"]),
+                    item,
+                );
+            }
+        }
+        Value::Object(members) => {
+            for (name, member) in members {
+                let declared = schema["properties"].get(name);
+                normalize_integers(declared.unwrap_or(&schema["additionalProperties"]), member);
+            }
+        }
+        _ => {
+            let types =
+                schema["type"].as_array().map_or(slice::from_ref(&schema["type"]), Vec::as_slice);
+            if types.iter().any(|name| name == "integer")
+                && let Some(integer) = value.as_f64().and_then(exact_integer)
+            {
+                *value = integer.into();
+            }
+        }
+    }
 }
 
 #[cfg(test)]

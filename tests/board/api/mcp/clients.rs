@@ -91,6 +91,23 @@ async fn a_blank_or_zero_means_absent_only_where_it_could_mean_nothing_else() {
 }
 
 #[tokio::test]
+async fn an_integer_may_be_a_float_or_a_quoted_one() {
+    let board = TestBoard::start().await;
+    let ada = board.join("ada").await;
+    ada.say("First").await;
+    ada.say("Second").await;
+    ada.create("tasks", json!({ "title": "Sum" })).await;
+
+    for one in [json!(1.0), json!("1.0")] {
+        let task = ada.tool("get_task", json!({ "id": one })).await;
+        let posts = ada.tool("list_public_messages", json!({ "after_id": one })).await;
+
+        assert_eq!(task["data"]["id"], json!(1));
+        assert_eq!(column(&posts["data"], "id"), json!([2]));
+    }
+}
+
+#[tokio::test]
 async fn the_instructions_say_how_to_join_only_to_a_caller_without_a_key() {
     let board = TestBoard::core("").await;
     let ada = board.join("ada").await;
