@@ -5,11 +5,16 @@ use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use anyhow::{Error, Result, anyhow, ensure};
 
+/// Read at run time, since checkouts that share a target folder also share one build of xtask.
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the repository")
+    static MANIFEST_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
+        env::var_os("CARGO_MANIFEST_DIR").expect("xtask is started by `cargo xtask`").into()
+    });
+    MANIFEST_DIR.parent().expect("xtask is inside the repository")
 }
 
 pub fn target_dir() -> PathBuf {
