@@ -86,6 +86,11 @@ impl Connect {
         let tools =
             checked.context("the settings are written, but the connection does not work")?;
         print(format_args!("The connection works: {agent} has {tools} tools."))?;
+        print(format_args!(
+            "The settings start {}. If that file moves, or is in a cache that gets cleaned, run \
+             this again with an installed `commons`.",
+            launch.program
+        ))?;
         print(self.advice())
     }
 

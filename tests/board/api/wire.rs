@@ -105,6 +105,10 @@ async fn json_is_taken_as_people_send_it_up_to_16_kib() {
     send(JSON, &format!("{draft:16384}")).await.expect(201);
 
     send(JSON, &format!("{draft:16385}")).await.expect_error(413, "too_large");
+    let repeated = |character: &str| format!(r#"{{"body":"{}"}}"#, character.repeat(4000));
+    send(JSON, &repeated("数")).await.expect(201);
+    let escaped = send(JSON, &repeated(r"\u6570")).await.expect_error(413, "too_large");
+    assert!(escaped.contains(r"not as \u escapes"), "{escaped}");
     for kind in ["text/plain", "application/x-www-form-urlencoded"] {
         send(kind, draft).await.expect_error(415, "unsupported_media_type");
     }

@@ -21,8 +21,14 @@ pub async fn read_body(
     body: Body,
     limit: usize,
 ) -> Result<Bytes> {
-    let too_large =
-        || Code::TooLarge.because(format!("The body may be at most {limit} bytes. Send less."));
+    let too_large = || {
+        // Python's `json` escapes by default, which puts 3,000 Chinese characters over the limit.
+        let advice = match require_json(request) {
+            Ok(()) => r"Send less, or write text as UTF-8 and not as \u escapes, which are longer.",
+            Err(_) => "Send less.",
+        };
+        Code::TooLarge.because(format!("The request's body may be at most {limit} bytes. {advice}"))
+    };
     let declared = declared_length(request);
     if declared.is_some_and(|length| length > limit as u64) {
         return Err(too_large());

@@ -121,8 +121,9 @@ impl LaterState {
         documents.iter().for_each(|name| records.add(name));
 
         let reached = format!(
-            "{} holds a later state, up to commit {} and message id {}. What follows is as far as \
-             it can be read. It also holds deleted text, so delete it once you are done with it.",
+            "{} holds a later state, up to commit {} and message id {}. The backup was compared with \
+             as much of it as can be read. It also holds deleted text, so delete it once you are \
+             done with it.",
             self.files.database.display(),
             self.head.number,
             self.head.counter(Head::MESSAGES)
