@@ -114,7 +114,7 @@ async fn json_is_taken_as_people_send_it_up_to_16_kib() {
     }
     let packed = ada.with_header("content-encoding", "gzip").try_say("Hello").await;
     packed.expect_error(415, "unsupported_media_type");
-    assert_eq!(board.get("/api/messages").await.ids(), [2, 1]);
+    assert_eq!(board.get("/api/messages").await.ids(), [3, 2, 1]);
 }
 
 #[tokio::test]
