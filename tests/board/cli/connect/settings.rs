@@ -26,7 +26,7 @@ async fn six_clients_in_one_folder_are_six_agents_and_leave_no_trace() {
     let scene = Scene::new().await;
     let texts =
         || FILES.map(|(_, files)| files.iter().map(|it| scene.read(it)).collect::<String>());
-    let program = std::fs::canonicalize(env!("CARGO_BIN_EXE_commons")).unwrap();
+    let program = fs::canonicalize(env!("CARGO_BIN_EXE_commons")).unwrap();
     let connect_all = async || {
         for (client, _) in FILES {
             let line = format!("connect {client} --as my-{client} --from lead");
