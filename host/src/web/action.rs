@@ -4,8 +4,6 @@
 //! `submit` runs it. If it is refused, the page is rendered again, and the same `Action` then shows
 //! the error and what was typed.
 
-#![allow(dead_code)]
-
 mod arguments;
 mod field;
 mod posted;
@@ -51,7 +49,6 @@ impl Forms {
             call: Call { operation: operation.into(), ..Call::default() },
             label: label.into(),
             fields: Vec::new(),
-            buttons: Vec::new(),
             summary: None,
             style: "",
         }
@@ -83,15 +80,8 @@ pub struct Action {
     call: Call,
     label: String,
     fields: Vec<Field>,
-    buttons: Vec<Button>,
     summary: Option<String>,
     style: &'static str,
-}
-
-struct Button {
-    name: String,
-    value: String,
-    label: String,
 }
 
 impl Action {
@@ -105,13 +95,6 @@ impl Action {
         self.call.keep_blank.extend(field.keeps_blank.then(|| field.name.clone()));
         self.call.refuse_blank.extend(field.refuses_blank.then(|| field.name.clone()));
         self.fields.push(field);
-        self
-    }
-
-    /// One of several buttons, each of which sends its own value.
-    pub fn button(mut self, name: &str, value: impl ToString, label: &str) -> Self {
-        let (name, value, label) = (name.into(), value.to_string(), label.into());
-        self.buttons.push(Button { name, value, label });
         self
     }
 

@@ -26,7 +26,6 @@ pub(super) enum Control {
     Text,
     Checkbox,
     Select,
-    Radios,
 }
 
 impl Field {
@@ -65,10 +64,6 @@ impl Field {
 
     pub fn select(name: &str, label: &str, options: impl Options) -> Self {
         Self { options: options.into_pairs(), ..Self::new(Control::Select, name, label) }
-    }
-
-    pub fn radios(name: &str, label: &str, options: impl Options) -> Self {
-        Self { options: options.into_pairs(), ..Self::new(Control::Radios, name, label) }
     }
 
     /// The input that fits a property of a JSON Schema.
